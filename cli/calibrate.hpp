@@ -37,6 +37,7 @@ struct ValidateArguments {
   std::vector<std::string> measured;
   std::optional<std::string> step_time;
   std::string tolerance = "10%";
+  std::optional<std::string> folder;
 };
 
 /// False outside the tolerance.

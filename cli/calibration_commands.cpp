@@ -53,6 +53,7 @@ void add_validate_command(CLI::App& app, int& exit_status) {
                       "A folder of `gputwin real`, nccl-tests logs, or profiler traces");
   command->add_option("--step-time", arguments->step_time, "A measured step, in place of those")->type_name("TIME");
   command->add_option("--tolerance", arguments->tolerance, "Exit with 1 beyond this error; 10% by default");
+  command->add_option("--out", arguments->folder, "Write validation.json and report.html here")->type_name("DIR");
   command->footer("Example: gputwin validate scenarios/mixed-equal.json --step-time 35s");
   command->callback(
       [arguments, &exit_status] { exit_status = validate_command(*arguments, std::cout, std::cerr) ? 0 : 1; });

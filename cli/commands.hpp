@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/timeline.hpp"
+
 namespace gputwin {
 
 // Each command writes its answer to `out`, and warnings and progress to `log`. It throws on bad input.
@@ -19,6 +21,7 @@ struct RunArguments {
   ScenarioArguments scenario;
   std::optional<std::string> folder;
   bool unfolded = false;
+  int timeline_gpus = TimelineSize::usual_gpus;
 };
 
 struct ListArguments {

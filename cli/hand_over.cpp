@@ -2,19 +2,42 @@
 
 #include <unistd.h>
 
-#include <filesystem>
+#include <algorithm>
 
 #include "core/error.hpp"
+#include "core/io/programs.hpp"
 
 namespace gputwin {
+namespace {
 
-void hand_over(const std::string& name, std::vector<std::string> arguments) {
-  std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+struct Delegate {
+  std::vector<std::string> command;
+  const char* program;
+  const char* mend;
+};
+
+[[noreturn]] void become(const Delegate& delegate, std::vector<std::string> arguments) {
+  std::string program = program_beside(delegate.program);
   std::vector<char*> words{program.data()};
   for (std::string& argument : arguments) words.push_back(argument.data());
   words.push_back(nullptr);
   execv(program.c_str(), words.data());
-  throw MissingComponent(program + " is missing; scripts/build-real builds it");
+  throw MissingComponent(program + " is missing; " + delegate.mend);
+}
+
+}  // namespace
+
+void hand_over_if_asked(const std::vector<std::string>& arguments) {
+  const std::vector<Delegate> delegates{
+      {{"real"}, "gputwin-real", "scripts/build-real builds it"},
+      {{"calibrate", "measure"}, "gputwin-measure", "scripts/build-real builds it"},
+      {{"view"},
+       "gputwin-view",
+       "scripts/view builds it with Dear ImGui and GLFW. Without it, open the report.html that --out writes"}};
+  for (const Delegate& delegate : delegates) {
+    const auto [unmatched, rest] = std::ranges::mismatch(delegate.command, arguments);
+    if (unmatched == delegate.command.end()) become(delegate, {rest, arguments.end()});
+  }
 }
 
 }  // namespace gputwin

@@ -5,7 +5,8 @@
 
 namespace gputwin {
 
-/// Becomes one of the hardware programs, which lie beside this one. Throws MissingComponent if it was not built.
-[[noreturn]] void hand_over(const std::string& name, std::vector<std::string> arguments);
+/// If the command is one that needs hardware or a window, becomes the program for it, which lies beside this one.
+/// Throws MissingComponent if that was not built.
+void hand_over_if_asked(const std::vector<std::string>& arguments);
 
 }  // namespace gputwin

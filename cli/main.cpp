@@ -1,6 +1,5 @@
 #include <CLI/CLI.hpp>
 
-#include <csignal>
 #include <iostream>
 
 #include "cli/calibration_commands.hpp"
@@ -8,13 +7,11 @@
 #include "cli/hand_over.hpp"
 #include "cli/scenario_options.hpp"
 #include "cli/study_commands.hpp"
-#include "core/error.hpp"
+#include "core/io/command_line.hpp"
 
 namespace {
 
 constexpr int bad_input = 2;
-constexpr int missing_component = 3;
-constexpr int internal_fault = 4;
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Simulates training on clusters of mixed GPUs.", "gputwin");
@@ -24,8 +21,13 @@ int dispatch(int argc, char** argv) {
   gputwin::RunArguments run;
   CLI::App* command = app.add_subcommand("run", "Simulate a scenario and print a summary");
   gputwin::add_scenario_arguments(*command, run.scenario);
-  command->add_option("--out", run.folder, "Write the result, the scenario, the timeline and any jobs.csv here")
+  command
+      ->add_option("--out", run.folder, "Write the result, the scenario, the timeline, a report and any jobs.csv here")
       ->type_name("DIR");
+  command
+      ->add_option("--timeline-gpus", run.timeline_gpus, "How many GPUs the timeline shows; its spans grow with them")
+      ->check(CLI::Range(1, gputwin::TimelineSize::most_gpus))
+      ->capture_default_str();
   command->add_flag("--no-fold", run.unfolded, "Simulate every stage, even those that are provably alike");
   command->footer("Example: gputwin run scenarios/mixed-equal.json --set training.plan.recompute=full --out out");
   command->callback([&] { gputwin::run_command(run, std::cout, std::cerr); });
@@ -47,42 +49,21 @@ int dispatch(int argc, char** argv) {
   gputwin::add_study_commands(app, exit_status);
   gputwin::add_calibration_commands(app, exit_status);
 
-  // Its options are those of the program that it hands over to.
+  // Their options are those of the programs that they hand over to.
   app.add_subcommand("real", "Run a scenario on this machine's GPUs or CPU cores, and measure it");
-  const auto word = [&](int index) { return std::string_view(index < argc ? argv[index] : ""); };
-  if (word(1) == "real") gputwin::hand_over("gputwin-real", {argv + 2, argv + argc});
-  if (word(1) == "calibrate" && word(2) == "measure") gputwin::hand_over("gputwin-measure", {argv + 3, argv + argc});
+  app.add_subcommand("view", "Open runs, or a scenario, in the timeline viewer");
+  gputwin::hand_over_if_asked({argv + 1, argv + argc});
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    throw gputwin::InputError(std::string(error.what()) + "; see `gputwin --help`");
-  }
+  if (!gputwin::parse_arguments(app, argc, argv)) return 0;
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();
     return bad_input;
   }
-  if (!std::cout.flush()) throw gputwin::InputError("cannot write to standard output; check where it leads");
   return exit_status;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  // A file size limit then shows as a failed write, which is cleaned up.
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-  try {
-    return dispatch(argc, argv);
-  } catch (const gputwin::InputError& error) {
-    std::cerr << "error: " << error.what() << '\n';
-    return bad_input;
-  } catch (const gputwin::MissingComponent& error) {
-    std::cerr << "error: " << error.what() << '\n';
-    return missing_component;
-  } catch (const std::exception& error) {
-    std::cerr << "internal error: " << error.what() << '\n';
-    return internal_fault;
-  }
+  return gputwin::exit_status_of([&] { return dispatch(argc, argv); });
 }

@@ -7,13 +7,17 @@
 #include "cli/option_values.hpp"
 #include "cli/plan_summary.hpp"
 #include "cli/progress_bar.hpp"
+#include "cli/reports.hpp"
 #include "core/error.hpp"
+#include "core/format/out_folder.hpp"
+#include "core/format/result_format.hpp"
 #include "core/format/scenario_format.hpp"
 #include "core/io/files.hpp"
 #include "core/io/quantity_text.hpp"
 #include "sim/simulate.hpp"
 #include "study/plan/findings.hpp"
 #include "study/plan/report_format.hpp"
+#include "viz/report/run_report.hpp"
 
 namespace gputwin {
 namespace {
@@ -68,16 +72,23 @@ void plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
   if (arguments.output) check_output(*arguments.output, arguments.scenario.path);
   const PlanReport report = search_with_progress(problem, request, log);
   const Scenario best = problem.with(report.best().plan);
-  const Result result = simulate(best).result;
+  const Simulation simulation = simulate(best, {.timeline = arguments.folder.has_value()});
+  const Result& result = simulation.result;
+  const std::string figures = write_plan_report(report, problem, result).indented();
   // Printed first, so that a file which cannot be written does not lose the search.
-  out << (arguments.scenario.json ? write_plan_report(report, problem, result).indented()
-                                  : summarize_plans(report, problem, result))
-      << std::flush;
+  out << (arguments.scenario.json ? figures : summarize_plans(report, problem, result)) << std::flush;
   print_warnings(warnings_of(report, problem), log);
-  if (!arguments.output) return;
-  const std::filesystem::path output = std::filesystem::absolute(*arguments.output);
-  write_files(output.parent_path(), {{output.filename().string(), write_scenario(best).indented()}});
-  log << "Wrote the best plan's scenario to " << printable(*arguments.output, 200) << '\n';
+  if (arguments.output) {
+    write_file(*arguments.output, write_scenario(best).indented());
+    log << "Wrote the best plan's scenario to " << printable(*arguments.output, 200) << '\n';
+  }
+  if (!arguments.folder || !simulation.timeline) return;
+  std::vector<OutputFile> files{resolved_scenario_file(best, arguments.scenario.path, *arguments.folder),
+                                {"plans.json", figures}};
+  std::ranges::move(viz::run_files(write_result(result), *simulation.timeline, {}, plan_page(report, problem)),
+                    std::back_inserter(files));
+  write_files(*arguments.folder, files);
+  log << written_text(files, *arguments.folder);
 }
 
 }  // namespace gputwin

@@ -16,6 +16,7 @@ struct PlanArguments {
   double effort = 1;
   int top = 5;
   std::optional<int> jobs;
+  std::optional<std::string> folder;
 };
 
 void plan_command(const PlanArguments& arguments, std::ostream& out, std::ostream& log);

@@ -22,30 +22,6 @@ std::string span_text(const std::set<int>& values) {
   return values.size() == 1 ? std::to_string(*values.begin()) : fmt::format("{}-{}", *values.begin(), *values.rbegin());
 }
 
-std::string short_plan_text(const Plan& plan) {
-  std::set<int> tps;
-  std::set<int> depths;
-  std::set<int> batches;
-  std::set<int> sizes;
-  for (const Pipeline& pipeline : plan.pipelines) {
-    for (const Stage& stage : pipeline.stages) tps.insert(plan.tp_of(stage));
-    depths.insert(pipeline.depth());
-    batches.insert(pipeline.batch);
-    sizes.insert(pipeline.micro_batch);
-  }
-  std::string text = fmt::format("tp {}, pp {}, dp {}", span_text(tps), span_text(depths), plan.dp());
-  const auto add = [&](bool applies, std::string_view phrase) { text += applies ? fmt::format(", {}", phrase) : ""; };
-  add(plan.cp > 1, fmt::format("cp {}", plan.cp));
-  add(plan.ep > 1, fmt::format("ep {}", plan.ep));
-  add(batches.size() > 1, "batches " + span_text(batches));
-  add(true, "micro " + span_text(sizes));
-  add(plan.zero > 0, fmt::format("ZeRO {}", plan.zero));
-  add(*depths.rbegin() > 1, name_of(plan.schedule));
-  add(!traits_of(plan).even_cuts, "uneven cuts");
-  add(plan.recompute != Recompute::none, fmt::format("{} recompute", name_of(plan.recompute)));
-  return text;
-}
-
 /// Pipelines that differ only in which GPUs they have share their rows.
 std::string pipelines_table(const Plan& plan, const Cluster& cluster) {
   constexpr int most_rows = 32;
@@ -85,12 +61,6 @@ std::string objective_text(const Figures& figures, Objective objective) {
   return objective == Objective::time ? to_text(Seconds(value)) : to_text(Joules(value));
 }
 
-std::string objective_heading(const PlanReport& report) {
-  constexpr auto of_run = std::to_array({"Whole run", "Run's cost", "Run's energy"});
-  constexpr auto of_step = std::to_array({"Step", "Step's cost", "Step's energy"});
-  return (report.best().figures.run ? of_run : of_step).at(static_cast<std::size_t>(report.goal.objective));
-}
-
 std::string comparison_table(const PlanReport& report, const PlanningProblem& problem) {
   const Objective objective = report.goal.objective;
   const Figures& best = report.best().figures;
@@ -109,12 +79,7 @@ std::string comparison_table(const PlanReport& report, const PlanningProblem& pr
              grouped_text(figures.gpus), short_plan_text(trial.plan)});
   };
   add_row({"", "Step", objective_heading(report), "To best", "GPUs", "Plan"});
-  for (std::size_t i = 0; i < report.top.size(); ++i)
-    add(i == 0 ? "Best" : fmt::format("No. {}", i + 1), report.top[i]);
-  if (report.launchable) add(fmt::format("Best that {} runs", problem.training().framework.name), *report.launchable);
-  if (report.baseline) add("Best equal split", *report.baseline);
-  if (report.fastest_alone)
-    add(problem.cluster().gpu_types[report.fastest_type].name + " alone", *report.fastest_alone);
+  for (const auto& [name, trial] : contenders(report, problem)) add(name, *trial);
   add_row({"Ideal bound", to_text(report.ideal_step_time), "",
            objective == Objective::time ? ratio_text(report.ideal_step_time.value(), best.step_time.value()) : "", "",
            "every GPU always computing"});
@@ -153,6 +118,49 @@ std::string search_text(const PlanReport& report, const PlanningProblem& problem
 }
 
 }  // namespace
+
+std::string short_plan_text(const Plan& plan) {
+  std::set<int> tps;
+  std::set<int> depths;
+  std::set<int> batches;
+  std::set<int> sizes;
+  for (const Pipeline& pipeline : plan.pipelines) {
+    for (const Stage& stage : pipeline.stages) tps.insert(plan.tp_of(stage));
+    depths.insert(pipeline.depth());
+    batches.insert(pipeline.batch);
+    sizes.insert(pipeline.micro_batch);
+  }
+  std::string text = fmt::format("tp {}, pp {}, dp {}", span_text(tps), span_text(depths), plan.dp());
+  const auto add = [&](bool applies, std::string_view phrase) { text += applies ? fmt::format(", {}", phrase) : ""; };
+  add(plan.cp > 1, fmt::format("cp {}", plan.cp));
+  add(plan.ep > 1, fmt::format("ep {}", plan.ep));
+  add(batches.size() > 1, "batches " + span_text(batches));
+  add(true, "micro " + span_text(sizes));
+  add(plan.zero > 0, fmt::format("ZeRO {}", plan.zero));
+  add(*depths.rbegin() > 1, name_of(plan.schedule));
+  add(!traits_of(plan).even_cuts, "uneven cuts");
+  add(plan.recompute != Recompute::none, fmt::format("{} recompute", name_of(plan.recompute)));
+  return text;
+}
+
+std::string objective_heading(const PlanReport& report) {
+  constexpr auto of_run = std::to_array({"Whole run", "Run's cost", "Run's energy"});
+  constexpr auto of_step = std::to_array({"Step", "Step's cost", "Step's energy"});
+  return (report.best().figures.run ? of_run : of_step).at(static_cast<std::size_t>(report.goal.objective));
+}
+
+std::vector<Contender> contenders(const PlanReport& report, const PlanningProblem& problem) {
+  std::vector<Contender> all;
+  all.reserve(report.top.size());
+  for (const Trial& trial : report.top)
+    all.push_back({all.empty() ? "Best" : fmt::format("No. {}", all.size() + 1), &trial});
+  if (report.launchable)
+    all.push_back({fmt::format("Best that {} runs", problem.training().framework.name), &*report.launchable});
+  if (report.baseline) all.push_back({"Best equal split", &*report.baseline});
+  if (report.fastest_alone)
+    all.push_back({problem.cluster().gpu_types[report.fastest_type].name + " alone", &*report.fastest_alone});
+  return all;
+}
 
 std::string summarize_plans(const PlanReport& report, const PlanningProblem& problem, const Result& result) {
   const Plan& best = report.best().plan;

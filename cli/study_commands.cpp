@@ -7,6 +7,7 @@
 
 #include "cli/plan.hpp"
 #include "cli/sweep.hpp"
+#include "core/io/command_line.hpp"
 
 namespace gputwin {
 namespace {
@@ -14,18 +15,8 @@ namespace {
 constexpr int most_jobs = 4096;
 constexpr int most_seeds = 100'000;
 
-/// Each use takes one value, so that the scenario may follow it.
-CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
-                          const std::string& help) {
-  return command.add_option(name, values, help)
-      ->expected(1)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->allow_extra_args(false);
-}
-
 void add_common_options(CLI::App& command, ScenarioArguments& scenario, std::optional<int>& jobs) {
-  add_repeated(command, "--set", scenario.overrides, "Override a key by its dotted path; may be repeated")
-      ->type_name("KEY=VALUE");
+  add_set_option(command, scenario.overrides);
   command.add_flag("--json", scenario.json, "Print one JSON document and nothing else");
   command.add_option("-j,--jobs", jobs, "How many to run at once; by default one for each core")
       ->check(CLI::Range(1, most_jobs));
@@ -40,6 +31,8 @@ void add_plan_command(CLI::App& app) {
       ->type_name("T");
   command.add_option("--budget", plan->budget, "The most that the whole run may cost")->type_name("N");
   command.add_option("-o,--output", plan->output, "Write the best plan's scenario here")->type_name("BEST.json");
+  command.add_option("--out", plan->folder, "Write the best plan's run, plans.json and a report of both here")
+      ->type_name("DIR");
   command.add_option("--for", plan->launcher, "Only plans that megatron, deepspeed or torchrun can express");
   add_repeated(command, "--without", plan->without,
                "Do not use batch-shares, layer-cuts, placement, stage-shapes or leaving-out")
@@ -60,7 +53,7 @@ void add_sweep_command(CLI::App& app, int& exit_status) {
   command.add_option("SCENARIO", sweep->scenario.path, "The scenario's JSON file, or a matrix file")->required();
   add_repeated(command, "--vary", sweep->axes, "A key and its values; several make every combination")
       ->type_name("KEY=A,B,...");
-  command.add_option("--out", sweep->folder, "Gets a folder for each variant, summary.csv and runs.csv")
+  command.add_option("--out", sweep->folder, "Gets a folder for each variant, summary.csv, runs.csv and report.html")
       ->required()
       ->type_name("DIR");
   command.add_option("--seeds", sweep->seeds, "Repeat with the seeds 1 to N, for means and confidence intervals")

@@ -7,18 +7,18 @@
 
 #include "cli/option_values.hpp"
 #include "cli/progress_bar.hpp"
+#include "cli/reports.hpp"
 #include "cli/scenario_file.hpp"
 #include "cli/sweep_summary.hpp"
 #include "core/error.hpp"
 #include "core/io/files.hpp"
+#include "core/io/programs.hpp"
 #include "study/sweep/comparison_format.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "study/sweep/slurm.hpp"
 
 namespace gputwin {
 namespace {
-
-std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 /// The command line adds to a matrix file, and wins where both say something.
 Matrix matrix_of(const SweepArguments& arguments) {
@@ -76,8 +76,11 @@ bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostr
   restart_bar();
 
   const Comparison comparison = compare_outcomes(matrix, outcomes);
-  write_files(arguments.folder, {{"summary.csv", write_summary_csv(comparison)},
-                                 {"runs.csv", write_runs_csv(matrix, outcomes, comparison)}});
+  write_files(arguments.folder,
+              {{"summary.csv", write_summary_csv(comparison)},
+               {"runs.csv", write_runs_csv(matrix, outcomes, comparison)},
+               {"report.html",
+                sweep_page(matrix.scenario.filename().string(), comparison, warnings_of_variants(outcomes)).html()}});
   out << (arguments.scenario.json ? write_comparison(matrix, outcomes, comparison).indented()
                                   : summarize_comparison(comparison))
       << std::flush;

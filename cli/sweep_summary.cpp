@@ -6,30 +6,19 @@
 #include <cmath>
 #include <set>
 
+#include "core/io/figure_text.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/io/text_table.hpp"
 
 namespace gputwin {
 namespace {
 
-/// A result key ends in its unit.
-std::string metric_text(std::string_view key, double value) {
-  if (key.ends_with("bytes_per_s")) return to_text(Bandwidth(value));
-  if (key.ends_with("_s") && !key.ends_with("_per_s")) return to_text(Seconds(value));
-  if (key.ends_with("bytes")) return to_text(Bytes(value));
-  if (key.ends_with("_j")) return to_text(Joules(value));
-  if (key.ends_with("_w")) return to_text(Watts(value));
-  if (key == "mfu" || key.ends_with("utilization")) return fmt::format("{:.1f}%", 100 * value);
-  if (key == "fits") return value == 1 ? "yes" : "NO";
-  return std::abs(value) >= 100 ? count_text(value) : fmt::format("{:.3g}", value);
-}
-
 std::string statistic_text(const ComparisonRow& row, const std::string& key) {
   const auto found = row.metrics.find(key);
   if (found == row.metrics.end()) return "-";
   const auto& [mean, margin] = found->second;
   const bool spreads = margin.value_or(0) > 0 && mean != 0 && key != "fits";
-  return metric_text(key, mean) + (spreads ? fmt::format(" +-{:.1f}%", 100 * margin.value_or(0) / std::abs(mean)) : "");
+  return figure_text(key, mean) + (spreads ? fmt::format(" +-{:.1f}%", 100 * margin.value_or(0) / std::abs(mean)) : "");
 }
 
 /// The first figure shown, if it is a time and the row's plan fits.
@@ -38,12 +27,13 @@ std::optional<double> rival_time(const ComparisonRow& row, const Comparison& com
   const std::string& key = comparison.shown.front();
   const auto time = row.metrics.find(key);
   const auto fits = row.metrics.find("fits");
-  const bool counts = key.ends_with("_s") && !key.ends_with("_per_s") && time != row.metrics.end() &&
-                      (fits == row.metrics.end() || fits->second.mean == 1);
+  const bool counts =
+      is_time_key(key) && time != row.metrics.end() && (fits == row.metrics.end() || fits->second.mean == 1);
   return counts ? std::optional(time->second.mean) : std::nullopt;
 }
 
-/// The last part of each key, where that tells them apart.
+}  // namespace
+
 std::vector<std::string> short_names(const std::vector<std::string>& keys) {
   const auto last_part = [](const std::string& key) { return key.substr(key.rfind('.') + 1); };
   std::vector<std::string> names;
@@ -54,21 +44,14 @@ std::vector<std::string> short_names(const std::vector<std::string>& keys) {
   return names;
 }
 
-}  // namespace
-
-std::string summarize_comparison(const Comparison& comparison) {
+std::vector<std::vector<std::string>> comparison_cells(const Comparison& comparison) {
   double best = std::numeric_limits<double>::infinity();
-  bool repeated = false;
-  for (const ComparisonRow& row : comparison.rows) {
-    best = std::min(best, rival_time(row, comparison).value_or(best));
-    repeated |= row.succeeded > 1;
-  }
+  for (const ComparisonRow& row : comparison.rows) best = std::min(best, rival_time(row, comparison).value_or(best));
   const bool ranks = std::isfinite(best) && best > 0 && comparison.rows.size() > 1;
   std::vector<std::string> header = short_names(comparison.axes);
   header.insert(header.end(), comparison.shown.begin(), comparison.shown.end());
   header.emplace_back(ranks ? "To best" : "");
-  TextTable table(std::string(comparison.axes.size(), 'l') + std::string(comparison.shown.size() + 1, 'r') + "l");
-  table.add(header);
+  std::vector<std::vector<std::string>> rows{header};
   for (const ComparisonRow& row : comparison.rows) {
     std::vector<std::string> cells;
     cells.reserve(header.size() + 1);
@@ -80,8 +63,16 @@ std::string summarize_comparison(const Comparison& comparison) {
       cells.push_back(row.succeeded == 0 ? "FAILED"
                                          : fmt::format("{} of {} FAILED", row.failed, row.failed + row.succeeded));
     }
-    table.add(cells);
+    rows.push_back(std::move(cells));
   }
+  return rows;
+}
+
+std::string summarize_comparison(const Comparison& comparison) {
+  TextTable table(std::string(comparison.axes.size(), 'l') + std::string(comparison.shown.size() + 1, 'r') + "l");
+  for (const auto& cells : comparison_cells(comparison)) table.add(cells);
+  const bool repeated =
+      std::ranges::any_of(comparison.rows, [](const ComparisonRow& row) { return row.succeeded > 1; });
   return table.text() +
          (repeated ? "\nMeans over the seeds, with the 95% confidence interval of each that varies.\n" : "");
 }
@@ -110,7 +101,7 @@ std::vector<std::string> warnings_of_variants(const std::vector<VariantOutcome>&
 std::string tally_of(const std::vector<VariantOutcome>& outcomes, const std::string& folder) {
   const auto reused = std::ranges::count(outcomes, true, &VariantOutcome::reused);
   const auto failed = std::ranges::count_if(outcomes, [](const VariantOutcome& outcome) { return !outcome.result; });
-  return fmt::format("{}: {} ran, {} done before, {} failed. Wrote summary.csv and runs.csv to {}\n",
+  return fmt::format("{}: {} ran, {} done before, {} failed. Wrote summary.csv, runs.csv and report.html to {}\n",
                      counted(static_cast<double>(outcomes.size()), "variant"), std::ssize(outcomes) - reused - failed,
                      reused, failed, printable(folder, 200));
 }

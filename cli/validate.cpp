@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "cli/calibrate.hpp"
+#include "cli/reports.hpp"
 #include "cli/scenario_file.hpp"
+#include "core/format/out_folder.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/io/text_table.hpp"
 
@@ -53,6 +55,12 @@ bool validate_command(const ValidateArguments& arguments, std::ostream& out, std
   out << (arguments.scenario.json ? write_verdict(comparison, tolerance).indented() : summary_of(comparison, tolerance))
       << std::flush;
   print_warnings(comparison.warnings, log);
+  if (arguments.folder) {
+    const std::vector<OutputFile> files{{"report.html", validation_page(scenario.name, comparison, tolerance).html()},
+                                        {"validation.json", write_verdict(comparison, tolerance).indented()}};
+    write_files(*arguments.folder, files);
+    log << written_text(files, *arguments.folder);
+  }
   return within(comparison, tolerance);
 }
 

@@ -1,7 +1,7 @@
 # gputwin-real starts and watches ranks and links no hardware library. A rank is one of the back ends' programs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS device/*.cpp dispatch/*.cpp launch/*.cpp rank/*.cpp report/*.cpp survey/*.cpp)
 add_library(gputwin_real STATIC ${sources})
-target_link_libraries(gputwin_real PUBLIC gputwin_core gputwin_cost gputwin_strategy fmt::fmt)
+target_link_libraries(gputwin_real PUBLIC gputwin_core gputwin_cost gputwin_strategy gputwin_viz fmt::fmt)
 set_source_files_properties(report/run_folder.cpp PROPERTIES COMPILE_DEFINITIONS GPUTWIN_VERSION="${PROJECT_VERSION}")
 
 add_executable(gputwin-real main.cpp)

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "core/format/scenario_format.hpp"
+#include "core/io/command_line.hpp"
 #include "core/io/quantity_text.hpp"
 #include "real/dispatch/dispatcher.hpp"
 #include "real/failure.hpp"
@@ -37,15 +38,13 @@ std::optional<Options> parse(int argc, char** argv) {
   CLI::App app("Runs a scenario on hardware and measures it. It works on random data, and trains no model.",
                "gputwin real");
   app.add_option("SCENARIO", options.scenario, "The scenario's JSON file")->required();
-  app.add_option("--out", folder, "Write the result, the timeline, the scenario and run.json here")
+  app.add_option("--out", folder, "Write the result, the timeline, a report, the scenario and run.json here")
       ->type_name("DIR")
       ->required();
   app.add_option("--backend", backend, "GPUs or CPU cores")
       ->check(CLI::IsMember({"cuda", "cpu"}))
       ->capture_default_str();
-  app.add_option("--set", options.overrides, "Override a key by its dotted path; may be repeated")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
+  add_set_option(app, options.overrides);
   app.add_option("--warm-up", options.repetition.warm_up, "Steps that are not timed")
       ->check(CLI::Range(0, 1000))
       ->capture_default_str();
@@ -66,14 +65,7 @@ std::optional<Options> parse(int argc, char** argv) {
   app.footer(
       "Example: gputwin real scenarios/real/cpu-data-equal.json --backend cpu --out out\n"
       "On several nodes, start it once for each GPU with mpirun or srun.");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    throw InputError(printable(error.what(), 300) + "; see `gputwin real --help`");
-  }
+  if (!parse_arguments(app, argc, argv)) return std::nullopt;
   if (folder.empty()) throw InputError("--out is empty; name a folder");
   options.folder = folder;
   options.suspends = preempt == "suspend";

@@ -15,6 +15,7 @@ struct SimulationOptions {
   bool timeline = false;
   /// Told now and then what part of a replay is done.
   std::function<void(double)> on_progress;
+  TimelineSize timeline_size;
 };
 
 struct Simulation {

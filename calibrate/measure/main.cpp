@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "calibrate/measure/measure.hpp"
+#include "core/io/command_line.hpp"
 #include "core/names.hpp"
 #include "real/failure.hpp"
 
@@ -31,14 +32,7 @@ std::optional<MeasureOptions> parse(int argc, char** argv) {
   app.footer(
       "Example: gputwin calibrate measure --quick -o site.profile.json\nOn several nodes, start it once for each GPU "
       "with mpirun or srun.");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    throw InputError(printable(error.what(), 300) + "; see `gputwin calibrate measure --help`");
-  }
+  if (!parse_arguments(app, argc, argv)) return std::nullopt;
   options.backend = backend == "cpu" ? real::BackendKind::cpu : real::BackendKind::cuda;
   if (options.shows_progress) options.arguments.emplace_back("--show-progress");
   return options;

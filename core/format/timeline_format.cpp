@@ -15,22 +15,37 @@ namespace {
 /// Both ends of a span are rounded alike, so that neighbours never overlap in a viewer.
 double nanoseconds(Seconds time) { return std::round(time.value() * 1e9); }
 
-void add_label(std::string& text, std::string_view kind, int process, int thread, const std::string& name) {
-  fmt::format_to(std::back_inserter(text), R"({{"ph":"M","name":"{}_name","pid":{},"tid":{},"args":{{"name":{}}}}},)",
-                 kind, process, thread, Json(name).compact());
-  text += '\n';
+void add_facts(std::string& text, const std::vector<Fact>& facts) {
+  for (const auto& [key, value] : facts) {
+    const auto* number = std::get_if<double>(&value);
+    if (number != nullptr && !std::isfinite(*number)) continue;
+    fmt::format_to(std::back_inserter(text), R"(,"{}":{})", key,
+                   number != nullptr ? fmt::format("{:.6g}", *number) : Json(std::get<std::string>(value)).compact());
+  }
+}
+
+void add_label(std::string& text, std::string_view kind, int process, int thread, const std::string& name,
+               const std::vector<Fact>& facts = {}) {
+  fmt::format_to(std::back_inserter(text), R"({{"ph":"M","name":"{}_name","pid":{},"tid":{},"args":{{"name":{})", kind,
+                 process, thread, Json(name).compact());
+  add_facts(text, facts);
+  text += "}},\n";
 }
 
 void add_span(std::string& text, int process, int thread, const Span& span) {
   const auto out = std::back_inserter(text);
   const double start = nanoseconds(span.start);
-  fmt::format_to(out,
-                 R"({{"ph":"X","name":{},"cat":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},"args":{{"critical":{})",
+  fmt::format_to(out, R"({{"ph":"X","name":{},"cat":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)",
                  Json(span.name).compact(), Json(span.category).compact(), process, thread, start / 1e3,
-                 (nanoseconds(span.start + span.duration) - start) / 1e3, span.critical);
+                 (nanoseconds(span.end()) - start) / 1e3);
+  if (span.message)
+    fmt::format_to(out, R"("bind_id":"{:#x}","flow_{}":true,)", span.message->id + 1,
+                   span.message->sends ? "out" : "in");
+  fmt::format_to(out, R"("args":{{"critical":{})", span.critical);
   if (span.bytes.positive()) fmt::format_to(out, R"(,"bytes":{:.0f})", span.bytes.value());
   if (span.communication.positive()) fmt::format_to(out, R"(,"communication_s":{:.4g})", span.communication.value());
   if (span.launch.positive()) fmt::format_to(out, R"(,"launch_s":{:.4g})", span.launch.value());
+  add_facts(text, span.facts);
   text += "}},\n";
 }
 
@@ -39,9 +54,9 @@ void add_counters(std::string& text, const std::vector<Counter>& counters) {
   if (!counters.empty()) add_label(text, "process", process, process, "cluster");
   for (const Counter& counter : counters) {
     for (const auto& [time, value] : counter.values) {
-      fmt::format_to(std::back_inserter(text),
-                     R"({{"ph":"C","name":{},"pid":{},"ts":{:.3f},"args":{{"value":{:.6g}}}}},)",
-                     Json(counter.name).compact(), process, nanoseconds(time) / 1e3, value);
+      fmt::format_to(
+          std::back_inserter(text), R"({{"ph":"C","name":{},"pid":{},"ts":{:.3f},"args":{{"value":{:.6g}}}}},)",
+          Json(counter.name).compact(), counter.gpu ? *counter.gpu + 1 : process, nanoseconds(time) / 1e3, value);
       text += '\n';
     }
   }
@@ -59,9 +74,9 @@ std::string write_timeline(const Timeline& timeline) {
   int thread = limits::gpus;
   for (const GpuTrack& track : timeline.tracks) {
     const int process = track.gpu + 1;
-    add_label(text, "process", process, process, track.name);
+    add_label(text, "process", process, process, track.name, track.facts);
     for (const Lane& lane : track.lanes) {
-      add_label(text, "thread", process, ++thread, lane.name);
+      add_label(text, "thread", process, ++thread, lane.name, lane.facts);
       for (const Span& span : lane.spans) add_span(text, process, thread, span);
     }
   }

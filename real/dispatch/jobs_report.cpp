@@ -9,6 +9,7 @@
 #include "core/format/jobs_result_format.hpp"
 #include "core/format/result_format.hpp"
 #include "core/io/quantity_text.hpp"
+#include "real/report/earlier_result.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;
@@ -94,7 +95,8 @@ Report jobs_report(const Scenario& scenario, const JobsResult& result, Timeline 
                 [](const Counter& counter) { return lower_case(counter.name).find("power") != std::string::npos; });
   Report report{.timeline = std::move(timeline),
                 .warnings = warnings_of(scenario, result),
-                .more_files = {{"jobs.csv", measured_csv(write_jobs_csv(result, list, scenario.cluster), jobs)}}};
+                .more_files = {{"jobs.csv", measured_csv(write_jobs_csv(result, list, scenario.cluster), jobs)}},
+                .job_times = viz::times_of(result, list)};
   report.result = write_result({.name = scenario.name, .figures = result, .warnings = report.warnings});
   report.result.set("jobs_completed", result.completed - failed).set("jobs_failed", failed);
   for (const char* key : {"energy_j", "peak_gpu_power_w", "gpu_activity"}) report.result.set(key, {});
@@ -124,7 +126,7 @@ Report jobs_report(const Scenario& scenario, const JobsResult& result, Timeline 
 
 void clear_job_folders(const fs::path& out) {
   const fs::path folder = out / "jobs";
-  const std::string mark = ".made-by-gputwin";
+  const std::string mark(own_folder_mark);
   std::error_code ignored;
   if (fs::exists(folder, ignored) && !fs::exists(folder / mark, ignored)) {
     throw InputError(fmt::format("{}: the run would replace this; choose another --out", folder.string()));

@@ -171,10 +171,6 @@ Environment whole_environment() {
   return environment;
 }
 
-std::filesystem::path program_beside(std::string_view name) {
-  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
-}
-
 bool is_on_path(std::string_view program) {
   std::istringstream folders(environment_variable("PATH").value_or(""));
   for (std::string folder; std::getline(folders, folder, ':');) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/io/programs.hpp"
 #include "core/units.hpp"
 #include "real/pinned.hpp"
 
@@ -74,8 +75,7 @@ class Process : Pinned {
 
 std::optional<std::string> environment_variable(const char* name);
 Environment whole_environment();
-/// In the folder of the running program.
-std::filesystem::path program_beside(std::string_view name);
+
 bool is_on_path(std::string_view program);
 std::string host_name();
 /// That this process may run on.

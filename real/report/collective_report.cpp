@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "core/collective_timeline.hpp"
 #include "core/format/result_format.hpp"
 #include "core/io/quantity_text.hpp"
 #include "real/report/report.hpp"
@@ -15,15 +16,13 @@ Report collective_report(const Measurements& measured, const CollectiveBenchmark
       "{} among {} ranks, checked; the median of {} repeats\n\n{:>10}  {:>10}  {:>7}  {:>13}\n", name_of(benchmark.op),
       gpus.size(), measured.options.repetition.repeats, "Size", "Time", "Spread", "Bus bandwidth");
   std::vector<Sample> samples;
-  Lane lane{.name = "collective"};
-  Seconds clock;
+
   for (std::size_t size = 0; size < benchmark.sizes.size(); ++size) {
     const Sample& sample = samples.emplace_back(measured.times(size));
     const Bytes sent = measured.records.front().log.transfers.at(size).bytes;
     const Bandwidth rate = sent * bus_factor(benchmark.op, figures.gpus) / sample.median;
     figures.points.push_back({benchmark.sizes[size], sample.median, rate});
-    lane.spans.push_back({std::string(name_of(benchmark.op)), lane.name, clock, sample.median, true, sent});
-    clock += sample.median;
+
     report.summary += fmt::format("{:>10}  {:>10}  {:>6.1f}%  {:>13}\n", to_text(benchmark.sizes[size]),
                                   to_text(sample.median), 100 * sample.spread(), to_text(rate));
   }
@@ -40,11 +39,7 @@ Report collective_report(const Measurements& measured, const CollectiveBenchmark
     set("protocol", {});
   }
   report.result.set("measured", measured.method());
-  report.timeline.gpus = figures.gpus;
-  for (std::size_t i = 0; i < std::min(gpus.size(), Timeline::most_gpus); ++i) {
-    report.timeline.tracks.push_back(
-        {gpus[i], fmt::format("{} {}", cluster.gpu_name(gpus[i]), cluster.type_of(gpus[i]).name), {lane}});
-  }
+  report.timeline = collective_timeline(figures, gpus, cluster);
   return report;
 }
 

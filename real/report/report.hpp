@@ -8,6 +8,7 @@
 #include "core/scenario.hpp"
 #include "core/timeline.hpp"
 #include "real/rank/messages.hpp"
+#include "viz/report/run_report.hpp"
 
 namespace gputwin::real {
 
@@ -21,6 +22,7 @@ struct Report {
   std::vector<OutputFile> more_files;
   /// What makes the run a failure although it has a result.
   std::string failure;
+  viz::JobTimes job_times;
 };
 
 /// What the ranks of one run have left. Both lists are by rank.

@@ -10,9 +10,9 @@
 #include <ctime>
 
 #include "core/error.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/format/timeline_format.hpp"
+#include "core/format/out_folder.hpp"
 #include "real/launch/process.hpp"
+#include "real/report/earlier_result.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;
@@ -46,15 +46,9 @@ RunFolder::RunFolder(const Scenario& scenario, const Options& options)
     : scenario_(scenario), options_(options), started_(utc_now()) {}
 
 void RunFolder::open() const {
-  const std::string resolved = write_scenario(scenario_).indented();
-  std::error_code ignored;
-  if (fs::equivalent(options_.scenario, options_.folder / "scenario.json", ignored) &&
-      read_text_file(options_.scenario) != resolved) {
-    throw InputError(fmt::format("{}: --out {} would replace this file; choose another folder", options_.scenario,
-                                 options_.folder.string()));
-  }
-  write_files(options_.folder, {{"scenario.json", resolved}, account(std::nullopt, "")});
-  for (const char* name : {"result.json", "timeline.json", "jobs.csv"}) fs::remove(options_.folder / name, ignored);
+  const OutputFile resolved = resolved_scenario_file(scenario_, options_.scenario, options_.folder);
+  set_earlier_result_aside(options_.folder);
+  write_files(options_.folder, {resolved, account(std::nullopt, "")});
 }
 
 void RunFolder::note_devices(const std::vector<Seat>& seats, const std::vector<DeviceInfo>& devices) {
@@ -101,14 +95,14 @@ OutputFile RunFolder::account(std::optional<int> status, const std::string& erro
 void RunFolder::publish(const Report& report, std::ostream& out, std::ostream& log) const {
   const std::string result = report.result.indented();
   std::vector<OutputFile> files = report.more_files;
-  files.insert(files.end(),
-               {{"timeline.json", write_timeline(report.timeline)}, {"result.json", result}, account(0, "")});
+  std::ranges::move(viz::run_files(report.result, report.timeline, report.job_times), std::back_inserter(files));
+  files.push_back(account(0, ""));
   write_files(options_.folder, files);
+  drop_earlier_result(options_.folder);
   const std::string title = scenario_.name.empty() ? "" : printable(scenario_.name, 200) + "\n\n";
   out << (options_.json ? result : title + report.summary) << std::flush;
   for (const std::string& warning : report.warnings) log << "warning: " << printable(warning, warning.size()) << '\n';
-  log << "Wrote result.json, timeline.json, scenario.json and run.json to "
-      << printable(options_.folder.string(), PATH_MAX) << '\n';
+  log << written_text(files, options_.folder);
 }
 
 void RunFolder::close(int status, const std::string& error) const {

@@ -14,7 +14,7 @@ class RunFolder {
  public:
   RunFolder(const Scenario& scenario, const Options& options);
 
-  /// Removes an earlier run's result, and writes the scenario and a run.json without an exit status.
+  /// Sets an earlier run's result aside, and writes the scenario and a run.json without an exit status.
   void open() const;
   /// `devices` may be empty, where the run failed before they were opened.
   void note_devices(const std::vector<Seat>& seats, const std::vector<DeviceInfo>& devices);

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "real/rank/channels.hpp"
-#include "strategy/training/slots.hpp"
+#include "strategy/training/labels.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -29,32 +29,31 @@ Beginnings find_beginnings(const std::vector<RankRecord>& records) {
   return beginnings;
 }
 
-Seconds end_of(const Span& span) { return span.start + span.duration; }
-
 /// The part of the interval that the spans cover.
 Seconds covered(const Interval& interval, const std::vector<Span>& spans) {
   Seconds sum;
-  auto span =
-      std::ranges::partition_point(spans, [&](const Span& earlier) { return end_of(earlier) <= interval.start; });
+  auto span = std::ranges::partition_point(spans, [&](const Span& earlier) { return earlier.end() <= interval.start; });
   for (; span != spans.end() && span->start < interval.end; ++span) {
-    sum += std::min(end_of(*span), interval.end) - std::max(span->start, interval.start);
+    sum += std::min(span->end(), interval.end) - std::max(span->start, interval.start);
   }
   return sum;
 }
 
 class RankViewer {
  public:
-  RankViewer(const Program& program, const Worker& worker, const StepLog& log)
-      : program_(program), worker_(worker), log_(log) {}
+  RankViewer(const Cluster& cluster, const Program& program, GpuId gpu, const StepLog& log)
+      : program_(program), worker_(worker_of(gpu, program)), labels_(cluster, program, worker_, gpu), log_(log) {}
 
   RankStep view(const Beginnings& beginnings, Seconds step_time) {
     for (const TransferRecord& transfer : log_.transfers) {
       std::vector<Span>& spans = transfers_[{transfer.slot, transfer.group}];
       const Seconds start = std::min(beginnings.at(transfer.group)[spans.size()], transfer.time.end);
-      spans.push_back({std::string(name_of(transfer.op)), std::string(name_of(channel(transfer.slot).stream)), start,
-                       transfer.time.end - start, false, transfer.bytes});
+      Span& span = spans.emplace_back(labels_.transfer(transfer.slot, transfer.op, transfer.bytes, spans.size()));
+      span.start = start;
+      span.duration = transfer.time.end - start;
     }
-    RankStep step{.track = {.lanes = {compute_lane()}}};
+    RankStep step{.track = labels_.track()};
+    step.track.lanes = {compute_lane()};
     for (const WorkRecord& work : log_.work) step.time.compute += work.time.length();
     for (const StallRecord& stall : log_.stalls) {
       step.time.on(channel(stall.slot).stream) += covered(stall.time, transfers_.lower_bound({stall.slot, 0})->second);
@@ -63,8 +62,13 @@ class RankViewer {
     std::map<int, int> lanes_of_slot;
     for (auto& [key, spans] : transfers_) {
       const int number = ++lanes_of_slot[key.first];
-      step.track.lanes.push_back(
-          {slot::lane_name(key.first) + (number > 1 ? fmt::format(" ({})", number) : ""), std::move(spans)});
+      Lane& lane = step.track.lanes.emplace_back(labels_.lane(key.first));
+      lane.spans = std::move(spans);
+      if (number == 1) continue;
+      // The labels know only the first of a slot's groups.
+      lane.name += fmt::format(" ({})", number);
+      lane.facts.clear();
+      for (Span& span : lane.spans) span.message.reset();
     }
     return step;
   }
@@ -74,32 +78,32 @@ class RankViewer {
 
   /// As in the simulator, a pass stays one span across the transfers within its stage.
   [[nodiscard]] Lane compute_lane() const {
-    const Role& role = program_.roles[worker_.role];
     Lane lane{.name = "compute"};
     auto stall = log_.stalls.begin();
     for (int latest_call = -1; const WorkRecord& work : log_.work) {
       bool goes_on = std::exchange(latest_call, work.call) == work.call;
+      std::optional<int> waited_on;
       for (; stall != log_.stalls.end() && stall->time.end <= work.time.start; ++stall) {
         goes_on = goes_on && channel(stall->slot).workers.size() == 1;
+        waited_on = stall->slot;
       }
       if (goes_on) {
         Span& span = lane.spans.back();
-        span.communication += work.time.start - end_of(span);
+        span.communication += work.time.start - span.end();
         span.duration = work.time.end - span.start;
         continue;
       }
-      const Call& call = role.calls[work.call];
-      const Routine& routine = role.routines[call.routine];
-      lane.spans.push_back({fmt::format("{}{}{}", name_of(routine.phase),
-                                        routine.phase == Phase::update ? "" : fmt::format(" {}", call.microbatch),
-                                        routine.chunk > 0 ? fmt::format(", chunk {}", routine.chunk) : ""),
-                            std::string(name_of(routine.phase)), work.time.start, work.time.length()});
+      Span& span = lane.spans.emplace_back(labels_.pass(work.call));
+      span.start = work.time.start;
+      span.duration = work.time.length();
+      if (waited_on) span.facts.push_back(GpuLabels::waited_for(*waited_on));
     }
     return lane;
   }
 
   const Program& program_;
   const Worker& worker_;
+  GpuLabels labels_;
   const StepLog& log_;
   /// By slot and group.
   std::map<std::pair<int, int>, std::vector<Span>> transfers_;
@@ -111,14 +115,10 @@ std::vector<RankStep> view_step(const Measurements& measured, const Program& pro
   const Cluster& cluster = measured.scenario.cluster;
   const Beginnings beginnings = find_beginnings(measured.records);
   std::vector<RankStep> steps;
+  steps.reserve(measured.seats.size());
   for (std::size_t rank = 0; rank < measured.seats.size(); ++rank) {
-    const GpuId gpu = measured.seats[rank].gpu;
-    const Worker& worker = worker_of(gpu, program);
-    GpuTrack& track =
-        steps.emplace_back(RankViewer(program, worker, measured.records[rank].log).view(beginnings, step_time)).track;
-    track.gpu = gpu;
-    track.name = fmt::format("{} {} (pipeline {}, stage {})", cluster.gpu_name(gpu), cluster.type_of(gpu).name,
-                             worker.pipeline, worker.stage);
+    steps.push_back(
+        RankViewer(cluster, program, measured.seats[rank].gpu, measured.records[rank].log).view(beginnings, step_time));
   }
   return steps;
 }

@@ -6,6 +6,7 @@
 
 #include "core/format/result_format.hpp"
 #include "core/io/quantity_text.hpp"
+#include "core/timeline_counters.hpp"
 #include "real/report/step_view.hpp"
 #include "strategy/training/compile.hpp"
 
@@ -105,16 +106,17 @@ class TrainingReporter {
                          {"throttled", sensors.throttled}});
   }
 
-  [[nodiscard]] std::vector<int> ranks_shown(std::size_t most) const {
+  [[nodiscard]] std::vector<int> ranks_shown(int most) const {
     const std::vector<int> all = measured_.ranks_in_order();
-    std::vector<int> shown(std::min(all.size(), most));
-    for (std::size_t i = 0; i < shown.size(); ++i) shown[i] = all[i * all.size() / shown.size()];
+    std::vector<int> shown;
+    for (const std::size_t position : TimelineSize{most}.sample(all.size())) shown.push_back(all[position]);
     return shown;
   }
 
   [[nodiscard]] Timeline timeline() const {
     Timeline timeline{.gpus = static_cast<int>(steps_.size())};
-    for (const int rank : ranks_shown(Timeline::most_gpus)) timeline.tracks.push_back(steps_[rank].track);
+    for (const int rank : ranks_shown(TimelineSize::usual_gpus)) timeline.tracks.push_back(steps_[rank].track);
+    add_step_counters(timeline);
     return timeline;
   }
 
@@ -129,7 +131,7 @@ class TrainingReporter {
     if (has_power_)
       text += fmt::format("Energy      {} a step, {} on average, GPUs only\n", to_text(result.energy),
                           to_text(result.energy / sample_.median));
-    constexpr std::size_t most_rows = 16;
+    constexpr int most_rows = 16;
     constexpr std::string_view row = "{:<28}  {:>13}  {:>13}  {:>13}  {:>13}\n";
     const auto part = [this](Seconds time) {
       return fmt::format("{} {:>4}", to_text(time), percent_text(time / sample_.median));

@@ -48,6 +48,7 @@ need_core_tools() {
   need libeigen3-dev has_library eigen3
   need libpugixml-dev has_header pugixml.hpp
   need libcli11-dev has_header CLI/CLI.hpp
+  need rapidjson-dev has_header rapidjson/reader.h
 }
 
 need_build_tools() {
@@ -61,8 +62,18 @@ need_cpu_backend() {
   need openmpi-bin has_command mpirun
 }
 
+need_viewer() {
+  need libimgui-dev has_library imgui
+  need libglfw3-dev has_library glfw3
+  need libgl-dev has_library gl
+  need libegl-dev has_library egl
+  need libfontconfig-dev has_library fontconfig
+  need libstb-dev has_library stb
+}
+
 need_test_tools() {
   need_cpu_backend
+  need_viewer
   need iproute2 has_command tc
   need libgtest-dev has_header gtest/gtest.h
   need libgmock-dev has_header gmock/gmock.h

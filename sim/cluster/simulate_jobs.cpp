@@ -41,7 +41,7 @@ class Replay {
         efforts_(scenario.cluster, list),
         slowdowns_(scenario.cluster, settings_.profiling, scenario.seed),
         site_(scenario.cluster, list, efforts_, slowdowns_.scores(), scenario.seed),
-        ledger_(site_, options.timeline),
+        ledger_(site_, options.timeline, options.timeline_size),
         switching_(site_),
         pacer_(site_, ledger_, efforts_, slowdowns_, switching_),
         breakdowns_(site_.layout(), scenario.seed, ledger_.now()),

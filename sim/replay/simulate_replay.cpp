@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/timeline_counters.hpp"
 #include "sim/replay/player.hpp"
 
 namespace gputwin {
@@ -37,22 +38,23 @@ class Reporter {
     }
   }
 
-  [[nodiscard]] Timeline timeline(int ranks) const {
-    constexpr std::size_t most_spans = 200'000;
-    const std::size_t shown = std::min(model_.players.size(), Timeline::most_gpus);
+  [[nodiscard]] Timeline timeline(int ranks, TimelineSize size) const {
+    const std::vector<std::size_t> shown = size.sample(model_.players.size());
+    const std::size_t most_spans = size.spans() / shown.size();
     Timeline timeline{.gpus = ranks};
-    for (std::size_t i = 0; i < shown; ++i) {
-      const Player& player = model_.players[i * model_.players.size() / shown];
+    for (const std::size_t position : shown) {
+      const Player& player = model_.players[position];
       std::vector<int> tasks;
       for (int task = player.first_task; task < player.first_task + std::ssize(player.trace->ops); ++task) {
         if (played_[task].end > played_[task].start) tasks.push_back(task);
       }
       std::ranges::sort(tasks, {}, [this](int task) { return std::pair(played_[task].start.value(), task); });
-      timeline.abridged = timeline.abridged || tasks.size() > most_spans / shown;
-      tasks.resize(std::min(tasks.size(), most_spans / shown));
+      timeline.abridged = timeline.abridged || tasks.size() > most_spans;
+      tasks.resize(std::min(tasks.size(), most_spans));
       timeline.tracks.push_back(track_of(player, tasks));
     }
     std::ranges::sort(timeline.tracks, {}, &GpuTrack::gpu);
+    add_step_counters(timeline);
     return timeline;
   }
 
@@ -107,6 +109,32 @@ class Reporter {
     return model_.tasks[task].duration == op.duration ? ReplayPart::kept_kernels : ReplayPart::scaled_kernels;
   }
 
+  [[nodiscard]] std::string name_of_task(int task) const {
+    const TracedOp& op = model_.op_of(task);
+    return op.transfer.op ? std::string(name_of(*op.transfer.op)) : op.name;
+  }
+
+  [[nodiscard]] Span span_of(int task) const {
+    const TracedOp& op = model_.op_of(task);
+    const PlayedTask& time = played_[task];
+    const Player& player = model_.players[model_.tasks[task].player];
+    Span span{name_of_task(task), std::string(name_of(op.kind)), time.start, time.end - time.start, critical_[task]};
+    if (time.opener != PlayedTask::none && time.opener != task) {
+      span.facts.push_back({"waited_for", cluster_.gpu_name(model_.players[model_.tasks[time.opener].player].gpu)});
+    } else if (time.cause != PlayedTask::none && model_.op_of(time.cause).lane != op.lane) {
+      span.facts.push_back({"waited_for", printable(name_of_task(time.cause))});
+    }
+    const std::optional<int> index = model_.tasks[task].transfer;
+    if (!index) return span;
+    span.bytes = model_.transfers[*index].size;
+    if (!op.transfer.op || !op.transfer.group) return span;
+    const ProcessGroup& group = player.trace->groups[*op.transfer.group];
+    span.facts.push_back({"group", group.name});
+    if (op.transfer.op == CollectiveOp::send_recv && group.ranks.size() == 2)
+      span.message = {static_cast<std::uint64_t>(*index), group.ranks.front() == player.trace->rank};
+    return span;
+  }
+
   /// Messages that overlap get lanes of their own.
   [[nodiscard]] GpuTrack track_of(const Player& player, const std::vector<int>& tasks) const {
     std::map<std::pair<int, int>, std::pair<Seconds, Lane>> lanes;
@@ -119,13 +147,9 @@ class Reporter {
       busy_until = time.end;
       if (lane.name.empty())
         lane.name = player.trace->lanes[op.lane] + (level > 0 ? fmt::format(" ({})", level + 1) : "");
-      const std::optional<int> transfer = model_.tasks[task].transfer;
-      lane.spans.push_back({op.transfer.op ? std::string(name_of(*op.transfer.op)) : op.name,
-                            std::string(name_of(op.kind)), time.start, time.end - time.start, critical_[task],
-                            transfer ? model_.transfers[*transfer].size : Bytes()});
+      lane.spans.push_back(span_of(task));
     }
-    GpuTrack track{player.gpu, fmt::format("{} {} (the trace of rank {})", cluster_.gpu_name(player.gpu),
-                                           cluster_.type_of(player.gpu).name, player.trace->rank)};
+    GpuTrack track = empty_track(cluster_, player.gpu, fmt::format("the trace of rank {}", player.trace->rank));
     for (auto& [key, entry] : lanes) track.lanes.push_back(std::move(entry.second));
     return track;
   }
@@ -160,7 +184,7 @@ Simulation simulate_replay(const Scenario& scenario, const TraceReplay& replay, 
         "record_shapes=True");
   }
   Simulation simulation{.result = {.figures = result, .warnings = {warnings.begin(), warnings.end()}}};
-  if (options.timeline) simulation.timeline = reporter.timeline(replay.ranks);
+  if (options.timeline) simulation.timeline = reporter.timeline(replay.ranks, options.timeline_size);
   return simulation;
 }
 

@@ -17,6 +17,7 @@ using Kind = Cursor::Step::Kind;
 
 /// The channel that a worker is blocked on, and the count of transfers that frees it.
 struct Awaited {
+  int slot = 0;
   int channel = 0;
   Stream stream = Stream::data;
   std::int64_t transfers = 0;
@@ -41,6 +42,8 @@ struct WorkerState {
   int timer = 0;
 
   std::optional<Awaited> awaited;
+  /// The slot that last held it up, until its next work is done.
+  int waited_on = Activity::none;
   /// By stream, the transfers under way and their drag on the kernels.
   std::array<int, stream_names.size()> transfers{};
   std::array<double, stream_names.size()> drags{};
@@ -55,7 +58,8 @@ struct ChannelState {
   struct Request {
     Start transfer;
     std::size_t starters = 0;
-    /// That of the last worker to start it.
+    /// The last worker to start it, and that one's path.
+    int last = 0;
     CriticalPath path;
   };
 
@@ -179,8 +183,15 @@ class Executor {
     worker.time.add(work);
     worker.path.time.add(work);
     worker.path.compute_by_type.at(gpu_type) += work.compute;
-    const Activity activity{
-        id, Activity::none, worker.work_start, engine_.now(), worker.work_call, work.exposed(), work.launch};
+    const Activity activity{id,
+                            Activity::none,
+                            worker.work_start,
+                            engine_.now(),
+                            worker.work_call,
+                            work.exposed(),
+                            work.launch,
+                            {},
+                            std::exchange(worker.waited_on, Activity::none)};
     recorder_.add(activity);
     recorder_.extend(worker.path, activity);
     worker.working = false;
@@ -193,7 +204,7 @@ class Executor {
     const int channel = model_.workers[id].channels[wait.slot];
     const std::int64_t needed = worker.started[wait.slot] - wait.pending;
     if (channels_[channel].done >= needed) return false;
-    worker.awaited = {channel, model_.channels[channel].stream, needed};
+    worker.awaited = {wait.slot, channel, model_.channels[channel].stream, needed};
     return true;
   }
 
@@ -214,6 +225,7 @@ class Executor {
     }
     ++request.starters;
     if (!ready(id, request)) return;
+    request.last = worker;
     request.path = workers_[worker].path;
     if (position == channel.first) begin_transfer(id);
   }
@@ -259,7 +271,11 @@ class Executor {
     request.path.time.on(stream) += duration;
     CriticalPath::Transfer& longest = request.path.longest_by_stream.at(static_cast<std::size_t>(stream));
     if (duration > longest.duration) longest = {id, duration};
-    const Activity activity{.channel = id, .start = channel.start, .end = engine_.now(), .transfer = request.transfer};
+    const Activity activity{.channel = id,
+                            .start = channel.start,
+                            .end = engine_.now(),
+                            .transfer = request.transfer,
+                            .cause = request.last};
     recorder_.add(activity);
     recorder_.extend(request.path, activity);
     return request.path;
@@ -282,6 +298,7 @@ class Executor {
     for (const TimedChannel::Member& member : model_.channels[id].members) {
       WorkerState& worker = workers_[member.worker];
       if (!worker.awaited || worker.awaited->channel != id || channel.done < worker.awaited->transfers) continue;
+      worker.waited_on = worker.awaited->slot;
       worker.awaited.reset();
       worker.path = path;
       advance(member.worker);

@@ -160,7 +160,9 @@ Simulation simulate_training(const Scenario& scenario, const Training& training,
   Simulation simulation{.result = {.figures = result,
                                    .confidence = confidence_in(training, cluster),
                                    .warnings = warnings_about(result, training)}};
-  if (options.timeline) simulation.timeline = record_timeline(program, model, record.critical_chain);
+  if (options.timeline)
+    simulation.timeline =
+        record_timeline({program, model, record.critical_chain, slowdowns, points}, options.timeline_size);
   return simulation;
 }
 

@@ -22,6 +22,8 @@ struct Activity {
   Seconds launch;
   /// Of a transfer.
   Start transfer;
+  /// Of work that was held up, the slot that it waited on. Of a transfer, the worker that was ready last.
+  int cause = none;
 };
 
 /// The longest chain of work and transfers that leads up to some moment.

@@ -1,12 +1,22 @@
 #pragma once
 
 #include "core/timeline.hpp"
+#include "cost/power.hpp"
 #include "sim/training/step_model.hpp"
 #include "sim/training/step_record.hpp"
 
 namespace gputwin {
 
-/// Plays the step again to record the GPUs on its critical chain and an even sample of the rest.
-Timeline record_timeline(const Program& program, const StepModel& model, const std::vector<Activity>& critical_chain);
+/// A step that has been simulated once. The last two are by GPU.
+struct SimulatedStep {
+  const Program& program;
+  const StepModel& model;
+  const std::vector<Activity>& critical_chain;
+  const std::vector<double>& slowdowns;
+  const std::vector<OperatingPoint>& points;
+};
+
+/// Runs the step again, and records the GPUs on the critical path and an even sample of the others.
+Timeline record_timeline(const SimulatedStep& step, TimelineSize size);
 
 }  // namespace gputwin

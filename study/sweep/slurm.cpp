@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "core/error.hpp"
+#include "core/io/command.hpp"
 #include "core/io/files.hpp"
-#include "study/sweep/command.hpp"
 #include "study/sweep/matrix.hpp"
 #include "study/sweep/variant_folder.hpp"
 

@@ -41,7 +41,7 @@ std::vector<Variant> checked_variants(const Matrix& matrix, const SweepSettings&
 int open_lock(const fs::path& folder) {
   std::error_code missing;
   if (!fs::exists(folder / lock_file, missing)) {
-    for (const char* name : {"summary.csv", "runs.csv", "slurm"}) {
+    for (const char* name : {"summary.csv", "runs.csv", "report.html", "slurm"}) {
       if (!fs::exists(folder / name, missing)) continue;
       throw InputError(fmt::format("--out {}: this holds a {} that no sweep wrote; choose another folder",
                                    printable(folder.string(), 200), name));

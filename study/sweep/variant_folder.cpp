@@ -8,8 +8,8 @@
 #include <fstream>
 
 #include "core/error.hpp"
+#include "core/io/command.hpp"
 #include "core/io/files.hpp"
-#include "study/sweep/command.hpp"
 
 namespace gputwin {
 namespace fs = std::filesystem;

@@ -7,9 +7,9 @@
 #include <list>
 #include <random>
 
+#include "core/io/command.hpp"
 #include "core/io/descriptor.hpp"
 #include "core/io/files.hpp"
-#include "study/sweep/command.hpp"
 #include "tests/study/background.hpp"
 #include "tests/support/support.hpp"
 

@@ -3,10 +3,10 @@
 #include <csignal>
 #include <set>
 
+#include "core/io/command.hpp"
 #include "core/io/files.hpp"
 #include "core/io/table.hpp"
 #include "study/parallel.hpp"
-#include "study/sweep/command.hpp"
 #include "study/sweep/comparison.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "tests/study/background.hpp"

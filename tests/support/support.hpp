@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/io/field.hpp"
+#include "core/io/temporary_folder.hpp"
 #include "core/result.hpp"
 #include "core/scenario.hpp"
 
@@ -29,19 +30,12 @@ std::filesystem::path shared_path(std::string_view relative);
 /// A new, empty folder that lasts as long as this object.
 class Scratch {
  public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch(Scratch&&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  Scratch& operator=(Scratch&&) = delete;
-  ~Scratch();
-
-  [[nodiscard]] std::string path(std::string_view name = "") const { return (folder_ / name).string(); }
+  [[nodiscard]] std::string path(std::string_view name = "") const { return (folder_.path() / name).string(); }
   /// Returns the file's path.
   [[nodiscard]] std::string write(std::string_view name, std::string_view text) const;
 
  private:
-  std::filesystem::path folder_;
+  TemporaryFolder folder_;
 };
 
 struct Outcome {
@@ -50,7 +44,10 @@ struct Outcome {
   std::string err;
 };
 
+/// The first word is the program, which is looked for on the PATH.
+Outcome run_program(std::vector<std::string> words, const std::string& folder = ".");
 /// Runs the built `gputwin`.
 Outcome run_gputwin(const std::vector<std::string>& arguments);
+bool has_program(const std::string& name);
 
 }  // namespace gputwin

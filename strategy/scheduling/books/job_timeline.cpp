@@ -5,22 +5,19 @@
 #include <functional>
 
 namespace gputwin {
-namespace {
 
-constexpr std::size_t most_events = 200'000;
-
-}  // namespace
-
-JobTimeline::JobTimeline(const Cluster& cluster) : cluster_(cluster) {
-  const std::size_t count = std::min(cluster.gpus.size(), Timeline::most_gpus);
-  for (std::size_t index = 0; index < count; ++index) {
-    const auto gpu = static_cast<GpuId>(index * cluster.gpus.size() / count);
-    const std::string name = cluster.gpu_name(gpu);
-    shown_[gpu] = {{gpu, name + " (" + cluster.type_of(gpu).name + ")"}, {"activity of " + name}};
+JobTimeline::JobTimeline(const Cluster& cluster, TimelineSize size) : cluster_(cluster), most_events_(size.spans()) {
+  for (const std::size_t position : size.sample(cluster.gpus.size())) {
+    const auto gpu = static_cast<GpuId>(position);
+    shown_[gpu] = {empty_track(cluster, gpu), {.name = "activity of " + cluster.gpu_name(gpu), .gpu = gpu}};
   }
 }
 
-bool JobTimeline::has_room() { return ++events_ <= most_events; }
+bool JobTimeline::wants(const std::vector<GpuId>& gpus) const {
+  return events_ <= most_events_ && std::ranges::any_of(gpus, [this](GpuId gpu) { return shown_.contains(gpu); });
+}
+
+bool JobTimeline::has_room() { return ++events_ <= most_events_; }
 
 void JobTimeline::add_span(const std::vector<GpuId>& gpus, const Span& span) {
   for (const GpuId gpu : gpus) {
@@ -28,9 +25,8 @@ void JobTimeline::add_span(const std::vector<GpuId>& gpus, const Span& span) {
     if (found == shown_.end() || !span.duration.positive() || !has_room()) continue;
     std::vector<Lane>& lanes = found->second.track.lanes;
     // A start plus a duration may pass the next start by rounding.
-    auto lane = std::ranges::find_if(lanes, [&](const Lane& used) {
-      return used.spans.back().start + used.spans.back().duration <= span.start * (1 + 1e-15);
-    });
+    auto lane = std::ranges::find_if(
+        lanes, [&](const Lane& used) { return used.spans.back().end() <= span.start * (1 + 1e-15); });
     if (lane == lanes.end())
       lane = lanes.insert(lane, {lanes.empty() ? "jobs" : "jobs " + std::to_string(lanes.size() + 1)});
     lane->spans.push_back(span);
@@ -47,7 +43,7 @@ void JobTimeline::add_activity(GpuId gpu, Seconds now, double change) {
 }
 
 Timeline JobTimeline::finish(const ClusterSeries& series) const {
-  Timeline timeline{.gpus = cluster_.gpu_count(), .abridged = events_ > most_events};
+  Timeline timeline{.gpus = cluster_.gpu_count(), .abridged = events_ > most_events_};
   const auto add_counter = [&](const char* name, auto figure) {
     Counter& counter = timeline.counters.emplace_back(Counter{name});
     for (const ClusterSample& sample : series.samples) {

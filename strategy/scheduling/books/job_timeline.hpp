@@ -10,7 +10,10 @@ namespace gputwin {
 /// Who held each of an even sample of the GPUs, and how active it was.
 class JobTimeline {
  public:
-  explicit JobTimeline(const Cluster& cluster);
+  JobTimeline(const Cluster& cluster, TimelineSize size);
+
+  /// Whether a span on these GPUs is worth making.
+  [[nodiscard]] bool wants(const std::vector<GpuId>& gpus) const;
 
   /// Spans are added as they end.
   void add_span(const std::vector<GpuId>& gpus, const Span& span);
@@ -27,6 +30,7 @@ class JobTimeline {
   bool has_room();
 
   const Cluster& cluster_;
+  std::size_t most_events_;
   std::map<GpuId, Shown> shown_;
   std::size_t events_ = 0;
 };

@@ -25,7 +25,7 @@ Seconds first_submission(const Site& site) {
 
 }  // namespace
 
-Ledger::Ledger(const Site& site, bool keeps_timeline)
+Ledger::Ledger(const Site& site, bool keeps_timeline, TimelineSize size)
     : site_(site),
       cluster_(*site.layout().cluster),
       free_(site.empty()),
@@ -36,7 +36,7 @@ Ledger::Ledger(const Site& site, bool keeps_timeline)
       unfinished_(site.job_count()),
       now_(first_submission(site)),
       meter_(cluster_, now_) {
-  if (keeps_timeline) timeline_.emplace(cluster_);
+  if (keeps_timeline) timeline_.emplace(cluster_, size);
   accounts_.reserve(site.job_count());
   for (JobId id = 0; id < site.job_count(); ++id) {
     const Job& job = site.job(id);
@@ -158,8 +158,12 @@ void Ledger::start(const Decisions::Start& start, bool takes_turns) {
   }
   account.waiting = false;
   account.has_run = true;
+  account.run = std::make_unique<Run>(Run{.allocation = allocation,
+                                          .position = running_.size(),
+                                          .booked = now_,
+                                          .waited = now_ - account.since,
+                                          .work_at_start = account.clock.remaining(now_)});
   account.since = now_;
-  account.run = std::make_unique<Run>(Run{.allocation = allocation, .position = running_.size(), .booked = now_});
   for (const GpuId gpu : allocation.gpus) account.run->cards += cluster_.size_of(gpu) * allocation.share / whole_gpu;
   running_.push_back(job);
   --queued_;
@@ -168,10 +172,29 @@ void Ledger::start(const Decisions::Start& start, bool takes_turns) {
   meter(job, 1);
 }
 
+Span Ledger::span_of(JobId id, std::string_view category) const {
+  const Job& job = site_.job(id);
+  const Account& account = accounts_[id];
+  const Run& run = *account.run;
+  Span span{.name = job.id,
+            .category = std::string(category),
+            .start = account.since,
+            .duration = now_ - account.since,
+            .facts = {{"wait_s", run.waited.value()},
+                      {"placement", gpus_text(cluster_, run.allocation.gpus)},
+                      {"preemptions", static_cast<double>(outcomes_[id].preemptions)}}};
+  const Seconds done = run.work_at_start - account.clock.remaining(now_);
+  if (done.positive()) span.facts.push_back({"slowdown", span.duration * site_.best_speed(id) / done});
+  if (!job.user.empty()) span.facts.push_back({"user", job.user});
+  return span;
+}
+
 void Ledger::stop(JobId job, std::string_view category) {
   Account& account = accounts_[job];
   if (!account.run) refuse(site_, job, "stopped a job that was not running");
   meter(job, -1);
+  if (timeline_ && timeline_->wants(account.run->allocation.gpus))
+    timeline_->add_span(account.run->allocation.gpus, span_of(job, category));
   const std::unique_ptr<Run> run = std::move(account.run);
   Allocation& allocation = run->allocation;
   meter_.count_nodes(allocation, -1);
@@ -179,9 +202,6 @@ void Ledger::stop(JobId job, std::string_view category) {
   account.clock.set_speed(now_, 0);
   if (const JobId last = running_.back(); last != job) running_[accounts_[last].run->position = run->position] = last;
   running_.pop_back();
-  if (timeline_)
-    timeline_->add_span(allocation.gpus,
-                        {site_.job(job).id, std::string(category), account.since, now_ - account.since});
   outcomes_[job].remote = is_remote(allocation, site_.layout());
   JobPlace& place = places_[job] = {std::move(allocation.gpus)};
   if (!place.gpus.empty() && !outcomes_[job].remote) return;

@@ -32,7 +32,7 @@ struct Pace {
 class Ledger final : public View {
  public:
   /// Jobs that could never run are rejected at once. The clock starts at the first submission of the others.
-  Ledger(const Site& site, bool keeps_timeline);
+  Ledger(const Site& site, bool keeps_timeline, TimelineSize size = {});
 
   [[nodiscard]] Seconds now() const override { return now_; }
   [[nodiscard]] std::span<const JobId> joined() const override { return joined_; }
@@ -82,6 +82,9 @@ class Ledger final : public View {
     std::size_t position = 0;
     /// Up to when its outcome counts its time and energy.
     Seconds booked;
+    /// In the queue, just before it.
+    Seconds waited;
+    Seconds work_at_start;
   };
   struct Account {
     WorkClock clock;
@@ -98,6 +101,8 @@ class Ledger final : public View {
   void skip_rejected();
   void enqueue(JobId job);
   void start(const Decisions::Start& start, bool takes_turns);
+  /// Of the run that ends now.
+  [[nodiscard]] Span span_of(JobId id, std::string_view category) const;
   void stop(JobId job, std::string_view category);
   void take_turns(const Decisions& decisions);
   void recut(const Decisions::Recut& recut);

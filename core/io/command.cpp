@@ -1,4 +1,4 @@
-#include "study/sweep/command.hpp"
+#include "core/io/command.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -36,15 +36,16 @@ bool redirect(int stream, const char* file, int flags) {
 }
 
 /// The status from waitpid, or nothing if the time runs out first.
-std::optional<int> await_child(pid_t child, const std::optional<Seconds>& patience) {
+std::optional<int> await_child(pid_t child, const std::optional<Seconds>& patience, const std::stop_token& stop = {}) {
+  const bool polls = patience || stop.stop_possible();
   const auto start = std::chrono::steady_clock::now();
   for (int status = 0;;) {
-    const pid_t ended = waitpid(child, &status, patience ? WNOHANG : 0);
+    const pid_t ended = waitpid(child, &status, polls ? WNOHANG : 0);
     if (ended == child) return status;
     if (ended < 0 && errno != EINTR) return W_EXITCODE(cannot_start_status, 0);
-    if (!patience) continue;
-    if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(patience->value()))
-      return std::nullopt;
+    if (!polls) continue;
+    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
+    if (stop.stop_requested() || (patience && waited.count() > patience->value())) return std::nullopt;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
 }
@@ -58,7 +59,7 @@ int run_to_end(const Command& command) {
   const pid_t child = fork();
   if (child < 0) return cannot_start_status;
   if (child == 0) become(command, parent);
-  if (const auto status = await_child(child, command.timeout)) {
+  if (const auto status = await_child(child, command.timeout, command.stop)) {
     return WIFSIGNALED(*status) ? signalled + WTERMSIG(*status) : WEXITSTATUS(*status);
   }
   kill(child, SIGTERM);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Command {
   std::string output_file;
   std::string error_file;
   std::optional<Seconds> timeout;
+  /// Ends it early, as a timeout does.
+  std::stop_token stop;
 };
 
 /// As a shell and timeout(1) report them. A signal gives 128 and its number.

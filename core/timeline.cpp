@@ -1,0 +1,44 @@
+#include "core/timeline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/cluster.hpp"
+
+namespace gputwin {
+
+std::size_t TimelineSize::spans() const {
+  constexpr std::size_t usual = 200'000;
+  constexpr std::size_t most = 5'000'000;
+  return std::clamp(usual * gpus / usual_gpus, usual, most);
+}
+
+std::vector<std::size_t> TimelineSize::sample(std::size_t count) const {
+  std::vector<std::size_t> positions(std::min<std::size_t>(count, gpus));
+  for (std::size_t i = 0; i < positions.size(); ++i) positions[i] = i * count / positions.size();
+  return positions;
+}
+
+GpuTrack empty_track(const Cluster& cluster, int gpu, const std::string& remark) {
+  const GpuPlace& place = cluster.gpus[gpu];
+  const NodeGroup& group = cluster.group_of(gpu);
+  const int card = group.card_of(place.slot);
+  GpuTrack track{.gpu = gpu,
+                 .name = fmt::format("{} {}{}", cluster.gpu_name(gpu), cluster.type_of(gpu).name,
+                                     remark.empty() ? "" : " (" + remark + ")"),
+                 .facts = {{"node", cluster.node_name(place.node)},
+                           {"card", static_cast<double>(card)},
+                           {"type", cluster.gpu_types[group.card_type(card)].name}}};
+  if (const SliceKind* slice = cluster.slice_kind(place.type)) track.facts.push_back({"slice", slice->profile});
+  return track;
+}
+
+std::string gpus_text(const Cluster& cluster, const std::vector<int>& gpus) {
+  constexpr std::size_t most_ranges = 4;
+  const std::vector<std::string> ranges = cluster.gpu_ranges(gpus);
+  if (ranges.size() <= most_ranges) return fmt::format("{}", fmt::join(ranges, " "));
+  return fmt::format("{} {} ... {} ({} GPUs)", ranges[0], ranges[1], ranges.back(), gpus.size());
+}
+
+}  // namespace gputwin

@@ -1,0 +1,205 @@
+#include "viz/digest.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numeric>
+
+#include "core/format/version.hpp"
+#include "core/io/figure_text.hpp"
+#include "core/io/quantity_text.hpp"
+
+namespace gputwin::viz {
+namespace {
+
+using Labels = std::initializer_list<std::pair<const char*, const char*>>;
+
+/// Those that the result has.
+void add_figures(const Field& result, Labels labels, Digest& digest) {
+  for (const auto& [key, label] : labels) {
+    if (const auto value = figure_at(result, key)) digest.figures.push_back({label, key, *value});
+  }
+}
+
+/// Gives the bar a value for each key, and the chart their labels.
+void add_bar(BarChart& chart, BarChart::Bar bar, const std::vector<std::pair<std::string, double>>& parts) {
+  for (const auto& [name, value] : parts) {
+    const auto part = static_cast<std::size_t>(std::ranges::find(chart.parts, name) - chart.parts.begin());
+    if (part == chart.parts.size()) chart.parts.push_back(name);
+    bar.values.resize(std::max(bar.values.size(), part + 1));
+    bar.values[part] = std::max(0.0, value);
+  }
+  chart.bars.push_back(std::move(bar));
+}
+
+std::vector<std::pair<std::string, double>> parts_of(const Field& object) {
+  std::vector<std::pair<std::string, double>> parts;
+  for (const auto& [key, value] : object.members()) parts.emplace_back(figure_label(key), number_in(value));
+  return parts;
+}
+
+std::vector<std::pair<std::string, double>> time_split(const Field& time) {
+  auto parts = parts_of(time["communication_by_stream_s"]);
+  parts.emplace(parts.begin(), "compute", number_in(time["compute_s"]));
+  parts.emplace_back("host", number_in(time["launch_s"]));
+  parts.emplace_back("waiting", number_in(time["waiting_s"]));
+  return parts;
+}
+
+void digest_training(const Field& result, Digest& digest) {
+  digest.kind += " training step";
+  add_figures(result, {{"step_time_s", "Step time"}, {"tokens_per_s", "Tokens a second"}}, digest);
+  if (!result.has("tokens_per_s")) add_figures(result, {{"samples_per_s", "Samples a second"}}, digest);
+  add_figures(result, {{"mfu", "MFU"}, {"peak_memory_bytes", "Peak memory"}}, digest);
+  if (digest.figures.empty()) result.fail_at("step_time_s", "this result has no figures; write it again");
+  if (result.has("fits") && !result["fits"].boolean()) digest.figures.back().remark = "DOES NOT FIT";
+  if (const auto range = result["step_time_range_s"].items(); range.size() == 2) {
+    digest.figures.front().remark =
+        fmt::format("{}{} to {}", digest.measured ? "" : "likely ", to_text(Seconds(number_in(range[0]))),
+                    to_text(Seconds(number_in(range[1]))));
+  }
+  add_figures(
+      result,
+      {{"gpus", "GPUs"}, {"energy_j", "Energy a step"}, {"total_time_s", "Whole run"}, {"total_cost", "Its cost"}},
+      digest);
+  if (result.has("bottleneck")) digest.bottleneck = result["bottleneck"]["sentence"].text();
+  BarChart time{"Time of the mean GPU", "time_s"};
+  BarChart memory{"Memory of the fullest GPU", "bytes"};
+  for (const Field& type : result["by_gpu_type"].items()) {
+    const std::string label = fmt::format("{} x {}", grouped_text(number_in(type["count"])), type["gpu"].text());
+    add_bar(time, {label}, time_split(type["time"]));
+    auto parts = parts_of(type["memory"]);
+    // A measured run has only the total.
+    const bool split = type["memory"].has("weights_bytes");
+    std::erase_if(parts, [&](const auto& part) { return part.first == "usable" || (split && part.first == "total"); });
+    const double usable = number_in(type["memory"]["usable_bytes"]);
+    add_bar(memory, {.label = type["gpu"].text(), .limit = usable, .remark = "of " + to_text(Bytes(usable))}, parts);
+  }
+  if (result.has("critical_path")) add_bar(time, {"The critical path"}, time_split(result["critical_path"]));
+  digest.charts = {time, memory};
+}
+
+void digest_collective(const Field& result, Digest& digest) {
+  digest.kind += " " + result["op"].text();
+  add_figures(result, {{"gpus", "GPUs"}, {"nodes", "Nodes"}}, digest);
+  BarChart rates{"Bus bandwidth", "bytes_per_s"};
+  for (const Field& point : result["points"].items()) {
+    std::string remark = "in " + to_text(Seconds(number_in(point["time_s"])));
+    if (point.has("algorithm")) remark += fmt::format(", {} {}", point["algorithm"].text(), point["protocol"].text());
+    add_bar(rates, {.label = to_text(Bytes(number_in(point["bytes"]))), .remark = remark},
+            {{"collective", number_in(point["bus_bytes_per_s"])}});
+  }
+  if (!rates.bars.empty()) digest.figures.push_back({"Best bus bandwidth", rates.key, rates.scale()});
+  digest.charts = {rates};
+}
+
+std::string job_bottleneck(const Field& result) {
+  const double completion = figure_at(result, "mean_jct_s").value_or(0);
+  if (!(completion > 0)) return "";
+  return fmt::format(
+      "jobs spend {} of their time waiting to start, while {} of the GPU time is allocated and {} is idle on nodes in "
+      "use",
+      percent_text(number_in(result["mean_wait_s"]) / completion), percent_text(number_in(result["gpu_utilization"])),
+      percent_text(number_in(result["fragmentation"])));
+}
+
+void digest_jobs(const Field& result, Digest& digest) {
+  digest.kind += fmt::format(" jobs under {}, {} placement", result["policy"].text(), result["placement"].text());
+  add_figures(result,
+              {{"mean_jct_s", "Mean completion"},
+               {"p99_jct_s", "99th percentile"},
+               {"mean_wait_s", "Mean wait"},
+               {"makespan_s", "Makespan"},
+               {"gpu_utilization", "GPUs allocated"},
+               {"jobs_completed", "Jobs completed"}},
+              digest);
+  for (const auto& entry : Labels{{"jobs_rejected", "Rejected"},
+                                  {"jobs_timed_out", "Timed out"},
+                                  {"jobs_failed", "Failed"},
+                                  {"preemptions", "Preemptions"},
+                                  {"energy_j", "Energy"},
+                                  {"total_cost", "Cost"}}) {
+    if (figure_at(result, entry.first).value_or(0) > 0) add_figures(result, {entry}, digest);
+  }
+  digest.bottleneck = job_bottleneck(result);
+  BarChart& use = digest.charts.emplace_back(BarChart{"GPU time allocated", "utilization"});
+  for (const Field& type : result["by_gpu_type"].items()) {
+    add_bar(use,
+            {.label = fmt::format("{} x {}", grouped_text(number_in(type["count"])), type["gpu"].text()), .limit = 1},
+            {{"allocated", number_in(type["gpu_utilization"])}});
+  }
+  for (const auto& [key, title] :
+       Labels{{"by_user", "Mean completion by user"}, {"by_partition", "Mean completion by partition"}}) {
+    BarChart chart{title, "time_s"};
+    for (const auto& [name, group] : result.object_at(key).members()) {
+      const double wait = number_in(group["mean_wait_s"]);
+      add_bar(chart, {name}, {{"waiting", wait}, {"after the start", number_in(group["mean_jct_s"]) - wait}});
+    }
+    std::ranges::sort(chart.bars, std::greater<>(), &BarChart::Bar::total);
+    if (chart.bars.size() > 1) digest.charts.push_back(std::move(chart));
+  }
+}
+
+void digest_replay(const Field& result, Digest& digest) {
+  digest.kind = "Recorded run, re-timed";
+  add_figures(result, {{"step_time_s", "Step time"}, {"measured_step_time_s", "As recorded"}, {"ranks", "Ranks"}},
+              digest);
+  BarChart& chart = digest.charts.emplace_back(BarChart{"Time", "time_s"});
+  const auto parts = parts_of(result["critical_path"]);
+  add_bar(chart, {"The critical path"}, parts);
+  if (!(chart.bars.front().total() > 0)) return;
+  const auto [name, time] = std::ranges::max(parts, {}, &std::pair<std::string, double>::second);
+  digest.bottleneck =
+      fmt::format("{} of the critical path is {}", percent_text(time / chart.bars.front().total()), name);
+}
+
+std::vector<std::string> texts_at(const Field& result, std::string_view key) {
+  std::vector<std::string> texts;
+  if (!result.has(key)) return texts;
+  for (const Field& item : result[key].items()) texts.push_back(item.text());
+  return texts;
+}
+
+}  // namespace
+
+double BarChart::Bar::total() const { return std::accumulate(values.begin(), values.end(), 0.0); }
+
+double BarChart::scale() const {
+  double most = std::numeric_limits<double>::min();
+  for (const Bar& bar : bars) {
+    most = std::max({most, bar.limit.value_or(0), stacked ? bar.total() + bar.margin.value_or(0) : 0});
+    for (const double value : bar.values) most = std::max(most, value);
+  }
+  return most;
+}
+
+bool BarChart::uses(std::size_t part) const {
+  return std::ranges::any_of(bars, [&](const Bar& bar) { return part < bar.values.size() && bar.values[part] > 0; });
+}
+
+double number_in(const Field& field) {
+  return field.number(std::numeric_limits<double>::lowest(), std::numeric_limits<double>::max());
+}
+
+std::optional<double> figure_at(const Field& object, std::string_view key) {
+  const auto field = object.find(key);
+  // JSON has no infinity, so a file holds null where a result in memory may hold one.
+  return field && field->json().compact() != "null" ? std::optional(number_in(*field)) : std::nullopt;
+}
+
+Digest digest_of(const Field& result) {
+  constexpr auto workloads = std::to_array<std::string_view>({"training", "collective", "jobs", "replay"});
+  constexpr std::array digesters{digest_training, digest_collective, digest_jobs, digest_replay};
+  check_version(result, result_version);
+  Digest digest{.measured = result.has("measured"),
+                .warnings = texts_at(result, "warnings"),
+                .unvalidated = texts_at(result, "unvalidated")};
+  result.read("name", digest.name);
+  digest.kind = digest.measured ? "Measured" : "Simulated";
+  digesters.at(result["workload"].position_in(workloads))(result, digest);
+  return digest;
+}
+
+}  // namespace gputwin::viz

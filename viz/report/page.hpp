@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "viz/report/charts.hpp"
+#include "viz/trace/trace.hpp"
+
+namespace gputwin::viz {
+
+/// One HTML file that has no script, asks for no other file, and stays under 5 MB. All that it is given is plain text.
+class Page {
+ public:
+  Page(std::string_view title, std::string_view kind);
+
+  void add_heading(std::string_view text);
+  /// A sentence that stands out.
+  void add_verdict(std::string_view label, std::string_view text);
+  void add_figures(const std::vector<Digest::Figure>& figures);
+  void add_list(const std::vector<std::string>& items, bool are_warnings = false);
+  /// The first row is the header.
+  void add_table(const std::vector<std::vector<std::string>>& rows);
+  void add_chart(const BarChart& chart) { add(chart.bars.empty() ? "" : chart_html(chart)); }
+  void add_chart(const LineChart& chart) { add(chart.lines.empty() ? "" : chart_html(chart)); }
+  void add_timeline(const Trace& trace);
+
+  [[nodiscard]] std::string html() const;
+
+ private:
+  void add(const std::string& html);
+
+  std::string title_;
+  std::string body_;
+  int timelines_ = 0;
+  bool is_cut_ = false;
+};
+
+}  // namespace gputwin::viz

@@ -1,0 +1,115 @@
+#include "viz/report/run_report.hpp"
+
+#include <algorithm>
+
+#include "core/format/timeline_format.hpp"
+#include "core/jobs_result.hpp"
+#include "viz/trace/reader.hpp"
+
+namespace gputwin::viz {
+namespace {
+
+constexpr std::size_t most_points = 400;
+
+LineChart::Line distribution(std::string name, std::vector<Seconds> times) {
+  std::ranges::sort(times);
+  LineChart::Line line{std::move(name), {{times.front().value(), 0}}};
+  const std::size_t points = std::min(times.size(), most_points);
+  for (std::size_t point = 1; point <= points; ++point) {
+    const std::size_t done = point * times.size() / points;
+    line.points.emplace_back(times[done - 1].value(),
+                             100.0 * static_cast<double>(done) / static_cast<double>(times.size()));
+  }
+  return line;
+}
+
+/// With a line for each of these columns that is ever above zero.
+LineChart series_chart(const Field& series, std::string title,
+                       std::initializer_list<std::pair<const char*, const char*>> columns) {
+  const double start = number_in(series["start_s"]);
+  const double interval = number_in(series["interval_s"]);
+  LineChart chart{std::move(title)};
+  for (const auto& [key, name] : columns) {
+    if (!series.has(key)) continue;
+    LineChart::Line line{name};
+    for (const Field& value : series[key].items())
+      line.points.emplace_back(start + interval * static_cast<double>(line.points.size()), number_in(value));
+    if (std::ranges::none_of(line.points, [](const auto& point) { return point.second > 1e-9; })) continue;
+    line.points.emplace_back(line.points.back().first + interval, line.points.back().second);
+    chart.lines.push_back(std::move(line));
+  }
+  return chart;
+}
+
+void add_job_charts(const Field& series, const JobTimes& jobs, Page& page) {
+  if (jobs.completions.empty()) return;
+  page.add_heading("Jobs");
+  page.add_chart(LineChart{"Jobs within a time, %",
+                           {distribution("completion time", jobs.completions), distribution("wait", jobs.waits)},
+                           true});
+  page.add_chart(series_chart(series, "Utilisation, GPUs",
+                              {{"busy_gpus", "allocated"},
+                               {"active_gpus", "in kernels"},
+                               {"stranded_gpus", "idle on nodes in use"},
+                               {"failed_gpus", "failed"}}));
+  page.add_chart(series_chart(series, "Queue, jobs", {{"queue_length", "queued"}, {"running_jobs", "running"}}));
+  page.add_chart(series_chart(series, "GPU power, W", {{"gpu_power_w", "power"}}));
+}
+
+LineChart counter_chart(const TraceCounter& counter, Period period) {
+  LineChart::Line line{counter.name};
+  for (std::size_t point = 0; point < most_points; ++point) {
+    const Period part{period.at(static_cast<double>(point) / most_points),
+                      period.at(static_cast<double>(point + 1) / most_points)};
+    line.points.emplace_back(part.from.value(), counter.mean(part));
+  }
+  line.points.emplace_back(period.to.value(), line.points.back().second);
+  return {counter.name, {line}};
+}
+
+}  // namespace
+
+JobTimes times_of(const JobsResult& result, const JobList& list) {
+  JobTimes times;
+  for (std::size_t job = 0; job < list.jobs.size(); ++job) {
+    const JobOutcome& outcome = result.outcomes[job];
+    if (outcome.end == JobEnd::rejected) continue;
+    times.completions.push_back(outcome.finish - list.jobs[job].submit);
+    times.waits.push_back(outcome.start - list.jobs[job].submit);
+  }
+  return times;
+}
+
+void add_run(const Field& result, const Trace& trace, const JobTimes& jobs, Page& page) {
+  const Digest digest = digest_of(result);
+  page.add_figures(digest.figures);
+  page.add_verdict("Bottleneck", digest.bottleneck);
+  page.add_list(digest.warnings, true);
+  const auto series = result.find("over_time");
+  if (series) add_job_charts(*series, jobs, page);
+  page.add_heading("Breakdown");
+  for (const BarChart& chart : digest.charts) page.add_chart(chart);
+  page.add_heading("Timeline");
+  page.add_timeline(trace);
+  constexpr std::size_t most_counters = 12;
+  for (std::size_t counter = 0; !series && counter < std::min(trace.counters.size(), most_counters); ++counter) {
+    if (trace.counters[counter].most > 0) page.add_chart(counter_chart(trace.counters[counter], trace.period));
+  }
+  if (!digest.unvalidated.empty()) page.add_heading("Outside what was validated");
+  page.add_list(digest.unvalidated);
+}
+
+std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, const JobTimes& jobs,
+                                  std::optional<Page> opening) {
+  std::vector<OutputFile> files;
+  files.push_back({"timeline.json", write_timeline(timeline)});
+  const Field figures(result, "the result");
+  const Digest digest = digest_of(figures);
+  Page page = opening ? std::move(*opening) : Page(digest.name, digest.kind);
+  add_run(figures, read_trace_text(files.front().text), jobs, page);
+  files.push_back({"report.html", page.html()});
+  files.push_back({"result.json", result.indented()});
+  return files;
+}
+
+}  // namespace gputwin::viz

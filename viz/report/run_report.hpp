@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/io/files.hpp"
+#include "core/io/json.hpp"
+#include "core/timeline.hpp"
+#include "viz/report/page.hpp"
+
+namespace gputwin {
+struct JobList;
+struct JobsResult;
+}  // namespace gputwin
+
+namespace gputwin::viz {
+
+/// Of each job that ran to its end.
+struct JobTimes {
+  std::vector<Seconds> completions;
+  std::vector<Seconds> waits;
+};
+
+JobTimes times_of(const JobsResult& result, const JobList& list);
+
+/// Adds the summary, the charts and the timeline of one run.
+void add_run(const Field& result, const Trace& trace, const JobTimes& jobs, Page& page);
+
+/// timeline.json, report.html and result.json. The report starts with `opening`, if there is one.
+std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, const JobTimes& jobs = {},
+                                  std::optional<Page> opening = std::nullopt);
+
+}  // namespace gputwin::viz

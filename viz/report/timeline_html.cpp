@@ -1,0 +1,130 @@
+#include "viz/report/timeline_html.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/io/quantity_text.hpp"
+#include "viz/axis.hpp"
+#include "viz/report/markup.hpp"
+#include "viz/trace/blocks.hpp"
+
+namespace gputwin::viz {
+namespace {
+
+constexpr std::size_t most_bytes = 1'500'000;
+constexpr std::size_t most_gpus = 64;
+constexpr std::size_t most_lanes_of_a_gpu = 12;
+/// The style sheet has a rule for each.
+constexpr std::array zooms{1, 4, 16, 64};
+
+struct AlikeGpus {
+  const TraceGpu* first = nullptr;
+  int count = 1;
+};
+
+bool do_the_same(const Trace& trace, const TraceGpu& one, const TraceGpu& other) {
+  const auto same_span = [](const TraceSpan& a, const TraceSpan& b) {
+    return a.start == b.start && a.end == b.end && a.name == b.name;
+  };
+  return one.type == other.type && one.slice == other.slice &&
+         std::ranges::equal(one.lanes, other.lanes, [&](int a, int b) {
+           return std::ranges::equal(trace.lanes[a].spans, trace.lanes[b].spans, same_span);
+         });
+}
+
+std::vector<AlikeGpus> alike_gpus(const Trace& trace) {
+  std::vector<AlikeGpus> groups;
+  for (const TraceGpu& gpu : trace.gpus) {
+    if (gpu.lanes.empty()) continue;
+    if (!groups.empty() && do_the_same(trace, *groups.back().first, gpu)) {
+      ++groups.back().count;
+    } else {
+      groups.push_back({&gpu});
+    }
+  }
+  return groups;
+}
+
+std::string block_html(const Trace& trace, const TraceLane& lane, const Block& block) {
+  const TraceSpan& span = leading_span(lane, block);
+  const std::string& kind = trace.kinds[span.kind].name;
+  Colour colour = colour_of(kind, span.kind);
+  if (is_shaded_by_name(kind)) colour = shaded(colour, span.name);
+  colour = blend(white, colour, 0.3 + 0.7 * fill_of(lane, block));
+  const std::string name =
+      block.count == 1 ? escaped(trace.words[span.name], 60) : fmt::format("{} spans", block.count);
+  const Note* bytes = block.count == 1 ? trace.find(span.notes, "bytes") : nullptr;
+  return fmt::format(
+      R"(<i{} style="left:{:.4f}%;width:{:.4f}%;background:{}{}" title="{}, {}{}">{}</i>)",
+      holds_any(block, lane.critical) ? R"( class="critical")" : "", 100 * trace.period.part_at(block.period.from),
+      100 * (block.period.length() / trace.period.length()), css_colour(colour),
+      ink_on(colour) == white ? ";color:#fff" : "", name, to_text(block.period.length()),
+      bytes != nullptr ? ", " + to_text(Bytes(bytes->number)) : "", block.count == 1 ? "<s>" + name + "</s>" : "");
+}
+
+/// It gives up, with what it has, once that is too much.
+std::string rows_html(const Trace& trace, std::span<const AlikeGpus> groups, Seconds finest) {
+  std::string html;
+  std::vector<Block> blocks;
+  for (const auto& [gpu, count] : groups) {
+    for (std::size_t position = 0; position < std::min(gpu->lanes.size(), most_lanes_of_a_gpu); ++position) {
+      const TraceLane& lane = trace.lanes[gpu->lanes[position]];
+      const std::string label = position > 0
+                                    ? escaped(lane.name)
+                                    : escaped(gpu->name) + (count > 1 ? fmt::format(" and {} alike", count - 1) : "");
+      html +=
+          fmt::format(R"(<div class="row{0}"><span title="{1}">{1}</span><div>)", position > 0 ? " minor" : "", label);
+      fold_spans(lane, trace.period, finest, blocks);
+      for (const Block& block : blocks) html += block_html(trace, lane, block);
+      html += "</div></div>\n";
+      if (html.size() > most_bytes) return html;
+    }
+  }
+  return html;
+}
+
+std::string axes_html(Period period) {
+  constexpr int ticks_on_screen = 8;
+  std::string html = R"(<div class="row axis"><span></span>)";
+  for (const int zoom : zooms) {
+    html += fmt::format(R"(<div class="x{}">)", zoom);
+    for (const auto& [time, label] : time_ticks(period, ticks_on_screen * zoom))
+      html += fmt::format(R"(<b style="left:{:.4f}%">{}</b>)", 100 * period.part_at(Seconds(time)), label);
+    html += "</div>";
+  }
+  return html + "</div>\n";
+}
+
+}  // namespace
+
+std::string timeline_html(const Trace& trace, int id) {
+  const std::vector<AlikeGpus> groups = alike_gpus(trace);
+  if (groups.empty()) return "<p>Nothing ran on the GPUs.</p>";
+  const auto shown = std::span(groups).first(std::min(groups.size(), most_gpus));
+  constexpr double finest_blocks = 300.0 * zooms.back();
+  std::string rows;
+  for (Seconds finest = trace.period.length() / finest_blocks; finest < trace.period.length() * 2; finest *= 2) {
+    rows = rows_html(trace, shown, finest);
+    if (rows.size() <= most_bytes) break;
+  }
+  std::string html = R"(<div class="timeline"><div class="legend">)";
+  for (std::size_t kind = 0; kind < trace.kinds.size(); ++kind)
+    html += swatch(trace.kinds[kind].name, colour_of(trace.kinds[kind].name, kind));
+  if (std::ranges::any_of(trace.lanes, [](const TraceLane& lane) { return !lane.critical.empty(); }))
+    html += R"(<span><i class="critical"></i>critical path</span>)";
+  html += "</div>Zoom ";
+  for (const int zoom : zooms) {
+    html += fmt::format(
+        R"(<input type="radio" name="zoom{0}" id="zoom{0}-{1}" class="x{1}"{2}><label for="zoom{0}-{1}">{1}x</label>)",
+        id, zoom, zoom == 1 ? " checked" : "");
+  }
+  const std::string cut = shown.size() < groups.size()
+                              ? fmt::format("These are the first {} of {} unlike GPUs. ", shown.size(), groups.size())
+                              : "";
+  return html + fmt::format(R"(<div class="scroll"><div class="rows">{}{}</div></div><p><small>{}{}</small></p></div>)",
+                            axes_html(trace.period), rows, cut, escaped(trace.omissions(), 400));
+}
+
+}  // namespace gputwin::viz

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "viz/trace/trace.hpp"
+
+namespace gputwin::viz {
+
+/// One span, or several that are too narrow to tell apart.
+struct Block {
+  Period period;
+  std::uint32_t first = 0;
+  std::uint32_t count = 1;
+};
+
+/// Replaces `blocks` by what there is to draw of a lane: at most two for each stretch of `finest`, whatever it holds.
+void fold_spans(const TraceLane& lane, Period view, Seconds finest, std::vector<Block>& blocks);
+
+/// Whether any of these positions, which are in order, lies in the block.
+bool holds_any(const Block& block, std::span<const std::uint32_t> positions);
+/// The span that gives a block its colour: the longest of a few.
+const TraceSpan& leading_span(const TraceLane& lane, const Block& block);
+/// The part of the block that its spans fill.
+double fill_of(const TraceLane& lane, const Block& block);
+
+}  // namespace gputwin::viz

@@ -1,0 +1,80 @@
+#include "viz/trace/trace.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/io/quantity_text.hpp"
+
+namespace gputwin::viz {
+namespace {
+
+/// Null before the first point.
+const TraceCounter::Point* point_at(const TraceCounter& counter, Seconds time) {
+  const auto next = std::ranges::partition_point(counter.points, [&](const auto& point) { return point.time <= time; });
+  return next == counter.points.begin() ? nullptr : &*std::prev(next);
+}
+
+Seconds area_until(const TraceCounter& counter, Seconds time) {
+  const auto* point = point_at(counter, time);
+  return point == nullptr ? Seconds() : point->area + (time - point->time) * point->value;
+}
+
+}  // namespace
+
+Word Words::add(std::string_view text) {
+  if (const auto known = positions_.find(text); known != positions_.end()) return known->second;
+  const auto word = static_cast<Word>(texts_.size());
+  positions_.emplace(texts_.emplace_back(text), word);
+  return word;
+}
+
+std::size_t TraceLane::first_after(Seconds time) const {
+  return std::ranges::partition_point(spans, [&](const TraceSpan& span) { return span.end <= time; }) - spans.begin();
+}
+
+Seconds TraceLane::busy_until(Seconds time) const {
+  const std::size_t index = first_after(time);
+  return busy_before[index] + (index < spans.size() ? std::max(Seconds(), time - spans[index].start) : Seconds());
+}
+
+double TraceCounter::at(Seconds time) const {
+  const Point* point = point_at(*this, time);
+  return point == nullptr ? 0 : point->value;
+}
+
+double TraceCounter::mean(Period period) const {
+  // Within one value the difference of two large areas would be mostly rounding.
+  if (point_at(*this, period.from) == point_at(*this, period.to)) return at(period.from);
+  return (area_until(*this, period.to) - area_until(*this, period.from)) / period.length();
+}
+
+const Note* Trace::find(Notes among, std::string_view key) const {
+  for (std::uint32_t index = among.first; index < among.first + among.count; ++index) {
+    if (words[notes[index].key] == key) return &notes[index];
+  }
+  return nullptr;
+}
+
+std::size_t Trace::span_count() const {
+  std::size_t count = 0;
+  for (const TraceLane& lane : lanes) count += lane.spans.size();
+  return count;
+}
+
+double Trace::busy_share(const TraceGpu& gpu, Period within) const {
+  Seconds most;
+  for (const int lane : gpu.work)
+    most = std::max(most, lanes[lane].busy_until(within.to) - lanes[lane].busy_until(within.from));
+  return within.length().positive() ? std::min(1.0, most / within.length()) : 0;
+}
+
+std::string Trace::omissions() const {
+  std::string text;
+  if (all_gpus > std::ssize(gpus))
+    text = fmt::format("The timeline shows {} of {} GPUs. ", gpus.size(), grouped_text(all_gpus));
+  if (abridged) text += "Part of the run is left out of the timeline, and looks idle. ";
+  return text.empty() ? text : text + "A larger --timeline-gpus of `gputwin run` keeps more.";
+}
+
+}  // namespace gputwin::viz

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace gputwin::viz {
+
+// A timeline file in memory, laid out for millions of spans: text is kept once, and sums are ready for any range.
+
+struct Period {
+  Seconds from;
+  Seconds to;
+
+  [[nodiscard]] Seconds length() const { return to - from; }
+  [[nodiscard]] Seconds at(double part) const { return from + length() * part; }
+  [[nodiscard]] double part_at(Seconds time) const { return (time - from) / length(); }
+};
+
+/// A position in `Words`.
+using Word = std::uint32_t;
+inline constexpr std::uint32_t none = std::numeric_limits<std::uint32_t>::max();
+
+class Words {
+ public:
+  Words() = default;
+  Words(const Words&) = delete;
+  Words(Words&&) = default;
+  Words& operator=(const Words&) = delete;
+  Words& operator=(Words&&) = default;
+  ~Words() = default;
+
+  Word add(std::string_view text);
+  [[nodiscard]] const std::string& operator[](Word word) const { return texts_[word]; }
+  [[nodiscard]] std::size_t size() const { return texts_.size(); }
+
+ private:
+  std::deque<std::string> texts_;
+  std::unordered_map<std::string_view, Word> positions_;
+};
+
+/// One argument of an event: a text, or else a number.
+struct Note {
+  Word key = 0;
+  Word text = none;
+  double number = 0;
+};
+
+/// A run of `Trace::notes`.
+struct Notes {
+  std::uint32_t first = 0;
+  std::uint16_t count = 0;
+  /// Of a span. It lies here to fill the padding.
+  bool critical = false;
+};
+
+struct TraceSpan {
+  Seconds start;
+  Seconds end;
+  Word name = 0;
+  /// A position in `Trace::kinds`.
+  std::uint32_t kind = 0;
+  /// A position in `Trace::messages`.
+  std::uint32_t message = none;
+  Notes notes;
+};
+
+struct SpanPlace {
+  std::uint32_t lane = none;
+  std::uint32_t span = 0;
+
+  bool operator==(const SpanPlace&) const = default;
+};
+
+struct TraceLane {
+  std::string name;
+  /// A position in `Trace::gpus`.
+  int gpu = 0;
+  Notes notes;
+  /// In order, without overlaps.
+  std::vector<TraceSpan> spans;
+  /// By span, the time in all the earlier ones; then the total.
+  std::vector<Seconds> busy_before;
+  /// Positions in `spans`.
+  std::vector<std::uint32_t> critical;
+
+  /// The first span that ends after this time, or the count of spans.
+  [[nodiscard]] std::size_t first_after(Seconds time) const;
+  [[nodiscard]] Seconds busy_until(Seconds time) const;
+};
+
+struct TraceCounter {
+  struct Point {
+    Seconds time;
+    double value = 0;
+    /// The integral of the earlier values.
+    Seconds area;
+  };
+
+  std::string name;
+  std::vector<Point> points;
+  double most = 0;
+
+  [[nodiscard]] double at(Seconds time) const;
+  [[nodiscard]] double mean(Period period) const;
+};
+
+struct TraceGpu {
+  std::string name;
+  /// These are empty where the file does not say.
+  std::string node;
+  std::string type;
+  std::string slice;
+  int card = 0;
+  Notes notes;
+  /// Positions in `Trace::lanes`; `work` leaves out those of transfers and of the host.
+  std::vector<int> lanes;
+  std::vector<int> work;
+  std::optional<TraceCounter> activity;
+};
+
+struct Message {
+  SpanPlace send;
+  SpanPlace receive;
+};
+
+/// A category of spans.
+struct Kind {
+  std::string name;
+  Seconds time;
+};
+
+struct Trace {
+  Words words;
+  std::deque<Note> notes;
+  std::vector<Kind> kinds;
+  std::vector<TraceGpu> gpus;
+  std::vector<TraceLane> lanes;
+  std::vector<TraceCounter> counters;
+  /// Those with both ends, by the start of the send.
+  std::vector<Message> messages;
+  /// Never empty.
+  Period period;
+  /// Of the run, of which `gpus` may be a sample.
+  int all_gpus = 0;
+  bool abridged = false;
+
+  [[nodiscard]] const TraceSpan& span(SpanPlace place) const { return lanes[place.lane].spans[place.span]; }
+  /// Null if there is no note with this key.
+  [[nodiscard]] const Note* find(Notes among, std::string_view key) const;
+  [[nodiscard]] std::size_t span_count() const;
+  /// The part of the period in which the GPU's busiest lane of work has a span.
+  [[nodiscard]] double busy_share(const TraceGpu& gpu, Period within) const;
+  /// A sentence on what the file leaves out; empty if nothing.
+  [[nodiscard]] std::string omissions() const;
+};
+
+}  // namespace gputwin::viz

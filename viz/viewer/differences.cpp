@@ -1,0 +1,52 @@
+#include "viz/viewer/differences.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace gputwin::viz {
+namespace {
+
+std::map<std::string, Seconds> mean_times(const Trace& trace) {
+  std::map<std::string, Seconds> times;
+  const auto gpus = static_cast<double>(trace.gpus.size());
+  for (const Kind& kind : trace.kinds) times[kind.name] = kind.time / gpus;
+  for (const TraceGpu& gpu : trace.gpus)
+    times["no work"] += trace.period.length() * (1 - trace.busy_share(gpu, trace.period)) / gpus;
+  return times;
+}
+
+}  // namespace
+
+std::string Difference::change() const {
+  if (first == second) return "same";
+  if (first == 0) return "new";
+  const double ratio = second / first;
+  return ratio >= 10 ? fmt::format("{:.0f} x", ratio) : fmt::format("{:+.1f}%", 100 * (ratio - 1));
+}
+
+std::vector<Difference> figure_differences(const Run& first, const Run& second) {
+  std::vector<Difference> differences;
+  if (!first.digest || !second.digest) return differences;
+  for (const Digest::Figure& figure : first.digest->figures) {
+    const auto other = std::ranges::find(second.digest->figures, figure.key, &Digest::Figure::key);
+    if (other != second.digest->figures.end())
+      differences.push_back({figure.label, figure.key, figure.value, other->value});
+  }
+  return differences;
+}
+
+std::vector<Difference> kind_differences(const Trace& first, const Trace& second) {
+  auto before = mean_times(first);
+  auto after = mean_times(second);
+  for (const auto& [kind, time] : after) before.try_emplace(kind);
+  std::vector<Difference> differences;
+  differences.reserve(before.size());
+  for (const auto& [kind, time] : before) differences.push_back({kind, "time_s", time.value(), after[kind].value()});
+  std::ranges::sort(differences, {}, [](const Difference& one) { return -std::abs(one.second - one.first); });
+  return differences;
+}
+
+}  // namespace gputwin::viz

@@ -1,0 +1,113 @@
+#include "viz/viewer/knobs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/catalogue/catalogue.hpp"
+#include "core/plan.hpp"
+
+namespace gputwin::viz {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+std::string value_at(const Field& object, std::string_view key) {
+  const auto field = object.find(key);
+  if (!field) return "";
+  if (field->is_object() || field->is_list()) return "(its own)";
+  return field->is_text() ? field->text() : field->json().compact();
+}
+
+template <class Enum>
+Texts choices_of() {
+  return {names_of(Enum{}).begin(), names_of(Enum{}).end()};
+}
+
+/// Adds the knobs of one object of the scenario.
+struct Section {
+  std::vector<Knob>& knobs;
+  Field object;
+  std::string path;
+
+  void add(std::string label, std::string_view key, Texts choices = {}, Texts dependants = {}) const {
+    for (std::string& dependant : dependants) dependant.insert(0, path + ".");
+    const std::string value = value_at(object, key);
+    knobs.push_back(
+        {std::move(label), fmt::format("{}.{}", path, key), value, value, std::move(choices), std::move(dependants)});
+  }
+};
+
+void add_cluster(const Field& cluster, std::vector<Knob>& knobs) {
+  constexpr std::size_t most_groups = 6;
+  Texts gpus;
+  for (const catalogue::GpuEntry& entry : catalogue::gpus()) gpus.push_back(entry.gpu.name);
+  const std::vector<Field> groups = cluster["nodes"].items();
+  for (std::size_t index = 0; index < std::min(groups.size(), most_groups); ++index) {
+    const Section group{knobs, groups[index], fmt::format("cluster.nodes.{}", index)};
+    const std::string name = value_at(groups[index], "name");
+    group.add(name + " GPU", "gpu", gpus, {"interconnect", "interconnect_bandwidth"});
+    group.add(name + " nodes", "count", {}, {"hosts"});
+    knobs.back().dependants.emplace_back("training.plan.dp");
+    group.add(name + " NIC rate", "nic_bandwidth");
+  }
+  Section{knobs, cluster["network"], "cluster.network"}.add("network", "kind", choices_of<NetworkKind>());
+}
+
+void add_training(const Field& training, std::vector<Knob>& knobs) {
+  const Section plan{knobs, training["plan"], "training.plan"};
+  plan.add("tp", "tp", {}, {"dp", "pipelines", "sequence_parallel"});
+  plan.add("pp", "pp", {}, {"dp", "pipelines", "stage_layers"});
+  plan.add("dp", "dp", {}, {"pipelines"});
+  plan.add("ZeRO", "zero", {"0", "1", "2", "3"});
+  plan.add("schedule", "schedule", choices_of<Schedule>(), {"virtual_stages"});
+  plan.add("recompute", "recompute", choices_of<Recompute>());
+  Section{knobs, training, "training"}.add("microbatch", "micro_batch");
+}
+
+void add_scheduler(const Field& scheduler, const Field& policies, std::vector<Knob>& knobs) {
+  for (const char* kind : {"policy", "placement"}) {
+    Texts names;
+    for (const Field& entry : policies.items()) {
+      if (entry["kind"].text() == kind) names.push_back(entry["name"].text());
+    }
+    Section{knobs, scheduler, "scheduler"}.add(kind, kind, names);
+  }
+}
+
+bool is_changed(const Knob& knob) { return trimmed(knob.value) != knob.original; }
+
+}  // namespace
+
+std::vector<Knob> knobs_of(const Field& scenario, const Field& policies) {
+  std::vector<Knob> knobs;
+  if (scenario.has("scheduler")) add_scheduler(scenario["scheduler"], policies, knobs);
+  if (scenario.has("training")) add_training(scenario["training"], knobs);
+  add_cluster(scenario["cluster"], knobs);
+  if (!scenario.has("training")) {
+    for (Knob& knob : knobs) std::erase(knob.dependants, "training.plan.dp");
+  }
+  return knobs;
+}
+
+std::vector<std::string> overrides_of(const std::vector<Knob>& knobs) {
+  Texts resets;
+  Texts settings;
+  for (const Knob& knob : knobs) {
+    if (!is_changed(knob)) continue;
+    for (const std::string& key : knob.dependants) resets.push_back(key + "=null");
+    settings.push_back(fmt::format("{}={}", knob.key, trimmed(knob.value).empty() ? "null" : trimmed(knob.value)));
+  }
+  resets.insert(resets.end(), settings.begin(), settings.end());
+  return resets;
+}
+
+std::string changes_text(const std::vector<Knob>& knobs) {
+  Texts changes;
+  for (const Knob& knob : knobs) {
+    if (is_changed(knob)) changes.push_back(knob.label + " " + knob.value);
+  }
+  return fmt::format("{}", fmt::join(changes, ", "));
+}
+
+}  // namespace gputwin::viz

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "viz/trace/trace.hpp"
+
+namespace gputwin::viz {
+
+/// The spans that a search finds.
+struct Matches {
+  /// By lane, positions in its spans.
+  std::vector<std::vector<std::uint32_t>> by_lane;
+  std::size_t count = 0;
+
+  /// The next one in time, going round at the end. Without `from`, the first.
+  [[nodiscard]] std::optional<SpanPlace> next(const Trace& trace, std::optional<SpanPlace> from) const;
+};
+
+/// Each word of the query must occur, in any letter case, in a span's name, kind or details, or in the name of its lane
+/// or GPU. The word "critical" stands for the critical path.
+Matches find_spans(const Trace& trace, std::string_view query);
+
+}  // namespace gputwin::viz

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "viz/viewer/matches.hpp"
+
+namespace gputwin::viz {
+
+struct Row {
+  enum class Type : std::uint8_t { counters, counter, node, card, gpu, lane, activity };
+  static constexpr int absent = -1;
+
+  Type type = Type::lane;
+  std::string label;
+  int parent = absent;
+  int depth = 0;
+  /// Positions in the trace's lists. A row draws its lane or counter, or else how busy its GPUs are.
+  int lane = absent;
+  int counter = absent;
+  std::vector<int> gpus;
+  bool has_children = false;
+  bool open = true;
+};
+
+/// The rows of a run: counters, then nodes, their GPUs or MIG cards and slices, and those GPUs' streams.
+class Rows {
+ public:
+  explicit Rows(const Trace& trace);
+
+  [[nodiscard]] const Row& operator[](int row) const { return rows_[row]; }
+  /// From top to bottom.
+  [[nodiscard]] const std::vector<int>& visible() const { return visible_; }
+  /// The position in `visible` of the lane's row or, if that is hidden, of the nearest row above it in the tree.
+  [[nodiscard]] int position_of_lane(std::uint32_t lane) const { return positions_[row_of_lane_[lane]]; }
+
+  void toggle(int row);
+  void set_open(Row::Type type, bool open);
+  void reveal_lane(std::uint32_t lane);
+  /// Shows just the lanes with matches, wherever they are folded. Null shows all again.
+  void filter(const Matches* matches);
+
+ private:
+  int add(Row row);
+  void add_gpu(const Trace& trace, int index, int parent);
+  void lay_out();
+
+  std::vector<Row> rows_;
+  std::vector<int> row_of_lane_;
+  /// By row; `wanted_` is empty without a filter.
+  std::vector<bool> wanted_;
+  std::vector<int> positions_;
+  std::vector<int> visible_;
+};
+
+}  // namespace gputwin::viz

@@ -1,0 +1,114 @@
+#include "viz/viewer/scene.hpp"
+
+#include <algorithm>
+
+#include "viz/trace/span_details.hpp"
+
+namespace gputwin::viz {
+
+Pane::Pane(Run shown) : run(std::move(shown)), rows(run.trace) {
+  constexpr int parts = 500;
+  const Trace& trace = run.trace;
+  for (int part = 0; part < parts; ++part) {
+    const Period period{trace.period.at(static_cast<double>(part) / parts), trace.period.at((part + 1.0) / parts)};
+    double& level = overview.emplace_back();
+    for (const TraceGpu& gpu : trace.gpus)
+      level += trace.busy_share(gpu, period) / static_cast<double>(trace.gpus.size());
+  }
+}
+
+void Scene::add(Run run) {
+  apply_search(panes.emplace_back(std::move(run)));
+  fit_whole();
+  if (panes.size() == 1) cursor = viewport.whole().at(0.5);
+  // Several runs leave no room for their counters.
+  for (Pane& pane : panes) pane.rows.set_open(Row::Type::counters, panes.size() == 1);
+}
+
+void Scene::remove_last() {
+  panes.pop_back();
+  if (selection && selection->pane == panes.size()) selection.reset();
+  fit_whole();
+}
+
+void Scene::fit_whole() {
+  Period whole = panes.front().run.trace.period;
+  for (const Pane& pane : panes)
+    whole = {std::min(whole.from, pane.run.trace.period.from), std::max(whole.to, pane.run.trace.period.to)};
+  viewport.set_whole(whole);
+}
+
+void Scene::apply_search(Pane& pane) const {
+  pane.matches = trimmed(query_).empty() ? std::nullopt : std::optional(find_spans(pane.run.trace, query_));
+  pane.rows.filter(only_matches_ && pane.matches ? &*pane.matches : nullptr);
+}
+
+void Scene::search(std::string query) {
+  query_ = std::move(query);
+  for (Pane& pane : panes) apply_search(pane);
+}
+
+void Scene::set_only_matches(bool only) {
+  only_matches_ = only;
+  for (Pane& pane : panes) pane.rows.filter(only && pane.matches ? &*pane.matches : nullptr);
+}
+
+std::size_t Scene::match_count() const {
+  std::size_t count = 0;
+  for (const Pane& pane : panes) count += pane.matches ? pane.matches->count : 0;
+  return count;
+}
+
+void Scene::go_to(Selection wanted) {
+  selection = wanted;
+  Pane& pane = panes[wanted.pane];
+  const TraceSpan& span = pane.run.trace.span(wanted.place);
+  pane.rows.reveal_lane(wanted.place.lane);
+  pane.wanted_row = pane.rows.position_of_lane(wanted.place.lane);
+  viewport.reveal({span.start, span.end});
+  cursor = (span.start + span.end) / 2;
+}
+
+void Scene::go_to_next_match() {
+  for (std::size_t tried = 0; tried < panes.size(); ++tried) {
+    const std::size_t index = (selection.value_or(Selection{}).pane + tried) % panes.size();
+    const Pane& pane = panes[index];
+    if (!pane.matches) continue;
+    const auto from = selection && tried == 0 ? std::optional(selection->place) : std::nullopt;
+    if (const auto next = pane.matches->next(pane.run.trace, from)) return go_to({index, *next});
+  }
+}
+
+void Scene::go_to_neighbour(int step) {
+  if (!selection) return;
+  const auto [pane, place] = *selection;
+  const std::int64_t next = std::int64_t{place.span} + step;
+  if (next >= 0 && next < std::ssize(panes[pane].run.trace.lanes[place.lane].spans))
+    go_to({pane, {place.lane, static_cast<std::uint32_t>(next)}});
+}
+
+void Scene::go_to_other_end() {
+  if (!selection) return;
+  if (const auto other = other_end(panes[selection->pane].run.trace, selection->place))
+    go_to({selection->pane, *other});
+}
+
+void Scene::zoom_to_fit() {
+  Period period = measured.value_or(viewport.whole());
+  if (!measured && selection) {
+    const TraceSpan& span = panes[selection->pane].run.trace.span(selection->place);
+    period = {span.start, span.end};
+  }
+  viewport.show({period.at(-0.1), period.at(1.1)});
+}
+
+std::optional<SpanPlace> span_at(const Trace& trace, std::uint32_t lane, Seconds time, Seconds reach) {
+  const std::vector<TraceSpan>& spans = trace.lanes[lane].spans;
+  const auto next = static_cast<std::uint32_t>(trace.lanes[lane].first_after(time));
+  const Seconds ahead = next < spans.size() ? spans[next].start - time : Seconds::unlimited();
+  const Seconds behind = next > 0 ? time - spans[next - 1].end : Seconds::unlimited();
+  if (std::min(ahead, behind) > reach) return std::nullopt;
+  return SpanPlace{lane, ahead <= behind ? next : next - 1};
+}
+
+}  // namespace gputwin::viz

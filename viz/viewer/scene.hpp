@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "viz/viewer/rows.hpp"
+#include "viz/viewer/run.hpp"
+#include "viz/viewer/viewport.hpp"
+
+namespace gputwin::viz {
+
+/// One run on screen.
+struct Pane {
+  explicit Pane(Run shown);
+
+  Run run;
+  Rows rows;
+  /// Nothing without a search.
+  std::optional<Matches> matches;
+  /// How busy the GPUs are in each of many equal parts of the run.
+  std::vector<double> overview;
+  /// In rows.
+  double scroll = 0;
+  /// A position in `Rows::visible` that the next frame scrolls to.
+  std::optional<int> wanted_row;
+};
+
+struct Selection {
+  std::size_t pane = 0;
+  SpanPlace place;
+};
+
+/// All that the window shows, and every change that the user can make to it. It knows no window.
+class Scene {
+ public:
+  static constexpr std::size_t most_panes = 4;
+
+  void add(Run run);
+  void remove_last();
+
+  /// An empty query ends the search.
+  void search(std::string query);
+  void set_only_matches(bool only);
+  [[nodiscard]] const std::string& query() const { return query_; }
+  [[nodiscard]] bool only_matches() const { return only_matches_; }
+  [[nodiscard]] std::size_t match_count() const;
+
+  /// Selects it, unfolds its row and brings it into view.
+  void go_to(Selection wanted);
+  void go_to_next_match();
+  /// In the selection's lane; `step` is 1 or -1.
+  void go_to_neighbour(int step);
+  void go_to_other_end();
+  /// To the measured range, else to the selection, else to everything.
+  void zoom_to_fit();
+
+  std::vector<Pane> panes;
+  Viewport viewport;
+  std::optional<Selection> selection;
+  std::optional<Period> measured;
+  /// The time that the cluster map and the counters' figures are of.
+  Seconds cursor;
+  bool critical_path = false;
+  bool arrows = true;
+
+ private:
+  void apply_search(Pane& pane) const;
+  void fit_whole();
+
+  std::string query_;
+  bool only_matches_ = false;
+};
+
+/// The span at that time, or else the nearest within `reach`.
+std::optional<SpanPlace> span_at(const Trace& trace, std::uint32_t lane, Seconds time, Seconds reach);
+
+}  // namespace gputwin::viz

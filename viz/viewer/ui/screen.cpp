@@ -1,0 +1,137 @@
+#include "viz/viewer/ui/screen.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/io/quantity_text.hpp"
+#include "core/io/text_table.hpp"
+
+namespace gputwin::viz {
+namespace {
+
+void continue_with(const char* label) { continue_line(width_of(label) + em(2)); }
+
+void draw_toolbar(Screen& screen) {
+  Scene& scene = screen.scene;
+  if (screen.focus == Screen::Focus::search) {
+    ImGui::SetKeyboardFocusHere();
+    screen.focus = Screen::Focus::nothing;
+  }
+  ImGui::SetNextItemWidth(em(14));
+  std::string query = scene.query();
+  const bool entered = text_field("##search", "Search (press /)", query, true);
+  if (query != scene.query()) scene.search(query);
+  if (entered) scene.go_to_next_match();
+  if (scene.panes.front().matches) {
+    ImGui::SameLine();
+    plain_text(counted(static_cast<double>(scene.match_count()), "match", "es"));
+    ImGui::SameLine();
+    if (ImGui::Button("Next")) scene.go_to_next_match();
+    continue_with("Only these");
+    if (bool only = scene.only_matches(); ImGui::Checkbox("Only these", &only)) scene.set_only_matches(only);
+  }
+  const auto check_box = [](const char* label, bool& value) {
+    continue_with(label);
+    ImGui::Checkbox(label, &value);
+  };
+  const auto button = [&](const char* label, Key key) {
+    continue_with(label);
+    if (ImGui::Button(label)) apply_shortcut(screen, key);
+  };
+  check_box("Critical path", scene.critical_path);
+  check_box("Arrows", scene.arrows);
+  check_box("Side panel", screen.shows_side);
+  button("Whole run", key::home);
+  button("Unfold", 'e');
+  button("Fold", 'E');
+  button("Help (?)", key::help);
+}
+
+/// A click on an entry searches for it.
+void draw_legend(Scene& scene) {
+  std::vector<std::string> shown;
+  std::optional<std::string> clicked;
+  for (const Pane& pane : scene.panes) {
+    const std::vector<Kind>& kinds = pane.run.trace.kinds;
+    for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+      const std::string& name = kinds[kind].name;
+      if (std::ranges::count(shown, name) > 0) continue;
+      if (!shown.empty()) continue_line(width_of(name) + em(1.4F));
+      shown.push_back(name);
+      if (swatch(name, colour_of(name, kind))) clicked = name;
+    }
+  }
+  if (scene.critical_path) {
+    continue_line(em(8));
+    if (swatch("critical path", ink)) clicked = "critical";
+  }
+  if (clicked) scene.search(*clicked == scene.query() ? "" : *clicked);
+}
+
+void draw_selection(Scene& scene, Selection selection) {
+  const Trace& trace = scene.panes[selection.pane].run.trace;
+  if (ImGui::Button("Zoom to it")) scene.zoom_to_fit();
+  if (other_end(trace, selection.place)) {
+    ImGui::SameLine();
+    if (ImGui::Button("Other end")) scene.go_to_other_end();
+  }
+  ImGui::SameLine();
+  if (ImGui::Button("Close")) scene.selection.reset();
+  details_table(details_of(trace, selection.place), 0);
+}
+
+void draw_side(Screen& screen) {
+  Scene& scene = screen.scene;
+  const auto section = [](const char* title) { return ImGui::CollapsingHeader(title, ImGuiTreeNodeFlags_DefaultOpen); };
+  const float selection_height = scene.selection ? std::min(em(19), ImGui::GetContentRegionAvail().y / 2) : 0;
+  ImGui::BeginGroup();
+  ImGui::BeginChild("sections", {0, -selection_height});
+  if (scene.panes.size() > 1 && section("Differences"))
+    draw_differences(scene, std::max<std::size_t>(1, screen.active_pane));
+  const std::string of_pane = scene.panes.size() > 1 ? " of " + letter_of(screen.active_pane) : "";
+  if (section(("Summary" + of_pane + "###summary").c_str())) draw_summary(scene.panes[screen.active_pane].run);
+  if (section(("Cluster" + of_pane + "###cluster").c_str())) draw_cluster_map(screen);
+  if (screen.focus == Screen::Focus::what_if) ImGui::SetNextItemOpen(true);
+  if (section("What if")) draw_what_if(screen);
+  ImGui::EndChild();
+  if (const auto selection = scene.selection) {
+    ImGui::BeginChild("selection", {0, 0}, true);
+    draw_selection(scene, *selection);
+    ImGui::EndChild();
+  }
+  ImGui::EndGroup();
+}
+
+}  // namespace
+
+void build_frame(Screen& screen, const std::vector<Key>& keys) {
+  const bool was_typing = ImGui::GetIO().WantTextInput;
+  ImGui::NewFrame();
+  screen.what_if.collect(screen.scene);
+  screen.active_pane = std::min(screen.active_pane, screen.scene.panes.size() - 1);
+  if (!was_typing && !ImGui::GetIO().WantTextInput) {
+    for (const Key key : keys) apply_shortcut(screen, key);
+  }
+  ImGui::SetNextWindowPos({0, 0});
+  ImGui::SetNextWindowSize(ImGui::GetIO().DisplaySize);
+  constexpr ImGuiWindowFlags still = ImGuiWindowFlags_NoScrollbar | ImGuiWindowFlags_NoScrollWithMouse;
+  ImGui::Begin(
+      "gputwin", nullptr,
+      still | ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoMove | ImGuiWindowFlags_NoBringToFrontOnFocus);
+  draw_toolbar(screen);
+  const float side_width = screen.shows_side ? std::min(em(26), ImGui::GetContentRegionAvail().x * 0.4F) : 0;
+  ImGui::BeginChild("timeline", {-side_width, 0}, false, still);
+  draw_legend(screen.scene);
+  draw_timeline(screen, ImGui::GetContentRegionAvail().y);
+  ImGui::EndChild();
+  if (screen.shows_side) {
+    ImGui::SameLine();
+    draw_side(screen);
+  }
+  ImGui::End();
+  if (screen.shows_help) draw_help(screen);
+  ImGui::Render();
+}
+
+}  // namespace gputwin::viz

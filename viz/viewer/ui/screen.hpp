@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "viz/viewer/ui/widgets.hpp"
+#include "viz/viewer/what_if.hpp"
+
+namespace gputwin::viz {
+
+/// Where a frame drew the lanes of a pane.
+struct PaneLayout {
+  Box labels;
+  Box plot;
+  float row_height = 1;
+};
+
+/// The scene, and the state of the panels around it.
+struct Screen {
+  enum class Focus : std::uint8_t { nothing, search, what_if };
+
+  Scene scene;
+  WhatIf what_if;
+  bool shows_help = false;
+  bool shows_side = true;
+  bool maps_slowdown = false;
+  bool quits = false;
+  /// The text field that the next frame gives the keyboard to.
+  Focus focus = Focus::nothing;
+  /// The pane that the keys scroll, and that the side panel is of.
+  std::size_t active_pane = 0;
+  /// Where a drag that measures began.
+  std::optional<Seconds> measuring_from;
+  std::vector<PaneLayout> layouts;
+};
+
+/// A typed character, or one of these.
+using Key = char32_t;
+namespace key {
+inline constexpr Key left = 0x110000;
+inline constexpr Key right = left + 1;
+inline constexpr Key up = left + 2;
+inline constexpr Key down = left + 3;
+inline constexpr Key page_up = left + 4;
+inline constexpr Key page_down = left + 5;
+inline constexpr Key home = left + 6;
+inline constexpr Key escape = left + 7;
+inline constexpr Key help = left + 8;
+}  // namespace key
+
+/// From ImGui::NewFrame to ImGui::Render. `keys` are those pressed since the last frame.
+void build_frame(Screen& screen, const std::vector<Key>& keys = {});
+
+void apply_shortcut(Screen& screen, Key key);
+void draw_help(Screen& screen);
+/// Each fills the rest of the current window, or adds its section to it.
+void draw_timeline(Screen& screen, float height);
+void draw_summary(const Run& run);
+void draw_differences(const Scene& scene, std::size_t second);
+void draw_cluster_map(Screen& screen);
+void draw_what_if(Screen& screen);
+
+/// "A", "B" and so on.
+inline std::string letter_of(std::size_t pane) { return {static_cast<char>('A' + pane)}; }
+
+}  // namespace gputwin::viz

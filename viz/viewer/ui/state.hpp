@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/io/json.hpp"
+#include "viz/viewer/ui/screen.hpp"
+
+namespace gputwin::viz {
+
+/// What the latest frame showed and where, for scripts that drive the window.
+Json state_of(const Screen& screen);
+
+}  // namespace gputwin::viz

@@ -1,0 +1,151 @@
+#include "viz/viewer/ui/window.hpp"
+
+#include <GLFW/glfw3.h>
+#include <imgui_impl_glfw.h>
+#include <imgui_impl_opengl3.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <memory>
+#include <set>
+
+#include "core/error.hpp"
+#include "core/io/files.hpp"
+#include "viz/viewer/ui/context.hpp"
+#include "viz/viewer/ui/state.hpp"
+
+namespace gputwin::viz {
+namespace {
+
+/// Dear ImGui 1.86 sees only whether a key is down at each frame, and its names for keys changed later. So key events
+/// wait here, a key's release for the frame after its press, and our own shortcuts go by GLFW's names.
+class Keyboard {
+ public:
+  explicit Keyboard(GLFWwindow* window) : window_(window) {
+    glfwSetWindowUserPointer(window, this);
+    glfwSetKeyCallback(window, [](GLFWwindow* from, int key, int code, int action, int modifiers) {
+      of(from).events_.push_back({key, code, action, modifiers});
+    });
+    glfwSetCharCallback(window,
+                        [](GLFWwindow* from, unsigned letter) { of(from).events_.push_back({.letter = letter}); });
+  }
+
+  [[nodiscard]] bool has_more() const { return !events_.empty(); }
+
+  std::vector<Key> deliver() {
+    std::vector<Key> keys;
+    for (std::set<int> moved; !events_.empty(); events_.pop_front()) {
+      const Event& event = events_.front();
+      if (event.letter != 0) {
+        ImGui_ImplGlfw_CharCallback(window_, event.letter);
+        keys.push_back(event.letter);
+        continue;
+      }
+      if (event.action != GLFW_REPEAT && !moved.insert(event.key).second) break;
+      ImGui_ImplGlfw_KeyCallback(window_, event.key, event.code, event.action, event.modifiers);
+      const auto* named = std::ranges::find(named_keys, event.key, &std::pair<int, Key>::first);
+      if (named != named_keys.end() && event.action != GLFW_RELEASE) keys.push_back(named->second);
+    }
+    return keys;
+  }
+
+ private:
+  struct Event {
+    int key = 0;
+    int code = 0;
+    int action = 0;
+    int modifiers = 0;
+    unsigned letter = 0;
+  };
+
+  static constexpr auto named_keys = std::to_array<std::pair<int, Key>>({{GLFW_KEY_LEFT, key::left},
+                                                                         {GLFW_KEY_RIGHT, key::right},
+                                                                         {GLFW_KEY_UP, key::up},
+                                                                         {GLFW_KEY_DOWN, key::down},
+                                                                         {GLFW_KEY_PAGE_UP, key::page_up},
+                                                                         {GLFW_KEY_PAGE_DOWN, key::page_down},
+                                                                         {GLFW_KEY_HOME, key::home},
+                                                                         {GLFW_KEY_ESCAPE, key::escape},
+                                                                         {GLFW_KEY_F1, key::help}});
+
+  static Keyboard& of(GLFWwindow* window) { return *static_cast<Keyboard*>(glfwGetWindowUserPointer(window)); }
+
+  GLFWwindow* window_;
+  std::deque<Event> events_;
+};
+
+using Window = std::unique_ptr<GLFWwindow, decltype(&glfwDestroyWindow)>;
+
+Window open_window(const std::string& title, const Appearance& appearance, float scale) {
+  int width = static_cast<int>(static_cast<float>(appearance.width) * scale);
+  int height = static_cast<int>(static_cast<float>(appearance.height) * scale);
+  if (GLFWmonitor* monitor = glfwGetPrimaryMonitor()) {
+    width = std::min(width, glfwGetVideoMode(monitor)->width);
+    height = std::min(height, glfwGetVideoMode(monitor)->height);
+  }
+  glfwWindowHint(GLFW_CONTEXT_VERSION_MAJOR, 3);
+  Window window(glfwCreateWindow(width, height, title.c_str(), nullptr, nullptr), glfwDestroyWindow);
+  if (!window)
+    throw MissingComponent(
+        "this display has no OpenGL 3; install Mesa (libgl1-mesa-dri), or open the report.html that --out writes");
+  glfwSetWindowSizeLimits(window.get(), std::min(width, 640), std::min(height, 400), GLFW_DONT_CARE, GLFW_DONT_CARE);
+  glfwMakeContextCurrent(window.get());
+  glfwSwapInterval(1);
+  return window;
+}
+
+float display_scale() {
+  float scale = 1;
+  if (GLFWmonitor* monitor = glfwGetPrimaryMonitor()) glfwGetMonitorContentScale(monitor, &scale, nullptr);
+  return std::max(1.0F, scale);
+}
+
+}  // namespace
+
+bool open_display() { return glfwInit() == GLFW_TRUE; }
+
+void show_window(Screen& screen, const Appearance& appearance, const std::optional<std::filesystem::path>& state_file) {
+  const float scale = appearance.scale.value_or(display_scale());
+  const Window window = open_window("gputwin: " + screen.scene.panes.front().run.title, appearance, scale);
+  const Context context(scale);
+  Keyboard keyboard(window.get());
+  ImGui_ImplGlfw_InitForOpenGL(window.get(), false);
+  glfwSetMouseButtonCallback(window.get(), ImGui_ImplGlfw_MouseButtonCallback);
+  glfwSetScrollCallback(window.get(), ImGui_ImplGlfw_ScrollCallback);
+  glfwSetCursorEnterCallback(window.get(), ImGui_ImplGlfw_CursorEnterCallback);
+  glfwSetWindowFocusCallback(window.get(), ImGui_ImplGlfw_WindowFocusCallback);
+#if IMGUI_VERSION_NUM >= 18700
+  glfwSetCursorPosCallback(window.get(), ImGui_ImplGlfw_CursorPosCallback);
+#endif
+  ImGui_ImplOpenGL3_Init(shader_version);
+  // An event takes a few frames to have all its effects. After those the window sleeps.
+  constexpr int settling_frames = 4;
+  std::string state;
+  for (int unsettled = settling_frames; glfwWindowShouldClose(window.get()) == 0 && !screen.quits; --unsettled) {
+    if (unsettled > 0) {
+      glfwPollEvents();
+    } else {
+      screen.what_if.running() || ImGui::GetIO().WantTextInput ? glfwWaitEventsTimeout(0.1) : glfwWaitEvents();
+      unsettled = settling_frames;
+    }
+    if (keyboard.has_more() || ImGui::IsAnyMouseDown()) unsettled = settling_frames;
+    const std::vector<Key> keys = keyboard.deliver();
+    ImGui_ImplOpenGL3_NewFrame();
+    ImGui_ImplGlfw_NewFrame();
+    build_frame(screen, keys);
+    if (ImGui::IsAnyMouseDown() || ImGui::GetIO().MouseDelta.x != 0 || ImGui::GetIO().MouseDelta.y != 0)
+      unsettled = settling_frames;
+    int width = 0;
+    int height = 0;
+    glfwGetFramebufferSize(window.get(), &width, &height);
+    paint_frame(width, height);
+    glfwSwapBuffers(window.get());
+    if (!state_file) continue;
+    if (std::string now = state_of(screen).indented(); now != state) write_file(*state_file, state = std::move(now));
+  }
+  ImGui_ImplOpenGL3_Shutdown();
+  ImGui_ImplGlfw_Shutdown();
+}
+
+}  // namespace gputwin::viz
