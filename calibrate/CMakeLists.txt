@@ -1,8 +1,8 @@
-find_package(Eigen3 3.3 REQUIRED NO_MODULE)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(pugixml REQUIRED)
 
 gputwin_layer(calibrate EXCEPT "/measure/measure\\.cpp$"  gputwin_core gputwin_cost gputwin_fabric)
-target_link_libraries(gputwin_calibrate PRIVATE Eigen3::Eigen pugixml::pugixml)
+target_link_libraries(gputwin_calibrate PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> pugixml::pugixml)
 
 add_executable(gputwin-measure measure/main.cpp measure/measure.cpp)
 target_link_libraries(gputwin-measure PRIVATE gputwin_calibrate gputwin_real CLI11::CLI11)

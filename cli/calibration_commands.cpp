@@ -41,7 +41,7 @@ void add_fit_command(CLI::App& calibrate) {
   command->add_option("-o,--output", arguments->profile, "Write the profile here")
       ->type_name("PROFILE.json")
       ->required();
-  command->footer("Example: gputwin calibrate fit scenarios/mixed-equal.json --step-time 38s -o ours.profile.json");
+  command->footer("Example: gputwin calibrate fit mixed-equal --step-time 38s -o ours.profile.json");
   command->callback([arguments] { fit_command(*arguments, std::cout, std::cerr); });
 }
 
@@ -54,7 +54,7 @@ void add_validate_command(CLI::App& app, int& exit_status) {
   command->add_option("--step-time", arguments->step_time, "A measured step, in place of those")->type_name("TIME");
   command->add_option("--tolerance", arguments->tolerance, "Exit with 1 beyond this error; 10% by default");
   command->add_option("--out", arguments->folder, "Write validation.json and report.html here")->type_name("DIR");
-  command->footer("Example: gputwin validate scenarios/mixed-equal.json --step-time 35s");
+  command->footer("Example: gputwin validate mixed-equal --step-time 35s");
   command->callback(
       [arguments, &exit_status] { exit_status = validate_command(*arguments, std::cout, std::cerr) ? 0 : 1; });
 }

@@ -31,6 +31,7 @@ struct ListArguments {
 
 void run_command(const RunArguments& arguments, std::ostream& out, std::ostream& log);
 void check_command(const ScenarioArguments& arguments, std::ostream& out, std::ostream& log);
+void init_command(const std::string& path, std::ostream& log);
 void list_command(const ListArguments& arguments, std::ostream& out);
 
 void print_warnings(const std::vector<std::string>& warnings, std::ostream& log);

@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "cli/commands.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/catalogue/data_files.hpp"
 #include "core/cluster.hpp"
 #include "core/error.hpp"
+#include "core/io/examples.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/io/text_table.hpp"
 #include "strategy/scheduling/registry.hpp"
@@ -91,7 +93,7 @@ Listing list_policies() {
     TextTable table("ll");
     table.add({"scheduler." + key, "What it does"});
     for (const auto& entry : entries) {
-      table.add({std::string(entry.name), std::string(entry.summary)});
+      table.add({entry.name, entry.summary});
       listing.json.push(Json::object({{"name", entry.name}, {"kind", key}, {"summary", entry.summary}}));
     }
     return table.text();
@@ -140,12 +142,35 @@ Listing list_constants() {
   return listing;
 }
 
+Listing list_examples() {
+  const std::filesystem::path folder = examples_folder();
+  std::map<std::string, std::string> titles;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() != ".json") continue;
+    const Field file = Field::of_file(entry.path());
+    if (!file.has("cluster") && !file.has("scenario")) continue;
+    titles[entry.path().lexically_relative(folder).replace_extension()] =
+        file.has("name") ? file["name"].text() : "A sweep's matrix";
+  }
+  TextTable table("ll");
+  table.add({"Example", "What it is"});
+  Listing listing;
+  for (const auto& [name, title] : titles) {
+    table.add({name, title});
+    listing.json.push(Json::object({{"name", name}, {"title", title}, {"path", (folder / name).string() + ".json"}}));
+  }
+  listing.text =
+      table.text() + "\nEach command takes these names for a scenario. The files are in " + folder.string() + "\n";
+  return listing;
+}
+
 }  // namespace
 
 void list_command(const ListArguments& arguments, std::ostream& out) {
   constexpr auto topics =
-      std::to_array<std::string_view>({"gpus", "nodes", "models", "frameworks", "policies", "constants"});
-  constexpr std::array listers{list_gpus, list_nodes, list_models, list_frameworks, list_policies, list_constants};
+      std::to_array<std::string_view>({"gpus", "nodes", "models", "frameworks", "policies", "constants", "examples"});
+  constexpr std::array listers{list_gpus,     list_nodes,     list_models,  list_frameworks,
+                               list_policies, list_constants, list_examples};
   const auto topic = static_cast<std::size_t>(std::ranges::find(topics, arguments.topic) - topics.begin());
   if (topic == topics.size()) {
     throw InputError(

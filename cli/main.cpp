@@ -17,6 +17,7 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Simulates training on clusters of mixed GPUs.", "gputwin");
   app.set_version_flag("--version", "gputwin " GPUTWIN_VERSION);
   app.require_subcommand(0, 1);
+  app.footer("Example: gputwin run mixed-equal");
 
   gputwin::RunArguments run;
   CLI::App* command = app.add_subcommand("run", "Simulate a scenario and print a summary");
@@ -29,18 +30,26 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::Range(1, gputwin::TimelineSize::most_gpus))
       ->capture_default_str();
   command->add_flag("--no-fold", run.unfolded, "Simulate every stage, even those that are provably alike");
-  command->footer("Example: gputwin run scenarios/mixed-equal.json --set training.plan.recompute=full --out out");
+  command->footer("Example: gputwin run mixed-equal --set training.plan.recompute=full --out out");
   command->callback([&] { gputwin::run_command(run, std::cout, std::cerr); });
 
   gputwin::ScenarioArguments check;
   command = app.add_subcommand("check", "Validate a scenario and print it as understood");
   gputwin::add_scenario_arguments(*command, check);
-  command->footer("Example: gputwin check scenarios/mixed-balanced.json");
+  command->footer("Example: gputwin check mixed-balanced");
   command->callback([&] { gputwin::check_command(check, std::cout, std::cerr); });
+
+  std::string starter = "scenario.json";
+  command = app.add_subcommand("init", "Write a starter scenario");
+  command->add_option("FILE", starter, "It must not exist yet")->capture_default_str();
+  command->footer("Example: gputwin init && gputwin run scenario.json");
+  command->callback([&] { gputwin::init_command(starter, std::cerr); });
 
   gputwin::ListArguments list;
   command = app.add_subcommand("list", "Show what is built in");
-  command->add_option("TOPIC", list.topic, "gpus, nodes, models, frameworks, policies or constants")->required();
+  command->add_option("TOPIC", list.topic, "What to show")
+      ->type_name("{gpus,nodes,models,frameworks,policies,constants,examples}")
+      ->required();
   command->add_flag("--json", list.json, "Print one JSON document, with the source of each figure");
   command->footer("Example: gputwin list gpus");
   command->callback([&] { gputwin::list_command(list, std::cout); });

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "cli/commands.hpp"
-#include "core/format/scenario_format.hpp"
+#include "study/scenarios.hpp"
 
 namespace gputwin {
 
-/// Every trace reader, and the registry of policies.
-JobReaders all_job_readers();
 /// The scenario that the command line names, with its overrides.
-Scenario load_scenario(const ScenarioArguments& arguments);
+inline Scenario load_scenario(const ScenarioArguments& arguments) {
+  return open_scenario(arguments.path, arguments.overrides);
+}
 
 }  // namespace gputwin

@@ -8,7 +8,7 @@
 namespace gputwin {
 
 inline void add_scenario_arguments(CLI::App& command, ScenarioArguments& arguments) {
-  command.add_option("SCENARIO", arguments.path, "The scenario's JSON file")->required();
+  add_scenario_option(command, arguments.path);
   add_set_option(command, arguments.overrides);
   command.add_flag("--json", arguments.json, "Print one JSON document and nothing else");
 }

@@ -25,7 +25,7 @@ void add_common_options(CLI::App& command, ScenarioArguments& scenario, std::opt
 void add_plan_command(CLI::App& app) {
   const auto plan = std::make_shared<PlanArguments>();
   CLI::App& command = *app.add_subcommand("plan", "Search for the best training plan; the plan keys given stay fixed");
-  command.add_option("SCENARIO", plan->scenario.path, "The scenario's JSON file")->required();
+  add_scenario_option(command, plan->scenario.path);
   command.add_option("--objective", plan->objective, "What to lower: time (the default), cost or energy");
   command.add_option("--deadline", plan->deadline, "The longest that the whole run may take, such as 7d")
       ->type_name("T");
@@ -43,14 +43,14 @@ void add_plan_command(CLI::App& app) {
       ->check(CLI::Range(0.01, 1000.0));
   command.add_option("--top", plan->top, "How many plans to list; 5 by default")->check(CLI::Range(1, 100));
   add_common_options(command, plan->scenario, plan->jobs);
-  command.footer("Example: gputwin plan scenarios/plan/two-generations.json -o best.json");
+  command.footer("Example: gputwin plan plan/two-generations -o best.json");
   command.callback([plan] { plan_command(*plan, std::cout, std::cerr); });
 }
 
 void add_sweep_command(CLI::App& app, int& exit_status) {
   const auto sweep = std::make_shared<SweepArguments>();
   CLI::App& command = *app.add_subcommand("sweep", "Run a matrix of variants and compare them");
-  command.add_option("SCENARIO", sweep->scenario.path, "The scenario's JSON file, or a matrix file")->required();
+  add_scenario_option(command, sweep->scenario.path, "A scenario's or a matrix's JSON file");
   add_repeated(command, "--vary", sweep->axes, "A key and its values; several make every combination")
       ->type_name("KEY=A,B,...");
   command.add_option("--out", sweep->folder, "Gets a folder for each variant, summary.csv, runs.csv and report.html")
@@ -71,7 +71,7 @@ void add_sweep_command(CLI::App& app, int& exit_status) {
   CLI::Option* slurm = command.add_flag("--slurm", sweep->slurm, "Submit the variants as a job array and collect it");
   add_repeated(command, "--slurm-option", sweep->slurm_options, "For sbatch: --slurm-option=--time=30")->needs(slurm);
   add_common_options(command, sweep->scenario, sweep->jobs);
-  command.footer("Example: gputwin sweep scenarios/mixed-equal.json --vary training.plan.tp=1,2,4,8 --out out");
+  command.footer("Example: gputwin sweep mixed-equal --vary training.plan.tp=1,2,4,8 --out out");
   command.callback([sweep, &exit_status] { exit_status = sweep_command(*sweep, std::cout, std::cerr) ? 0 : 1; });
 }
 

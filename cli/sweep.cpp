@@ -58,6 +58,14 @@ SweepSettings settings_for(const SweepArguments& arguments, const Matrix& matrix
   return settings;
 }
 
+std::string title_of(const Matrix& matrix, const std::vector<VariantOutcome>& outcomes) {
+  std::string name;
+  for (const VariantOutcome& outcome : outcomes) {
+    if (outcome.result && name.empty()) outcome.result->read("name", name);
+  }
+  return name.empty() ? matrix.scenario.filename().string() : name;
+}
+
 }  // namespace
 
 bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostream& log) {
@@ -76,11 +84,11 @@ bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostr
   restart_bar();
 
   const Comparison comparison = compare_outcomes(matrix, outcomes);
-  write_files(arguments.folder,
-              {{"summary.csv", write_summary_csv(comparison)},
-               {"runs.csv", write_runs_csv(matrix, outcomes, comparison)},
-               {"report.html",
-                sweep_page(matrix.scenario.filename().string(), comparison, warnings_of_variants(outcomes)).html()}});
+  write_files(
+      arguments.folder,
+      {{"summary.csv", write_summary_csv(comparison)},
+       {"runs.csv", write_runs_csv(matrix, outcomes, comparison)},
+       {"report.html", sweep_page(title_of(matrix, outcomes), comparison, warnings_of_variants(outcomes)).html()}});
   out << (arguments.scenario.json ? write_comparison(matrix, outcomes, comparison).indented()
                                   : summarize_comparison(comparison))
       << std::flush;

@@ -74,8 +74,7 @@ void add_step_counters(Timeline& timeline) {
     }
   }
   timeline.counters.push_back(computing.counter("GPUs computing, %"));
-  for (const auto& [link, load] : loads)
-    timeline.counters.push_back(load.counter("load on " + link + ", GB/s per GPU"));
+  for (const auto& [link, load] : loads) timeline.counters.push_back(load.counter("load via " + link + ", bus GB/s"));
 }
 
 }  // namespace gputwin

@@ -37,7 +37,7 @@ std::optional<Options> parse(int argc, char** argv) {
   std::string preempt = "suspend";
   CLI::App app("Runs a scenario on hardware and measures it. It works on random data, and trains no model.",
                "gputwin real");
-  app.add_option("SCENARIO", options.scenario, "The scenario's JSON file")->required();
+  add_scenario_option(app, options.scenario);
   app.add_option("--out", folder, "Write the result, the timeline, a report, the scenario and run.json here")
       ->type_name("DIR")
       ->required();
@@ -63,7 +63,7 @@ std::optional<Options> parse(int argc, char** argv) {
   app.add_option("--host-core", options.host_core, "Jobs on CPUs: the OpenBLAS kernels of a job without a device")
       ->capture_default_str();
   app.footer(
-      "Example: gputwin real scenarios/real/cpu-data-equal.json --backend cpu --out out\n"
+      "Example: gputwin real real/cpu-data-equal --backend cpu --out out\n"
       "On several nodes, start it once for each GPU with mpirun or srun.");
   if (!parse_arguments(app, argc, argv)) return std::nullopt;
   if (folder.empty()) throw InputError("--out is empty; name a folder");

@@ -98,11 +98,12 @@ void digest_collective(const Field& result, Digest& digest) {
 std::string job_bottleneck(const Field& result) {
   const double completion = figure_at(result, "mean_jct_s").value_or(0);
   if (!(completion > 0)) return "";
-  return fmt::format(
-      "jobs spend {} of their time waiting to start, while {} of the GPU time is allocated and {} is idle on nodes in "
-      "use",
-      percent_text(number_in(result["mean_wait_s"]) / completion), percent_text(number_in(result["gpu_utilization"])),
-      percent_text(number_in(result["fragmentation"])));
+  const double waiting = number_in(result["mean_wait_s"]) / completion;
+  return fmt::format("{}; {} of the GPU time is allocated, and {} is idle on nodes in use",
+                     waiting < 0.01 ? "none in the queue, as jobs hardly wait"
+                                    : "jobs spend " + percent_text(waiting) + " of their time waiting to start",
+                     percent_text(number_in(result["gpu_utilization"])),
+                     percent_text(number_in(result["fragmentation"])));
 }
 
 void digest_jobs(const Field& result, Digest& digest) {

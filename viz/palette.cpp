@@ -14,7 +14,7 @@ constexpr Colour green = 0x009E73;
 constexpr Colour orange = 0xE69F00;
 constexpr Colour vermilion = 0xD55E00;
 constexpr Colour purple = 0xCC79A7;
-constexpr Colour yellow = 0xF0E442;
+constexpr Colour olive = 0x999933;
 constexpr Colour indigo = 0x332288;
 constexpr Colour wine = 0x882255;
 constexpr Colour grey = 0x8A8A8A;
@@ -28,7 +28,7 @@ constexpr auto known_kinds = std::to_array<std::pair<std::string_view, Colour>>(
                                                                                  {"tensor-parallel", vermilion},
                                                                                  {"context-parallel", purple},
                                                                                  {"expert-parallel", wine},
-                                                                                 {"pipeline", yellow},
+                                                                                 {"pipeline", olive},
                                                                                  {"data-parallel", orange},
                                                                                  {"input", grey},
                                                                                  {"compute", blue},
@@ -49,7 +49,7 @@ double channel(Colour colour, unsigned shift) { return (colour >> shift) & 0xFFU
 }  // namespace
 
 Colour colour_of(std::string_view kind, std::size_t position) {
-  constexpr std::array others{blue, orange, green, sky, purple, vermilion, yellow, indigo, wine, grey};
+  constexpr std::array others{blue, orange, green, sky, purple, vermilion, olive, indigo, wine, grey};
   const auto* known = std::ranges::find(known_kinds, kind, &std::pair<std::string_view, Colour>::first);
   return known != known_kinds.end() ? known->second : others.at(position % others.size());
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/io/examples.hpp"
 #include "core/names.hpp"
 
 namespace gputwin {
@@ -26,6 +27,13 @@ inline CLI::Option* add_repeated(CLI::App& command, const std::string& name, std
 inline void add_set_option(CLI::App& command, std::vector<std::string>& overrides) {
   add_repeated(command, "--set", overrides, "Override a key by its dotted path; may be repeated")
       ->type_name("KEY=VALUE");
+}
+
+inline void add_scenario_option(CLI::App& command, std::string& path,
+                                const std::string& help = "The scenario's JSON file") {
+  command.add_option("SCENARIO", path, help + ", or a name from `gputwin list examples`")
+      ->required()
+      ->transform(example_or_path);
 }
 
 /// False if the user only asked for help or the version, which has then been printed.

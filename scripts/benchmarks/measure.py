@@ -27,7 +27,7 @@ class Cost:
         return f"{self.cpu_s:.2f} s, {self.peak_mb:.0f} MB"
 
 
-def _run_once(command: Sequence[str]) -> Cost:
+def run_once(command: Sequence[str]) -> Cost:
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
         start = os.times().elapsed
         process = subprocess.Popen(command, stdout=out, stderr=log)
@@ -46,7 +46,7 @@ def measure(command: str, scenario: Json, *options: str, runs: int = 3) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "scenario.json"
         path.write_text(json.dumps(scenario))
-        costs = [_run_once([sys.argv[1], command, str(path), "--json", *options]) for _ in range(runs)]
+        costs = [run_once([sys.argv[1], command, str(path), "--json", *options]) for _ in range(runs)]
     median = statistics.median_low(cost.cpu_s for cost in costs)
     return next(cost for cost in costs if cost.cpu_s == median)
 

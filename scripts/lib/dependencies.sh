@@ -71,6 +71,12 @@ need_viewer() {
   need libstb-dev has_library stb
 }
 
+need_packaging_tools() {
+  need dpkg-dev has_command dpkg-shlibdeps
+  need file has_command file
+  need patchelf has_command patchelf
+}
+
 need_test_tools() {
   need_cpu_backend
   need_viewer

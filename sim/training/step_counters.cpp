@@ -47,9 +47,8 @@ Counter memory_counter(std::string name, const Role& role, const MemoryUse& peak
   };
   Counter counter{std::move(name) + ", GiB", {{Seconds(), level(0)}}};
   for (const Activity& pass : passes) {
-    const bool grows = role.routines[role.calls[pass.call].routine].phase == Phase::forward;
     const double now = level(held_after[pass.call]);
-    if (now != counter.values.back().second) counter.values.emplace_back(grows ? pass.start : pass.end, now);
+    if (now != counter.values.back().second) counter.values.emplace_back((pass.start + pass.end) / 2, now);
   }
   return counter;
 }

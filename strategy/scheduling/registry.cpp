@@ -1,7 +1,7 @@
 #include "strategy/scheduling/registry.hpp"
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "core/error.hpp"
 #include "core/io/quantity_text.hpp"
@@ -14,56 +14,72 @@ namespace {
 
 constexpr Seconds gavel_round(360);
 
-constexpr auto policy_entries = std::to_array<PolicyEntry>({
-    {.name = "fifo",
-     .summary = "In order of priority or arrival; a blocked job holds up its partition",
-     .make = make_fifo},
-    {.name = "easy-backfill",
-     .summary = "As fifo, but later jobs may start if they do not delay the first",
-     .make = make_easy_backfill},
-    {.name = "srtf", .summary = "Shortest remaining time first, with preemption", .make = make_srtf},
-    {.name = "las", .summary = "Least time run so far first, with preemption", .make = make_las, .rotates = true},
-    {.name = "tiresias", .summary = "Queues by GPU time received, with preemption", .make = make_tiresias},
-    {.name = "gavel-fifo",
-     .summary = "In order of arrival, each job on the fastest type with room",
-     .make = make_gavel_fifo,
-     .round = gavel_round,
-     .one_type = true},
-    {.name = "gavel-fair",
-     .summary = "Max-min fair shares of each GPU type, in rounds",
-     .make = make_gavel_fair,
-     .round = gavel_round,
-     .one_type = true,
-     .rotates = true},
-    {.name = "gavel-makespan",
-     .summary = "Shares of each GPU type that end all jobs soonest, in rounds",
-     .make = make_gavel_makespan,
-     .round = gavel_round,
-     .one_type = true,
-     .rotates = true},
-    {.name = "sia",
-     .summary = "A type and a number of GPUs for each job, for the best goodput of all",
-     .make = make_sia,
-     .round = Seconds(60),
-     .one_type = true},
-    {.name = "adaptive-gpu",
-     .summary = "Times each job on CPUs and on a GPU, and lends GPUs where they save most",
-     .make = make_adaptive_gpu,
-     .shares_time = true},
-    {.name = "gang",
-     .summary = "Jobs take turns on all their nodes at once, so an interactive one never waits",
-     .make = make_gang,
-     .shares_time = true},
-});
+std::vector<PolicyEntry>& policy_entries() {
+  static std::vector<PolicyEntry> entries{
+      {.name = "fifo",
+       .summary = "In order of priority or arrival; a blocked job holds up its partition",
+       .make = make_fifo},
+      {.name = "easy-backfill",
+       .summary = "As fifo, but later jobs may start if they do not delay the first",
+       .make = make_easy_backfill},
+      {.name = "srtf", .summary = "Shortest remaining time first, with preemption", .make = make_srtf},
+      {.name = "las", .summary = "Least time run so far first, with preemption", .make = make_las, .rotates = true},
+      {.name = "tiresias", .summary = "Queues by GPU time received, with preemption", .make = make_tiresias},
+      {.name = "gavel-fifo",
+       .summary = "In order of arrival, each job on the fastest type with room",
+       .make = make_gavel_fifo,
+       .round = gavel_round,
+       .one_type = true},
+      {.name = "gavel-fair",
+       .summary = "Max-min fair shares of each GPU type, in rounds",
+       .make = make_gavel_fair,
+       .round = gavel_round,
+       .one_type = true,
+       .rotates = true},
+      {.name = "gavel-makespan",
+       .summary = "Shares of each GPU type that end all jobs soonest, in rounds",
+       .make = make_gavel_makespan,
+       .round = gavel_round,
+       .one_type = true,
+       .rotates = true},
+      {.name = "sia",
+       .summary = "A type and a number of GPUs for each job, for the best goodput of all",
+       .make = make_sia,
+       .round = Seconds(60),
+       .one_type = true},
+      {.name = "adaptive-gpu",
+       .summary = "Times each job on CPUs and on a GPU, and lends GPUs where they save most",
+       .make = make_adaptive_gpu,
+       .shares_time = true},
+      {.name = "gang",
+       .summary = "Jobs take turns on all their nodes at once, so an interactive one never waits",
+       .make = make_gang,
+       .shares_time = true},
+  };
+  return entries;
+}
 
-constexpr auto placement_entries = std::to_array<PlacementEntry>({
-    {"packed", "The fullest node that holds the job, else one leaf, else the fewest nodes", make_packed},
-    {"random", "Any free GPUs", make_random},
-    {"fastest", "Packed, on the job's fastest type that has room", make_fastest},
-    {"pm-first", "The GPUs measured fastest for the job's class, wherever they are", make_pm_first},
-    {"pal", "As pm-first, but within a node where cross_node_penalty makes that faster", make_pal},
-    {"fgd", "Where the least capacity becomes unusable to the typical job; for shares of GPUs", make_fgd},
-});
+std::vector<PlacementEntry>& placement_entries() {
+  static std::vector<PlacementEntry> entries{
+      {"packed", "The fullest node that holds the job, else one leaf, else the fewest nodes", make_packed},
+      {"random", "Any free GPUs", make_random},
+      {"fastest", "Packed, on the job's fastest type that has room", make_fastest},
+      {"pm-first", "The GPUs measured fastest for the job's class, wherever they are", make_pm_first},
+      {"pal", "As pm-first, but within a node where cross_node_penalty makes that faster", make_pal},
+      {"fgd", "Where the least capacity becomes unusable to the typical job; for shares of GPUs", make_fgd},
+  };
+  return entries;
+}
+
+template <class Entry>
+void add_entry(std::vector<Entry>& entries, Entry entry) {
+  entry.name = lower_case(trimmed(entry.name));
+  if (entry.name.empty() || !entry.make)
+    throw InputError("what is registered needs a name and a function that makes it");
+  if (std::ranges::count(entries, entry.name, &Entry::name) > 0)
+    throw InputError('"' + printable(entry.name) + "\" is registered already; choose another name");
+  entries.push_back(std::move(entry));
+}
 
 template <class Entry>
 const Entry& named(std::span<const Entry> entries, std::string_view name) {
@@ -109,8 +125,11 @@ class PlacedPolicy final : public Policy {
 
 }  // namespace
 
-std::span<const PolicyEntry> policies() { return policy_entries; }
-std::span<const PlacementEntry> placements() { return placement_entries; }
+void register_policy(PolicyEntry entry) { add_entry(policy_entries(), std::move(entry)); }
+void register_placement(PlacementEntry entry) { add_entry(placement_entries(), std::move(entry)); }
+
+std::span<const PolicyEntry> policies() { return policy_entries(); }
+std::span<const PlacementEntry> placements() { return placement_entries(); }
 const PolicyEntry& policy_named(std::string_view name) { return named(policies(), name); }
 const PlacementEntry& placement_named(std::string_view name) { return named(placements(), name); }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "core/io/field.hpp"
@@ -11,9 +13,9 @@
 namespace gputwin {
 
 struct PolicyEntry {
-  std::string_view name;
-  std::string_view summary;
-  std::unique_ptr<Policy> (*make)(const Site&, Placement&);
+  std::string name;
+  std::string summary;
+  std::function<std::unique_ptr<Policy>(const Site&, Placement&)> make;
   /// For a policy that needs rounds, their default length.
   Seconds round;
   /// It chooses one type of GPU for each job, and when the job moves.
@@ -25,11 +27,16 @@ struct PolicyEntry {
 };
 
 struct PlacementEntry {
-  std::string_view name;
-  std::string_view summary;
-  std::unique_ptr<Placement> (*make)(const Site&);
+  std::string name;
+  std::string summary;
+  std::function<std::unique_ptr<Placement>(const Site&)> make;
 };
 
+/// Scenarios that this process reads from now on may name it. Throws InputError if its name is taken.
+void register_policy(PolicyEntry entry);
+void register_placement(PlacementEntry entry);
+
+/// These and their entries last until the next registration.
 std::span<const PolicyEntry> policies();
 std::span<const PlacementEntry> placements();
 /// The names must have passed `complete_scheduler`.

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "cli/scenario_file.hpp"
 #include "sim/simulate.hpp"
+#include "study/scenarios.hpp"
 
 namespace gputwin {
 
 Scenario job_scenario_of(std::string_view json, const std::vector<std::string>& overrides) {
   const Scratch scratch;
-  return load_scenario(scratch.write("test.json", json), overrides, all_job_readers());
+  return open_scenario(scratch.write("test.json", json), overrides);
 }
 
 Replayed::Replayed(Scenario given) : scenario(std::move(given)) {
@@ -42,7 +42,7 @@ Replayed replay(std::string_view nodes, std::string_view jobs, const std::vector
 }
 
 Replayed replay_example(std::string_view name, const std::vector<std::string>& overrides) {
-  return Replayed(load_scenario(source_path(fmt::format("scenarios/{}.json", name)), overrides, all_job_readers()));
+  return Replayed(open_scenario(source_path(fmt::format("scenarios/{}.json", name)), overrides));
 }
 
 testing::Matcher<const std::vector<double>&> are_near(const std::vector<double>& values, double tolerance) {

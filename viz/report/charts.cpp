@@ -140,7 +140,9 @@ std::string chart_html(const LineChart& chart) {
     for (const auto& [time, value] : line.points)
       path +=
           fmt::format(fmt::runtime(path.empty() ? "M{:.1f} {:.1f}" : "H{:.1f}V{:.1f}"), frame.x(time), frame.y(value));
-    svg += fmt::format(R"(<path class="line" stroke="{}" d="{}"/>)", css_colour(colour_of("", index)), path);
+    // The first is wider, so that it shows where another lies on it.
+    svg += fmt::format(R"(<path fill="none" stroke="{}" stroke-width="{}" d="{}"/>)", css_colour(colour_of("", index)),
+                       index == 0 && chart.lines.size() > 1 ? 3 : 1.5, path);
     if (chart.lines.size() > 1) legend += swatch(line.name, colour_of("", index));
   }
   return fmt::format(

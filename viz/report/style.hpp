@@ -32,7 +32,6 @@ figcaption{font-weight:600}
 .bar u{position:absolute;top:6px;height:8px;box-sizing:border-box;border:solid #1b1f24;border-width:0 2px;background:linear-gradient(#1b1f24,#1b1f24) center/100% 2px no-repeat}
 svg text{font-size:11px;fill:#5b6470}
 .grid{stroke:#e4e8ec}
-.line{fill:none;stroke-width:1.6}
 .table{overflow-x:auto}
 table{border-collapse:collapse;font-size:13px;margin:12px 0}
 td,th{padding:3px 14px 3px 0;text-align:left;border-bottom:1px solid #e4e8ec}

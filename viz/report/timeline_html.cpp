@@ -24,21 +24,11 @@ struct AlikeGpus {
   int count = 1;
 };
 
-bool do_the_same(const Trace& trace, const TraceGpu& one, const TraceGpu& other) {
-  const auto same_span = [](const TraceSpan& a, const TraceSpan& b) {
-    return a.start == b.start && a.end == b.end && a.name == b.name;
-  };
-  return one.type == other.type && one.slice == other.slice &&
-         std::ranges::equal(one.lanes, other.lanes, [&](int a, int b) {
-           return std::ranges::equal(trace.lanes[a].spans, trace.lanes[b].spans, same_span);
-         });
-}
-
 std::vector<AlikeGpus> alike_gpus(const Trace& trace) {
   std::vector<AlikeGpus> groups;
   for (const TraceGpu& gpu : trace.gpus) {
     if (gpu.lanes.empty()) continue;
-    if (!groups.empty() && do_the_same(trace, *groups.back().first, gpu)) {
+    if (!groups.empty() && trace.do_the_same(*groups.back().first, gpu)) {
       ++groups.back().count;
     } else {
       groups.push_back({&gpu});
@@ -90,7 +80,7 @@ std::string axes_html(Period period) {
   std::string html = R"(<div class="row axis"><span></span>)";
   for (const int zoom : zooms) {
     html += fmt::format(R"(<div class="x{}">)", zoom);
-    for (const auto& [time, label] : time_ticks(period, ticks_on_screen * zoom))
+    for (const auto& [time, label] : time_ticks({period.from, period.at(1 - 0.05 / zoom)}, ticks_on_screen * zoom))
       html += fmt::format(R"(<b style="left:{:.4f}%">{}</b>)", 100 * period.part_at(Seconds(time)), label);
     html += "</div>";
   }

@@ -79,7 +79,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     if (open() == event_depth && section_ == Section::events)
       event_ = {.notes = {static_cast<std::uint32_t>(trace_.notes.size())}};
     if (depth_ == 2 && key_ == "gputwin") section_ = Section::about;
-    in_arguments_ = section_ == Section::events && depth_ == event_depth + 1 && key_ == "args";
+    if (section_ == Section::events && depth_ == event_depth + 1) in_arguments_ = key_ == "args";
     return true;
   }
   bool EndObject(rapidjson::SizeType /*members*/) {

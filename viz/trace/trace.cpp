@@ -69,6 +69,14 @@ double Trace::busy_share(const TraceGpu& gpu, Period within) const {
   return within.length().positive() ? std::min(1.0, most / within.length()) : 0;
 }
 
+bool Trace::do_the_same(const TraceGpu& one, const TraceGpu& other) const {
+  const auto same_span = [](const TraceSpan& a, const TraceSpan& b) {
+    return a.start == b.start && a.end == b.end && a.name == b.name;
+  };
+  const auto same_lane = [&](int a, int b) { return std::ranges::equal(lanes[a].spans, lanes[b].spans, same_span); };
+  return one.type == other.type && one.slice == other.slice && std::ranges::equal(one.lanes, other.lanes, same_lane);
+}
+
 std::string Trace::omissions() const {
   std::string text;
   if (all_gpus > std::ssize(gpus))

@@ -158,6 +158,7 @@ struct Trace {
   [[nodiscard]] std::size_t span_count() const;
   /// The part of the period in which the GPU's busiest lane of work has a span.
   [[nodiscard]] double busy_share(const TraceGpu& gpu, Period within) const;
+  [[nodiscard]] bool do_the_same(const TraceGpu& one, const TraceGpu& other) const;
   /// A sentence on what the file leaves out; empty if nothing.
   [[nodiscard]] std::string omissions() const;
 };

@@ -21,7 +21,7 @@ std::map<std::string, Seconds> mean_times(const Trace& trace) {
 }  // namespace
 
 std::string Difference::change() const {
-  if (first == second) return "same";
+  if (std::abs(second - first) <= 5e-4 * std::abs(first)) return "same";
   if (first == 0) return "new";
   const double ratio = second / first;
   return ratio >= 10 ? fmt::format("{:.0f} x", ratio) : fmt::format("{:+.1f}%", 100 * (ratio - 1));

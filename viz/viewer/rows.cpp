@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace gputwin::viz {
 namespace {
 
@@ -9,6 +11,24 @@ using Type = Row::Type;
 
 /// About what a window holds.
 constexpr std::size_t few_rows = 30;
+
+/// Under its node's row, "node-3:0 H100" is "0 H100".
+std::string label_of(const TraceGpu& gpu) {
+  if (!gpu.slice.empty()) return gpu.slice;
+  return gpu.name.starts_with(gpu.node + ":") ? gpu.name.substr(gpu.node.size() + 1) : gpu.name;
+}
+
+/// A folded node whose GPUs all do the same shows the work of one.
+void summarise_node(const Trace& trace, Row& node) {
+  const TraceGpu& first = trace.gpus[node.gpus.front()];
+  const auto for_all = [&](auto test) {
+    return std::ranges::all_of(node.gpus, [&](int gpu) { return test(trace.gpus[gpu]); });
+  };
+  if (!first.work.empty() && for_all([&](const TraceGpu& gpu) { return trace.do_the_same(first, gpu); }))
+    node.lane = first.work.front();
+  if (!first.type.empty() && for_all([&](const TraceGpu& gpu) { return gpu.type == first.type; }))
+    node.label += ", " + first.type;
+}
 
 }  // namespace
 
@@ -29,14 +49,16 @@ Rows::Rows(const Trace& trace) : row_of_lane_(trace.lanes.size()) {
       add_gpu(trace, index, node);
       continue;
     }
-    const std::string card_name = fmt::format("card {}, {}", gpu.card, gpu.type);
+    const std::string card_name = fmt::format("{} {}, MIG", gpu.card, gpu.type);
     if (card < node || rows_[card].label != card_name)
       card = add({.type = Type::card, .label = card_name, .parent = node});
     rows_[card].gpus.push_back(index);
     add_gpu(trace, index, card);
   }
-  if (trace.lanes.size() <= few_rows) {
-    for (Row& row : rows_) row.open = row.open || trace.gpus[row.gpus.front()].lanes.size() > 1;
+  for (Row& row : rows_) {
+    if (row.type == Type::node) summarise_node(trace, row);
+    if (row.type == Type::gpu && trace.lanes.size() <= few_rows)
+      row.open = trace.gpus[row.gpus.front()].lanes.size() > 1;
   }
   lay_out();
 }
@@ -56,7 +78,7 @@ void Rows::add_gpu(const Trace& trace, int index, int parent) {
   const int own = gpu.work.empty() ? Row::absent : gpu.work.front();
   const bool shares = gpu.work.size() > 1;
   const int row = add({.type = Type::gpu,
-                       .label = gpu.slice.empty() ? gpu.name : gpu.slice,
+                       .label = label_of(gpu),
                        .parent = parent,
                        .lane = own,
                        .gpus = {index},

@@ -22,6 +22,9 @@ struct Row {
   std::vector<int> gpus;
   bool has_children = false;
   bool open = true;
+
+  /// An unfolded node or card leaves the drawing to its GPUs.
+  [[nodiscard]] bool draws_lane() const { return lane != absent && (type != Type::node || !open); }
 };
 
 /// The rows of a run: counters, then nodes, their GPUs or MIG cards and slices, and those GPUs' streams.

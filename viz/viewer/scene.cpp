@@ -21,8 +21,14 @@ void Scene::add(Run run) {
   apply_search(panes.emplace_back(std::move(run)));
   fit_whole();
   if (panes.size() == 1) cursor = viewport.whole().at(0.5);
-  // Several runs leave no room for their counters.
-  for (Pane& pane : panes) pane.rows.set_open(Row::Type::counters, panes.size() == 1);
+  if (panes.size() == 1) return;
+  // Several runs leave each only a few rows.
+  constexpr std::size_t few_gpus = 12;
+  for (Pane& pane : panes) {
+    pane.rows.set_open(Row::Type::counters, false);
+    const std::vector<TraceGpu>& gpus = pane.run.trace.gpus;
+    if (gpus.size() > few_gpus && gpus.front().node != gpus.back().node) pane.rows.set_open(Row::Type::node, false);
+  }
 }
 
 void Scene::remove_last() {

@@ -33,7 +33,8 @@ std::optional<Arguments> parse(int argc, char** argv) {
   app.add_option("RUN", given.paths, "A folder of --out, a timeline, or a scenario to simulate")
       ->required()
       ->expected(1, Scene::most_panes)
-      ->check(CLI::ExistingPath.description(""));
+      ->transform(example_or_path)
+      ->check(CLI::ExistingPath);
   add_set_option(app, given.overrides);
   app.add_option("--screenshot", given.screenshot, "Write a picture in place of opening a window; needs no display")
       ->type_name("FILE.png");
@@ -50,7 +51,7 @@ std::optional<Arguments> parse(int argc, char** argv) {
   app.add_option("--state", given.state_file, "Keep what the window shows in this JSON file, for scripts")
       ->type_name("FILE");
   app.add_flag("--time-frames", given.times_frames)->group("");
-  app.footer("Example: gputwin view scenarios/mixed-equal.json scenarios/mixed-balanced.json");
+  app.footer("Example: gputwin view mixed-equal mixed-balanced");
   if (!parse_arguments(app, argc, argv)) return std::nullopt;
   if (given.screenshot && lower_case(fs::path(*given.screenshot).extension().string()) != ".png")
     throw InputError(fmt::format("--screenshot {}: name a .png file", printable(*given.screenshot, 200)));

@@ -38,13 +38,14 @@ void draw_scale(const Screen& screen, const Shades& shades) {
   plain_text(fmt::format("{}   at {}", level_text(screen, shades.most), to_text(screen.scene.cursor)), faint_ink);
 }
 
-void draw_node(Screen& screen, std::span<const Cell> cells, const Shades& shades, bool is_named) {
+void draw_node(Screen& screen, std::span<const Cell> cells, const Shades& shades, float name_width) {
+  const bool is_named = name_width > 0;
   const Trace& trace = screen.scene.panes[screen.active_pane].run.trace;
   const float side = em(is_named ? 1 : 0.55F);
-  const float name_width = is_named ? em(4.2F) : 0;
+
   const auto per_line = static_cast<std::size_t>(std::max(1.0F, (ImGui::GetWindowWidth() - em(2) - name_width) / side));
   const std::size_t lines = (cells.size() + per_line - 1) / per_line;
-  const float width = name_width + side * static_cast<float>(std::min(per_line, cells.size()));
+  const float width = name_width + side * (0.5F + static_cast<float>(std::min(per_line, cells.size())));
   continue_line(width);
   const Box box = next_box(side * static_cast<float>(lines), width);
   if (!ImGui::IsItemVisible()) return;
@@ -87,11 +88,15 @@ void draw_cluster_map(Screen& screen) {
   draw_scale(screen, shades);
   // The nodes follow this on their own line.
   next_box(0);
+
   constexpr std::size_t few_gpus = 128;
+  float name_width = 0;
+  for (const Cell& cell : std::span(cells).first(cells.size() <= few_gpus ? cells.size() : 0))
+    name_width = std::max(name_width, std::min(em(10), width_of(cell.gpu->node) + em(0.4F)));
   for (auto first = cells.begin(); first != cells.end();) {
     const auto end =
         std::find_if(first, cells.end(), [&](const Cell& cell) { return cell.gpu->node != first->gpu->node; });
-    draw_node(screen, {first, end}, shades, cells.size() <= few_gpus);
+    draw_node(screen, {first, end}, shades, name_width);
     first = end;
   }
 }

@@ -1,8 +1,10 @@
 #include "viz/viewer/ui/pane_painter.hpp"
 
+#include <cctype>
 #include <cmath>
 
 #include "core/io/text_table.hpp"
+#include "core/names.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -13,6 +15,22 @@ bool is_heading(const Row& row) { return row.type == Row::Type::node || row.type
 
 /// Spans narrower than this are drawn as one.
 float finest_width() { return em(0.27F); }
+
+/// "backward 12", or else "B12", or else its start: a name cut within its number would read as another.
+std::string fitted(std::string_view name, float room) {
+  std::string whole = printable(name, 120);
+  if (width_of(whole) <= room) return whole;
+  const std::size_t digits = whole.find_first_of("0123456789");
+  if (digits != std::string::npos && digits > 1 && std::isalpha(static_cast<unsigned char>(whole[0])) != 0) {
+    const std::size_t end = std::min(whole.find_first_not_of("0123456789", digits), whole.size());
+    const bool is_numbered =
+        (whole[digits - 1] == ' ' || whole[digits - 1] == '-') && (end == whole.size() || whole[end] == ',');
+    std::string brief = static_cast<char>(std::toupper(whole[0])) + whole.substr(digits, end - digits);
+    if (is_numbered) return width_of(brief) <= room ? brief : "";
+  }
+  const auto letters = static_cast<std::size_t>(std::max(0.0F, room / em(0.6F) - 2));
+  return letters < 3 ? "" : printable(whole, letters);
+}
 
 }  // namespace
 
@@ -86,7 +104,7 @@ void PanePainter::paint_label(const Row& row, const Box& box) const {
 }
 
 void PanePainter::paint_row(const Row& row, const Box& box) {
-  if (row.lane != Row::absent) {
+  if (row.draws_lane()) {
     paint_lane(row.lane, box);
   } else if (row.counter != Row::absent) {
     paint_counter(trace_.counters[row.counter], trace_.counters[row.counter].most, box);
@@ -100,7 +118,7 @@ void PanePainter::paint_row(const Row& row, const Box& box) {
 void PanePainter::paint_lane(int index, const Box& box) {
   const TraceLane& lane = trace_.lanes[index];
   const float finest = finest_width();
-  const float narrowest_label = em(2.2F);
+  const float narrowest_label = em(1.4F);
   ImDrawList& list = *ImGui::GetWindowDrawList();
   fold_spans(lane, ruler_.period, ruler_.length(finest), blocks_);
   for (const Block& block : blocks_) {
@@ -117,9 +135,8 @@ void PanePainter::paint_lane(int index, const Box& box) {
     list.AddRectFilled({left, box.top}, {right, box.bottom}, paint(colour));
     if (critical) list.AddRectFilled({left, box.bottom - finest * 0.75F}, {right, box.bottom}, paint(ink));
     if (right - left < narrowest_label) continue;
-    const std::string_view name = std::string_view(trace_.words[span.name]).substr(0, 200);
-    write_in({std::max(left, box.left) + finest * 0.75F, box.top, right - 1, box.bottom}, name,
-             matches ? ink_on(colour) : faint_ink);
+    const Box room{std::max(left, box.left) + finest / 2, box.top, right, box.bottom};
+    write_in(room, fitted(trace_.words[span.name], room.width()), matches ? ink_on(colour) : faint_ink);
   }
 }
 
@@ -149,7 +166,7 @@ void PanePainter::paint_busy(const std::vector<int>& gpus, const Box& box) const
 
 void PanePainter::paint_arrows() const {
   constexpr std::ptrdiff_t most_looked_at = 20'000;
-  constexpr std::size_t most_drawn = 400;
+  constexpr std::size_t most_drawn = 150;
   const auto first_from = [&](Seconds time) {
     return std::ranges::partition_point(trace_.messages,
                                         [&](const Message& one) { return trace_.span(one.send).start < time; });
@@ -162,7 +179,7 @@ void PanePainter::paint_arrows() const {
     if (on_screen(message.send) && on_screen(message.receive)) drawn.push_back(&message);
     if (drawn.size() > most_drawn) return;
   }
-  for (const Message* message : drawn) paint_arrow(*message, 130);
+  for (const Message* message : drawn) paint_arrow(*message, 110);
 }
 
 void PanePainter::paint_arrow(const Message& message, unsigned opacity) const {

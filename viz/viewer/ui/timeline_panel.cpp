@@ -165,7 +165,7 @@ class PaneMouse {
     if (const auto hovered = hovered_row()) {
       const Row& row = pane_.rows[*hovered];
       if (row.counter != Row::absent) describe_counter(row);
-      if (row.lane != Row::absent) place = span_at(pane_.run.trace, row.lane, scene_.cursor, ruler_.length(em(0.2F)));
+      if (row.draws_lane()) place = span_at(pane_.run.trace, row.lane, scene_.cursor, ruler_.length(em(0.2F)));
     }
     if (place && !ImGui::IsItemActive()) details_tooltip(details_of(pane_.run.trace, *place));
     if (was_clicked()) scene_.selection = place ? std::optional(Selection{index_, *place}) : std::nullopt;

@@ -1,0 +1,41 @@
+# What `cmake --install` puts where. Each component is also a package.
+
+include(CMakePackageConfigHelpers)
+
+# The programs find each other, and the examples, from where they lie.
+foreach(entry gputwin:programs gputwin-real:programs gputwin-measure:programs gputwin-rank-cpu:programs
+              gputwin-view:viewer gputwin-rank-cuda:cuda)
+  string(REPLACE ":" ";" entry ${entry})
+  list(POP_FRONT entry program component)
+  if(TARGET ${program})
+    set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${program} DESTINATION bin COMPONENT ${component})
+    list(APPEND built_components ${component})
+  endif()
+endforeach()
+foreach(folder scenarios traces/samples calibrate/samples)
+  install(DIRECTORY ${folder}/ DESTINATION share/gputwin/${folder} COMPONENT programs)
+endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scenarios ${PROJECT_BINARY_DIR}/examples SYMBOLIC)
+install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME gputwin COMPONENT programs)
+install(FILES README.md LICENSE DESTINATION share/doc/gputwin COMPONENT programs)
+install(DIRECTORY docs DESTINATION share/doc/gputwin COMPONENT programs)
+
+if(NOT GPUTWIN_SIMULATOR)
+  return()
+endif()
+list(APPEND built_components development)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gputwin)
+foreach(layer core cost strategy traces fabric sim calibrate study)
+  set_target_properties(gputwin_${layer} PROPERTIES EXPORT_NAME ${layer})
+  install(TARGETS gputwin_${layer} EXPORT gputwin DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT development)
+endforeach()
+install(DIRECTORY core cost strategy traces sim calibrate study DESTINATION include/gputwin COMPONENT development
+  FILES_MATCHING PATTERN *.hpp PATTERN data EXCLUDE PATTERN samples EXCLUDE PATTERN measure EXCLUDE)
+install(FILES gputwin.hpp DESTINATION include/gputwin COMPONENT development)
+install(EXPORT gputwin NAMESPACE gputwin:: FILE gputwin-targets.cmake DESTINATION ${package_folder} COMPONENT development)
+configure_file(cmake/gputwin-config.cmake.in gputwin-config.cmake @ONLY)
+write_basic_package_version_file(gputwin-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/gputwin-config.cmake ${PROJECT_BINARY_DIR}/gputwin-config-version.cmake
+  DESTINATION ${package_folder} COMPONENT development)
+install(DIRECTORY packaging/own-policy DESTINATION share/gputwin COMPONENT development)

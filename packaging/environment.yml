@@ -1,0 +1,18 @@
+# What gputwin and SimGrid need from conda-forge. The old C library lets the programs run on RHEL 8 and later.
+channels: [conda-forge]
+dependencies:
+  - gxx_linux-64 =13
+  - sysroot_linux-64 =2.28
+  - cmake <4
+  - ninja
+  - pkg-config
+  - cli11
+  - coin-or-clp
+  - eigen <4
+  - fmt
+  - libboost-devel
+  - nlohmann_json
+  - pugixml
+  - rapidjson
+  - yaml-cpp
+  - zlib

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/format/scenario_format.hpp"
+
+namespace gputwin {
+
+// Scenarios of any workload: with every trace reader, and the registry of policies.
+
+/// Each override is KEY=VALUE, as after --set.
+Scenario open_scenario(const std::filesystem::path& path, const std::vector<std::string>& overrides = {});
+/// From what a scenario file would hold. The paths in it start from `folder`.
+Scenario make_scenario(Json document, const std::filesystem::path& folder = {});
+
+}  // namespace gputwin
