@@ -150,7 +150,7 @@ Listing list_examples() {
     const Field file = Field::of_file(entry.path());
     if (!file.has("cluster") && !file.has("scenario")) continue;
     titles[entry.path().lexically_relative(folder).replace_extension()] =
-        file.has("name") ? file["name"].text() : "A sweep's matrix";
+        file.has("name") ? file["name"].text() : "A sweep of " + file["scenario"].text();
   }
   TextTable table("ll");
   table.add({"Example", "What it is"});

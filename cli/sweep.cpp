@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "cli/option_values.hpp"
@@ -70,6 +71,8 @@ std::string title_of(const Matrix& matrix, const std::vector<VariantOutcome>& ou
 
 bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostream& log) {
   const Matrix matrix = matrix_of(arguments);
+  // Clp loads OpenBLAS, whose threads spin on every core as a program starts, and hold up the other variants.
+  if (!arguments.real) setenv("OPENBLAS_NUM_THREADS", "1", 0);
   std::optional<ProgressBar> bar(std::in_place, log, is_terminal(log), std::chrono::seconds(0));
   SweepSettings settings = settings_for(arguments, matrix);
   const auto restart_bar = [&] { bar.emplace(log, is_terminal(log), std::chrono::seconds(0)); };

@@ -18,7 +18,7 @@ foreach(folder scenarios traces/samples calibrate/samples)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scenarios ${PROJECT_BINARY_DIR}/examples SYMBOLIC)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME gputwin COMPONENT programs)
-install(FILES README.md LICENSE DESTINATION share/doc/gputwin COMPONENT programs)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/gputwin COMPONENT programs)
 install(DIRECTORY docs DESTINATION share/doc/gputwin COMPONENT programs)
 
 if(NOT GPUTWIN_SIMULATOR)

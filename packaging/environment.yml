@@ -6,6 +6,7 @@ dependencies:
   - cmake <4
   - ninja
   - pkg-config
+  - patchelf
   - cli11
   - coin-or-clp
   - eigen <4

@@ -3,16 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "calibrate/fit/fit_profile.hpp"
+#include "calibrate/measure/device_sets.hpp"
 #include "calibrate/measure/stragglers.hpp"
 #include "calibrate/profile_file.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/format/cluster_format.hpp"
 #include "core/format/profile_format.hpp"
 #include "core/format/scenario_format.hpp"
+#include "core/io/command.hpp"
 #include "core/io/files.hpp"
+#include "core/io/temporary_folder.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/launcher.hpp"
@@ -104,9 +108,7 @@ void publish(const std::vector<std::vector<Measurement>>& by_device, Profile pro
   log << "Wrote each device's slowdown, for \"variability\", to " << table.string() << '\n';
 }
 
-}  // namespace
-
-int measure(const MeasureOptions& options, std::ostream& out, std::ostream& log) {
+int survey_visible_devices(const MeasureOptions& options, std::ostream& out, std::ostream& log) {
   const Profile earlier = profile_to_extend(options.profile);
   real::Options run{.arguments = options.arguments,
                     .scenario = options.cluster.value_or("this machine"),
@@ -136,6 +138,30 @@ int measure(const MeasureOptions& options, std::ostream& out, std::ostream& log)
   }
   fs::remove_all(run.folder, ignored);
   return status;
+}
+
+/// Where a launcher or a cluster file says which devices there are, that stands.
+std::vector<DeviceSet> sets_to_survey(const MeasureOptions& options) {
+  if (options.backend != real::BackendKind::cuda || options.cluster || real::launched_identity()) return {};
+  const TemporaryFolder scratch;
+  if (run_to_end({{"nvidia-smi", "-L"}, scratch.path(), "list.txt", "log.txt", Seconds(60)}) != 0) return {};
+  return device_sets(read_text_file(scratch.path() / "list.txt"), real::environment_variable("CUDA_VISIBLE_DEVICES"));
+}
+
+}  // namespace
+
+int measure(const MeasureOptions& options, std::ostream& out, std::ostream& log) {
+  const std::vector<DeviceSet> sets = sets_to_survey(options);
+  if (sets.empty()) return survey_visible_devices(options, out, log);
+  std::ostream nowhere(nullptr);
+  for (const DeviceSet& set : sets) {
+    log << "Measuring " << printable(set.name, 200) << '\n';
+    setenv("CUDA_VISIBLE_DEVICES", set.visible.c_str(), 1);
+    // Each survey adds to the profile, so the last one's JSON has them all.
+    const int status = survey_visible_devices(options, options.json && &set != &sets.back() ? nowhere : out, log);
+    if (status != 0) return status;
+  }
+  return 0;
 }
 
 }  // namespace gputwin

@@ -50,7 +50,7 @@ void add_span(std::string& text, int process, int thread, const Span& span) {
 }
 
 void add_counters(std::string& text, const std::vector<Counter>& counters) {
-  constexpr int process = 2 * limits::gpus;
+  constexpr int process = cluster_process;
   if (!counters.empty()) add_label(text, "process", process, process, "cluster");
   for (const Counter& counter : counters) {
     for (const auto& [time, value] : counter.values) {

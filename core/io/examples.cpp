@@ -28,7 +28,7 @@ fs::path examples_folder() {
 
 std::string example_or_path(const std::string& name) {
   std::error_code missing;
-  if (fs::exists(name, missing) || fs::path(name).is_absolute()) return name;
+  if (fs::path(name).is_absolute() || (fs::exists(name, missing) && !fs::is_directory(name, missing))) return name;
   const fs::path folder = find_examples();
   const fs::path example = folder / (name + ".json");
   return !folder.empty() && fs::is_regular_file(example, missing) ? example.string() : name;

@@ -7,7 +7,7 @@ namespace gputwin {
 
 /// The shipped scenarios, found from where the running program lies. Throws MissingComponent without them.
 std::filesystem::path examples_folder();
-/// The file of the example of this name, such as `plan/stragglers`, unless there is none or the name is itself a path.
+/// The file of the example of this name, such as `plan/stragglers`, unless there is none or a file has that name.
 std::string example_or_path(const std::string& name);
 
 }  // namespace gputwin

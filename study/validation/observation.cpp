@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/format/timeline_format.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/limits.hpp"
 #include "core/program.hpp"
@@ -31,7 +32,9 @@ std::vector<Observation::Part> read_passes(const Field& timeline, Observation& s
   std::vector<Observation::Part> phases;
   if (timeline["gputwin"]["abridged"].boolean()) return phases;
   for (const Field& event : timeline["traceEvents"].items()) {
-    const int gpu = event["pid"].integer(0, 2 * limits::gpus) - 1;
+    const int process = event["pid"].integer(0, cluster_process);
+    if (process == cluster_process) continue;
+    const int gpu = process - 1;
     if (event["name"].text() == "process_name") {
       const std::string name = event["args"]["name"].text();
       seen.ranks[gpu].name = name.substr(0, name.find(" (pipeline"));

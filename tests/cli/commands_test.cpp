@@ -1,5 +1,6 @@
 #include <set>
 
+#include "core/format/timeline_format.hpp"
 #include "core/io/files.hpp"
 #include "tests/support/support.hpp"
 
@@ -50,6 +51,7 @@ TEST(Run, KeepsTheTimelineOfAHugeClusterSmall) {
   std::set<int> gpus;
   std::set<int> critical;
   for (const Field& event : Field::of_file(scratch.path("timeline.json"))["traceEvents"].items()) {
+    if (event["pid"].integer(1, cluster_process) == cluster_process) continue;
     const int gpu = *gpus.insert(event["pid"].integer(1, 16'384)).first;
     if (event["ph"].text() == "X" && event["args"]["critical"].boolean()) critical.insert(gpu);
   }

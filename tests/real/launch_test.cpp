@@ -2,7 +2,9 @@
 
 #include <csignal>
 
+#include "calibrate/import/tool_output.hpp"
 #include "real/rank/messages.hpp"
+#include "real/survey/survey.hpp"
 #include "tests/real/real_support.hpp"
 
 namespace gputwin::real {
@@ -148,6 +150,34 @@ TEST_F(Endless, LeavesNoProcessAfterCtrlC) {
   const auto process = begin("10min");
   process->signal(SIGINT);
   expect_end(*process, 130, "error: the run was interrupted");
+}
+
+TEST_F(Endless, KeepsAnEarlierResultUntilItHasItsOwn) {
+  ASSERT_EQ(run(tiny_training).status, 0);
+  const std::string earlier = read_text_file(scratch.path("out/result.json"));
+  const auto process = begin("10min");
+  process->signal(SIGINT);
+  expect_end(*process, 130, "interrupted");
+  EXPECT_EQ(read_text_file(scratch.path("out/earlier-result/result.json")), earlier);
+  ASSERT_EQ(run(tiny_training).status, 0);
+  EXPECT_FALSE(fs::exists(scratch.path("out/earlier-result")));
+  EXPECT_THAT(read_text_file(scratch.path("out/report.html")), HasSubstr("Measured training step"));
+}
+
+TEST_F(OnCpus, AnInterruptedCalibrationShowsItsProgressAndKeepsWhatItHas) {
+  const std::string profile = scratch.path("site.json");
+  Process process(
+      {.words = {GPUTWIN_PROGRAM, "calibrate", "measure", "--backend", "cpu", "--show-progress", "-o", profile},
+       .log = scratch.path("log")});
+  ASSERT_TRUE(eventually([&] {
+    return contains(read_note(survey_note(profile + ".measuring", 0)).value_or(""), "time_s") || process.ending();
+  }));
+  process.signal(SIGINT);
+  EXPECT_EQ(process.wait(Seconds(120)).value_or(Ending{}).status, 130);
+  EXPECT_THAT(read_text_file(scratch.path("log")),
+              testing::AllOf(HasSubstr("\r"), HasSubstr("what was measured so far")));
+  EXPECT_FALSE(Field::of_file(profile)["measurements"].items().empty());
+  EXPECT_FALSE(fs::exists(profile + ".measuring"));
 }
 
 TEST_F(Endless, LeavesNoProcessEvenIfItIsKilled) {

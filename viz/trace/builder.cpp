@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/format/timeline_format.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/limits.hpp"
 #include "core/names.hpp"
@@ -16,8 +17,6 @@ namespace {
 constexpr std::size_t most_events = 20'000'000;
 constexpr std::size_t most_lanes = 200'000;
 constexpr std::size_t most_kinds = 1000;
-/// The process that holds the counters of the whole cluster.
-constexpr std::int64_t cluster_process = std::int64_t{2} * limits::gpus;
 
 void check_count(std::size_t count, std::size_t most, std::string_view things) {
   if (count <= most) return;

@@ -18,6 +18,9 @@ std::string label_of(const TraceGpu& gpu) {
   return gpu.name.starts_with(gpu.node + ":") ? gpu.name.substr(gpu.node.size() + 1) : gpu.name;
 }
 
+/// The streams of a recorded run have numbers, which the GPU's row would hide.
+std::string lane_remark(const TraceLane& lane) { return lane.name.starts_with("stream") ? ", " + lane.name : ""; }
+
 /// A folded node whose GPUs all do the same shows the work of one.
 void summarise_node(const Trace& trace, Row& node) {
   const TraceGpu& first = trace.gpus[node.gpus.front()];
@@ -78,7 +81,7 @@ void Rows::add_gpu(const Trace& trace, int index, int parent) {
   const int own = gpu.work.empty() ? Row::absent : gpu.work.front();
   const bool shares = gpu.work.size() > 1;
   const int row = add({.type = Type::gpu,
-                       .label = label_of(gpu),
+                       .label = label_of(gpu) + (own == Row::absent ? "" : lane_remark(trace.lanes[own])),
                        .parent = parent,
                        .lane = own,
                        .gpus = {index},

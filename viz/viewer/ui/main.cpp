@@ -33,7 +33,7 @@ std::optional<Arguments> parse(int argc, char** argv) {
   app.add_option("RUN", given.paths, "A folder of --out, a timeline, or a scenario to simulate")
       ->required()
       ->expected(1, Scene::most_panes)
-      ->transform(example_or_path)
+      ->transform([](const std::string& name) { return fs::is_directory(name) ? name : example_or_path(name); })
       ->check(CLI::ExistingPath);
   add_set_option(app, given.overrides);
   app.add_option("--screenshot", given.screenshot, "Write a picture in place of opening a window; needs no display")

@@ -206,7 +206,7 @@ void draw_timeline(Screen& screen, float height) {
   const float right = std::max(split + 1, all.right - em(0.7F));
   const Box overview{split, all.top + 1, right, all.top + em(2)};
   const Box axis{split, overview.bottom + em(0.2F), right, overview.bottom + em(1.6F)};
-  write_in({all.left, overview.top, split, overview.bottom}, "GPUs at work over the whole run", faint_ink);
+  write_in({all.left, overview.top, split, overview.bottom}, "GPUs at work", faint_ink);
   write_in({all.left, axis.top, split, axis.bottom}, "Showing " + to_text(scene.viewport.shown().length()), faint_ink);
   draw_overview(scene, overview);
   draw_axis(screen, axis, all.bottom);

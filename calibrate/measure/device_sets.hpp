@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gputwin {
+
+/// Devices that one survey can measure together.
+struct DeviceSet {
+  std::string name;
+  /// As CUDA_VISIBLE_DEVICES takes it.
+  std::string visible;
+
+  bool operator==(const DeviceSet&) const = default;
+};
+
+/// A process sees a MIG slice only by itself. So from what `nvidia-smi -L` lists, and within the devices that
+/// `visible` allows: the whole GPUs, and then one slice of each kind. Empty if there is no slice.
+std::vector<DeviceSet> device_sets(std::string_view listing, const std::optional<std::string>& visible);
+
+}  // namespace gputwin
