@@ -56,7 +56,9 @@ void Links::add_node(int node) {
       Bandwidth& shared = capacities_[pick(links.host_link, way)];
       shared = std::max(shared, capacity(links.pcie));
     }
-    if (slot == 0 || rail(gpu) != rail(gpu - 1)) links.nic = add_pair(LinkKind::nic, all_nics / ports_of(group));
+    // Several NICs give a GPU no more than its own PCIe link carries.
+    const Bandwidth port = std::min(all_nics / ports_of(group), std::max(type.pcie_bandwidth, all_nics / group.nics));
+    if (slot == 0 || rail(gpu) != rail(gpu - 1)) links.nic = add_pair(LinkKind::nic, port);
     gpus_.push_back(links);
   }
 }

@@ -43,7 +43,9 @@ TEST(Help, GivesTheVersionAndAnExampleOfEachCommand) {
   for (const std::string command : {"", "run", "check", "init", "list", "plan", "sweep", "real", "view", "validate",
                                     "calibrate", "calibrate import", "calibrate fit", "calibrate measure"}) {
     const Outcome help = run_in_bash("gputwin " + command + " --help", scratch);
-    if (help.status != 3) EXPECT_THAT(help.out, HasSubstr("Example: gputwin " + command));
+    // A part that was not built has no help.
+    if (help.status == 3) continue;
+    EXPECT_THAT(help.out, HasSubstr("Example: gputwin " + command));
   }
 }
 
