@@ -7,7 +7,18 @@
 namespace gputwin::limits {
 
 inline constexpr std::size_t file_bytes = std::size_t{256} << 20U;
+/// A few steps of a large model fill hundreds of megabytes.
+inline constexpr std::size_t execution_trace_bytes = std::size_t{2} << 30U;
+/// As for a Kubernetes ConfigMap.
+inline constexpr std::size_t yaml_bytes = std::size_t{1} << 20U;
 inline constexpr int nesting = 64;
+/// Of a table or a log: the most jobs, with room for a header and comments.
+inline constexpr int lines = 5'010'000;
+inline constexpr std::size_t columns = 16'384;
+/// Of one JSON list or object.
+inline constexpr int items = 5'000'000;
+inline constexpr std::size_t node_groups = 20'000;
+inline constexpr std::size_t host_name_bytes = 255;
 inline constexpr int gpus = 1 << 20;
 inline constexpr int gpus_per_node = 1024;
 inline constexpr int layers = 10'000;
@@ -25,5 +36,9 @@ inline constexpr std::size_t scheduled_gpu_types = 64;
 inline constexpr std::int64_t timed_events = 20'000'000;
 /// A job that failures strike so often without its saving any work is given up.
 inline constexpr int fruitless_restarts = 1000;
+inline constexpr int sweep_variants = 100'000;
+inline constexpr std::size_t sweep_axes = 64;
+/// The settings of all the variants together.
+inline constexpr std::size_t sweep_bytes = std::size_t{256} << 20U;
 
 }  // namespace gputwin::limits

@@ -6,7 +6,11 @@
 namespace gputwin {
 
 Trace read_alibaba(const TraceFile& file) {
-  const Table table(file.text, file.path.string(), {"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"});
+  constexpr auto others =
+      std::to_array<std::string_view>({"gpu_spec", "creation_time", "scheduled_time", "deletion_time"});
+  const Table table(file.text, file.path.string(), {"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"},
+                    {.expected = others});
+  table.refuse_repeats("name");
   Trace trace;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const auto time = [&](std::string_view column) {

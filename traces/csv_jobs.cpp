@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "core/error.hpp"
-#include "core/io/time_text.hpp"
+#include "core/io/number_text.hpp"
+#include "core/io/quantity_text.hpp"
 #include "traces/readers.hpp"
 
 namespace gputwin {
@@ -24,14 +26,10 @@ class RowValues final : public JobValues {
     return table_.number(row_, key, least, most);
   }
   [[nodiscard]] Seconds time(std::string_view key) const override {
-    const std::string_view cell = table_.text(row_, key);
-    if (const auto date = key == "submit" ? parse_timestamp(cell) : std::nullopt) return *date;
-    if (key == "submit" && std::ranges::count_if(cell, [](char mark) { return mark == '/' || mark == '.'; }) > 1) {
-      fail(key, "the order of day and month is ambiguous; write the date like 2024-05-16 09:30:00");
-    }
-    if (std::ranges::count(cell, ':') == 1) fail(key, "this could be hours or minutes; write it like 1:30:00 or 90min");
-    const auto clock = parse_clock(cell);
-    return clock ? *clock : table_.quantity<Seconds>(row_, key);
+    if (key != "submit") return table_.quantity<Seconds>(row_, key);
+    if (const auto date = table_.date(row_, key)) return *date;
+    if (std::ranges::count(table_.text(row_, key), '/') > 1) fail(key, "write the date like 2024-05-16 09:30:00");
+    return table_.quantity<Seconds>(row_, key);
   }
   [[nodiscard]] Bytes size(std::string_view key) const override { return table_.quantity<Bytes>(row_, key); }
   [[nodiscard]] bool truth(std::string_view key) const override {
@@ -63,6 +61,7 @@ std::vector<std::pair<std::string, std::string>> speed_columns(const Table& tabl
     }
     speeds.emplace_back(column, trimmed(table.title(column).substr(speed_prefix.size())));
   }
+  std::ranges::sort(speeds);
   return speeds;
 }
 
@@ -77,7 +76,7 @@ Field training_in(const RowValues& values, const TraceFile& file, std::string_vi
 std::optional<Checkpoint> checkpoint_in(const RowValues& values) {
   if (!values.has("checkpoint_interval")) return std::nullopt;
   const Seconds interval = values.time("checkpoint_interval");
-  if (!interval.positive()) values.fail("checkpoint_interval", "this must be above zero");
+  if (interval < Seconds(1)) values.fail("checkpoint_interval", "save at most once a second; check the unit");
   return Checkpoint{interval, values.has("checkpoint_cost") ? values.time("checkpoint_cost") : Seconds()};
 }
 
@@ -92,6 +91,21 @@ void read_phases_in(const RowValues& values, const std::string& origin, JobEntry
   read_job({Json::object({{"phases", phases}}), origin}, entry);
 }
 
+/// A spreadsheet saves a date that has lost its format as days since 1900, which would pass for seconds.
+void refuse_day_numbers(const Table& table) {
+  constexpr double in_2009 = 40'000;
+  constexpr double in_2050 = 55'000;
+  bool has_time_of_day = false;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const double days = parse_number(WrittenNumber(table.text(row, "submit")).plain).value_or(0);
+    if (days < in_2009 || days > in_2050) return;
+    has_time_of_day = has_time_of_day || days != std::floor(days);
+  }
+  if (!has_time_of_day) return;
+  table.fail(0, "submit",
+             "these could be a spreadsheet's numbers for days; save them as dates, or put s after seconds");
+}
+
 }  // namespace
 
 Trace read_csv_jobs(const TraceFile& file) {
@@ -101,6 +115,8 @@ Trace read_csv_jobs(const TraceFile& file) {
   known.insert(known.end(), {"checkpoint_interval", "checkpoint_cost"});
   const Table table(file.text, file.path.string(), {}, {.expected = known});
   const auto speeds = speed_columns(table, file, known);
+  table.refuse_repeats("id");
+  refuse_day_numbers(table);
   std::map<std::string, Field> trainings;
   std::size_t dated = 0;
   Trace trace;
@@ -120,7 +136,7 @@ Trace read_csv_jobs(const TraceFile& file) {
       if (!trainings.contains(cell)) trainings.emplace(cell, training_in(values, file, table.place(row)));
       entry.training = trainings.at(cell);
     }
-    if (parse_timestamp(table.text(row, "submit"))) ++dated;
+    if (table.date(row, "submit")) ++dated;
     if (dated > 0 && dated <= row)
       values.fail("submit", "dates and lengths of time are mixed in this column; use one kind");
   }

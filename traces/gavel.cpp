@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/io/plain_text.hpp"
 #include "core/limits.hpp"
 #include "traces/readers.hpp"
 
@@ -43,7 +44,8 @@ Trace read_gavel(const TraceFile& file) {
   Trace trace;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const int gpus = table.integer(row, "gpus", 1, limits::gpus);
-    const auto found = throughputs.find(fmt::format("('{}', {})", table.text(row, "job_type"), gpus));
+    const auto found =
+        throughputs.find(fmt::format("('{}', {})", with_plain_spacing(table.text(row, "job_type")), gpus));
     double fastest = 0;
     if (found != throughputs.end())
       fastest = std::ranges::max(found->second, {}, &std::pair<std::string, double>::second).second;

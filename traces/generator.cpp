@@ -21,6 +21,7 @@ class Mix {
     items_.push_back(std::move(item));
   }
   [[nodiscard]] bool empty() const { return bounds_.empty() || bounds_.back() == 0; }
+  [[nodiscard]] const std::vector<T>& items() const { return items_; }
   const T& draw(Random& random) const {
     return items_[std::ranges::upper_bound(bounds_, random.uniform() * bounds_.back()) - bounds_.begin()];
   }
@@ -126,6 +127,10 @@ Trace generate_jobs(const Field& field, std::uint64_t seed) {
   const auto factor = field.find("time_limit_factor");
   const double most_overestimate = factor ? factor->number(1, 1e3) : 0;
   const Mix<Kind> kinds = read_kinds(field);
+  for (const Kind& kind : kinds.items()) {
+    if (std::int64_t{count} * kind.entry.replicas <= limits::jobs) continue;
+    field.fail_at("count", fmt::format(R"(with its "replicas" this may pass {} jobs; lower one)", limits::jobs));
+  }
   Random random(field.has("seed") ? field["seed"].large_integer(0, std::int64_t{1} << 53) : seed, Chance::jobs);
   Trace trace;
   trace.entries.reserve(count);

@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/io/files.hpp"
+#include "core/io/plain_text.hpp"
 #include "core/io/quantity_text.hpp"
 #include "traces/readers.hpp"
 
@@ -24,7 +25,8 @@ bool is_swf_row(std::string line) {
          std::ranges::all_of(words, [](const std::string& word) { return parse_number(word).has_value(); });
 }
 
-bool is_gavel_row(std::string_view line) {
+bool is_gavel_row(std::string line) {
+  std::erase(line, '"');
   const auto cells = split_names(line, '\t');
   return (cells.size() == 7 && cells[2].starts_with('-')) || (cells.size() == 10 && cells[3].starts_with('-'));
 }
@@ -49,19 +51,25 @@ std::optional<Format> format_of_line(std::string line) {
 
 Format detect(const TraceFile& file) {
   constexpr int lines_searched = 500;
+  constexpr std::size_t longest_line = 1U << 16U;
   std::string_view rest = trimmed(file.text);
-  if (rest.starts_with('[') || rest.starts_with('{') || rest.starts_with("//") || rest.starts_with("/*"))
-    return Format::json;
+  for (const std::string_view start : {"[", "{", "//", "/*", "```json"}) {
+    if (rest.starts_with(start)) return Format::json;
+  }
   if (file.options.has("columns")) return Format::sacct;
   bool has_bars = false;
   for (int searched = 0; searched < lines_searched && !rest.empty(); ++searched) {
     const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
     if (line.starts_with('#') || line.starts_with("; ")) continue;
-    if (const auto format = format_of_line(std::string(line))) return *format;
+    if (const auto format = format_of_line(with_plain_spacing(line.substr(0, longest_line)))) return *format;
+    if (trimmed(line).starts_with("JobID  ")) {
+      throw InputError(file.path.string() + ": sacct has cut these columns to fit; run it again with --parsable2");
+    }
     has_bars = has_bars || std::ranges::count(line, '|') >= 4;
   }
-  if (!has_bars && (file.path.extension() == ".csv" || file.path.stem().extension() == ".csv")) return Format::csv;
+  const std::string name = lower_case(file.path.filename().string());
+  if (!has_bars && (name.ends_with(".csv") || name.ends_with(".csv.gz"))) return Format::csv;
   throw InputError(fmt::format(
       "{}: {}", file.path.string(),
       has_bars
@@ -85,6 +93,7 @@ Trace read_job_source(const Field& jobs, std::uint64_t seed) {
   if (const auto recipe = jobs.find("generate")) return generate_jobs(*recipe, seed);
   const std::filesystem::path path = jobs["trace"].path();
   const TraceFile file{path, read_text_file(path), jobs};
+  if (trimmed(file.text).empty()) throw InputError(path.string() + ": the file is empty; export the jobs again");
   const auto forced = jobs.find("format");
   switch (forced ? static_cast<Format>(forced->position_in(format_names)) : detect(file)) {
     case Format::csv:

@@ -60,13 +60,13 @@ SlurmRecord record_of(const Field& field) {
 }  // namespace
 
 Trace read_sacct_json(const Field& jobs) {
-  Trace trace;
+  SlurmTrace trace(jobs.origin());
   for (const Field& field : jobs.items()) {
     SlurmRecord record = record_of(field);
-    record.add_to(trace, "job " + record.job.id);
+    const std::string place = "job " + record.job.id;
+    trace.add(std::move(record), place);
   }
-  trace.start_at_zero();
-  return trace;
+  return trace.finish();
 }
 
 }  // namespace gputwin

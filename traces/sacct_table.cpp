@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/io/number_text.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/io/time_text.hpp"
 #include "core/limits.hpp"
@@ -15,9 +16,9 @@
 namespace gputwin {
 namespace {
 
-constexpr auto fields =
-    std::to_array<std::string_view>({"jobid", "jobidraw", "user", "account", "partition", "state", "submit", "eligible",
-                                     "start", "end", "elapsed", "elapsedraw", "alloctres"});
+constexpr auto fields = std::to_array<std::string_view>({"jobid", "jobidraw", "user", "account", "partition", "state",
+                                                         "submit", "eligible", "start", "end", "elapsed", "elapsedraw",
+                                                         "timelimit", "timelimitraw", "alloctres"});
 
 class SacctRow {
  public:
@@ -40,14 +41,12 @@ class SacctRow {
                        .eligible = moment("eligible"),
                        .start = moment("start"),
                        .ended = end || !table_.has("end")};
+    const bool has_both_ends = record.start && end;
     if (!text("elapsedraw").empty()) {
-      if (text("elapsedraw").find('.') != std::string::npos)
-        table_.fail(row_, "elapsedraw", "write whole seconds, with digits only");
-      record.elapsed = Seconds(table_.number(row_, "elapsedraw", 0, limits::job_seconds));
-    } else if (!text("elapsed").empty()) {
-      record.elapsed = parse_clock(text("elapsed"));
-      if (!record.elapsed) table_.fail(row_, "elapsed", "write it like 1-02:30:00");
-    } else if (record.start && end) {
+      record.elapsed = Seconds(whole("elapsedraw"));
+    } else if (!text("elapsed").empty() && (!has_both_ends || parse_clock(text("elapsed")))) {
+      record.elapsed = clock("elapsed");
+    } else if (has_both_ends) {
       record.elapsed = *end - *record.start;
     }
     add_resources(record);
@@ -61,11 +60,34 @@ class SacctRow {
     return table_.moment(row_, column);
   }
 
-  /// Words such as UNLIMITED and Partition_Limit give none.
+  /// Slurm prints no fraction, so the point in 7.200 is a spreadsheet's.
+  [[nodiscard]] double whole(std::string_view column) const {
+    const WrittenNumber written(table_.text(row_, column));
+    const double number = written.ambiguous() ? 0.5 : table_.number(row_, column, 0, limits::job_seconds);
+    if (number != std::floor(number)) table_.fail(row_, column, "write whole seconds or minutes, with digits only");
+    return number;
+  }
+
+  [[nodiscard]] Seconds clock(std::string_view column) const {
+    const auto time = parse_clock(table_.text(row_, column));
+    if (!time || *time > Seconds(limits::job_seconds))
+      table_.fail(row_, column, "write it like 02:30:00 or 1-02:30:00");
+    return *time;
+  }
+
   [[nodiscard]] std::optional<Seconds> time_limit() const {
-    const auto minutes = parse_number(text("timelimitraw"));
-    const auto limit = minutes ? std::optional(Seconds(60 * *minutes)) : parse_clock(text("timelimit"));
-    return limit && limit->positive() && *limit <= Seconds(limits::job_seconds) ? limit : std::nullopt;
+    constexpr auto no_limit =
+        std::to_array<std::string_view>({"", "unlimited", "infinite", "partition_limit", "invalid", "none"});
+    const auto given = [&](std::string_view column) {
+      return std::ranges::count(no_limit, lower_case(text(column))) == 0;
+    };
+    Seconds limit;
+    if (given("timelimitraw")) {
+      limit = Seconds(60 * whole("timelimitraw"));
+    } else if (given("timelimit")) {
+      limit = clock("timelimit");
+    }
+    return limit.positive() && limit <= Seconds(limits::job_seconds) ? std::optional(limit) : std::nullopt;
   }
 
   /// Counts have a suffix that stands for a power of 1024. Memory without one is in MiB.
@@ -119,20 +141,21 @@ Table table_of(const TraceFile& file) {
 Trace read_sacct_table(const TraceFile& file) {
   const Table table = table_of(file);
   const std::string_view id_column = table.has("jobid") ? "jobid" : "jobidraw";
-  Trace trace;
+  SlurmTrace trace(file.path.string());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const SacctRow cells(table, row);
     std::string id = cells.text(id_column);
-    if (id.find('.') != std::string::npos) {
+    if (id.find("E+") != std::string::npos && parse_number(WrittenNumber(id).plain)) {
+      table.fail(row, id_column, "a spreadsheet has rounded this; give the file that sacct wrote");
+    } else if (id.find('.') != std::string::npos) {
       trace.skip("a step of a job", table.place(row));
     } else if (lower_case(id) == id_column) {
       trace.skip("a repeated header", table.place(row));
     } else {
-      cells.record(std::move(id)).add_to(trace, table.place(row));
+      trace.add(cells.record(std::move(id)), table.place(row));
     }
   }
-  trace.start_at_zero();
-  return trace;
+  return trace.finish();
 }
 
 }  // namespace gputwin

@@ -53,6 +53,8 @@ void read_series(const ToolOutput& output, std::size_t at, Hosts& hosts) {
   if (const std::string slice = label(line, "GPU_I_PROFILE"); !slice.empty()) {
     if (std::ranges::count(gpu.slices, slice) == 0) gpu.slices.push_back(slice);
   } else {
+    const bool absent = rest[0] == "NaN" || rest[0].ends_with("Inf");
+    if (!absent && !parse_number(rest[0])) output.fail(at, "write the value as the exporter prints it, like 320.5");
     const double value = parse_number(rest[0]).value_or(blank);
     gpu.series[line.substr(0, line.find('{'))].push_back(value < blank ? value : -1);
   }
@@ -92,7 +94,10 @@ Findings read_dcgm_metrics(const ToolOutput& output) {
   if (hosts.empty()) output.fail(R"(no series has a "gpu" label; scrape the exporter's metrics of GPUs)");
   Findings findings{.kind = "DCGM metrics"};
   PowerSamples power;
+  std::size_t slots = 0;
   for (const auto& [host, gpus] : hosts) {
+    slots += gpus.rbegin()->first + 1;
+    if (slots > limits::gpus) output.fail(fmt::format("a cluster may have {} GPUs; scrape fewer", limits::gpus));
     NodeFacts node{.gpus = std::vector<std::string>(gpus.rbegin()->first + 1)};
     if (!host.empty()) node.hosts = {host};
     for (const auto& [index, gpu] : gpus) {

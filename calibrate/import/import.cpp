@@ -52,8 +52,6 @@ void name_properly(std::vector<std::string>& gpus) {
   }
 }
 
-bool is_profile(const std::filesystem::path& path) { return trimmed(read_text_file(path)).starts_with('{'); }
-
 /// The nodes that a measurement can have been taken on.
 std::vector<const NodeFacts*> nodes_behind(const Measurement& measurement, const std::vector<NodeFacts>& inventory) {
   std::vector<const NodeFacts*> nodes;
@@ -98,10 +96,8 @@ void pool(const Measurement& measurement, std::vector<Measurement>& pooled) {
   same->date = std::max(same->date, measurement.date);
 }
 
-}  // namespace
-
-Findings import_file(const std::filesystem::path& path, const ImportHints& hints) {
-  Findings findings = read_any(ToolOutput(read_text_file(path), path.string()), hints);
+Findings import_text(std::string_view text, const std::filesystem::path& path, const ImportHints& hints) {
+  Findings findings = read_any(ToolOutput(text, path.string()), hints);
   findings.file = path.string();
   for (NodeFacts& node : findings.nodes) name_properly(node.gpus);
   for (Measurement& measurement : findings.measurements) {
@@ -112,14 +108,22 @@ Findings import_file(const std::filesystem::path& path, const ImportHints& hints
   return findings;
 }
 
+}  // namespace
+
+Findings import_file(const std::filesystem::path& path, const ImportHints& hints) {
+  return import_text(read_text_file(path), path, hints);
+}
+
 Import import_files(const std::vector<std::filesystem::path>& paths, const ImportHints& hints) {
   Import all{.network = hints.network};
   for (const std::filesystem::path& path : paths) {
-    if (is_profile(path)) {
-      all.profile.merge(read_user_profile(Field::of_file(path), {}));
+    // A pipe can be read only once.
+    const std::string text = read_text_file(path);
+    if (trimmed(text).starts_with('{') || trimmed(text).starts_with("//")) {
+      all.profile.merge(read_user_profile({Json::parse(text, path.string()), path.string()}, {}));
       all.files.push_back({.file = path.string(), .kind = "profile"});
     } else {
-      const Findings& findings = all.files.emplace_back(import_file(path, hints));
+      const Findings& findings = all.files.emplace_back(import_text(text, path, hints));
       if (!all.network) all.network = findings.network;
     }
   }

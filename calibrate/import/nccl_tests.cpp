@@ -77,6 +77,9 @@ class Reader {
       if (!flaw.empty()) note(run.line, "a run is skipped: " + flaw);
     }
     if (usable.empty() && log_.failure) output_.fail(*log_.failure, "the run failed here; mend that and run it again");
+    if (usable.empty() && !log_.broken_rows.empty()) {
+      output_.fail(log_.broken_rows.front(), "no row can be read; give the table as nccl-tests prints it");
+    }
     if (usable.empty()) output_.fail(fmt::format("no run can be used: {}; run nccl-tests again", first_flaw));
     if (log_.failure) note(*log_.failure, "a run failed here; the rows before it are used");
     for (const std::size_t line : log_.broken_rows) note(line, "a row is skipped: it is cut short or has no time");

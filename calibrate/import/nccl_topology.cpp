@@ -35,6 +35,7 @@ std::string_view attribute(const pugi::xml_node& node, const char* name) { retur
 class Survey : public pugi::xml_tree_walker {
  public:
   bool for_each(pugi::xml_node& element) override {
+    if (depth() > limits::nesting) return false;
     const std::string_view name = element.name();
     if (name == "net") add_port(element);
     if (name == "nvlink") add_link(element);
@@ -120,7 +121,9 @@ Findings read_nccl_topology(const ToolOutput& output) {
         "this is an NCCL graph file, which holds rings and not hardware; give the file that NCCL_TOPO_DUMP_FILE names");
   }
   Survey survey;
-  document.traverse(survey);
+  if (!document.traverse(survey)) {
+    output.fail(fmt::format("nested more than {} levels deep; give the file that NCCL wrote", limits::nesting));
+  }
   return survey.conclude(output);
 }
 

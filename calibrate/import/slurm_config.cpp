@@ -20,6 +20,8 @@ struct Record {
   /// Its first key. Keys are in lower case.
   std::string kind;
   std::map<std::string, std::string> values;
+  /// A key that it gives twice.
+  std::string repeated;
 
   [[nodiscard]] bool has(const std::string& key) const { return values.contains(key); }
   [[nodiscard]] std::string at(const std::string& key) const { return has(key) ? values.at(key) : ""; }
@@ -36,7 +38,7 @@ Record parse_record(std::string_view text, std::size_t line) {
     const bool quoted = text.starts_with('"');
     if (quoted) text.remove_prefix(1);
     const std::size_t end = std::min(text.find_first_of(quoted ? "\"" : " \t"), text.size());
-    record.values[key] = text.substr(0, end);
+    if (!record.values.emplace(key, text.substr(0, end)).second) record.repeated = key;
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return record;
@@ -69,6 +71,7 @@ class Reader {
   Findings read() {
     std::vector<Record> partitions;
     for (const Record& record : records_of(output_)) {
+      if (!record.repeated.empty()) output_.fail(record.line, printable(record.repeated) + " is given twice; keep one");
       if (is_gres(record)) {
         read_gres(record);
       } else if (record.kind == "nodename" && !record.has("autodetect")) {
@@ -100,12 +103,31 @@ class Reader {
     return {};
   }
 
-  [[nodiscard]] Hosts hosts_in(const Record& record, const std::string& key) const {
+  /// A short line can stand for a million hosts, so all that the lines stand for is bounded.
+  void count_mentions(const Record& record, std::size_t hosts) {
+    constexpr std::size_t most = std::size_t{4} * limits::gpus;
+    mentions_ += hosts;
+    if (mentions_ > most)
+      output_.fail(record.line, fmt::format("the lines name over {} hosts in all; list fewer", most));
+  }
+
+  Hosts hosts_in(const Record& record, const std::string& key) {
     if (record.at(key).empty()) return {};
-    const auto hosts = expand_hosts(record.at(key), limits::gpus);
-    if (!hosts || contains(record.at(key), " "))
-      output_.fail(record.line, fmt::format(R"({} is not a list of hosts; write it like "g[001-004],g010")", key));
-    return *hosts;
+    auto hosts = expand_hosts(record.at(key), limits::gpus);
+    if (!hosts || contains(record.at(key), " ")) {
+      output_.fail(record.line,
+                   fmt::format(R"({} is not a list of hosts, or has over {}; write it like "g[001-004],g010")", key,
+                               limits::gpus));
+    }
+    count_mentions(record, hosts->size());
+    return *std::move(hosts);
+  }
+
+  /// `total` is that of one kind of record, as slurm.conf and gres.conf list the same GPUs.
+  void count_gpus(const Record& record, std::size_t gpus, std::size_t& total) const {
+    total += gpus;
+    if (total > limits::gpus)
+      output_.fail(record.line, fmt::format("a cluster may have {} GPUs; list fewer", limits::gpus));
   }
 
   [[nodiscard]] int count_in(const Record& record, std::string_view what, std::string_view text, int most) const {
@@ -124,6 +146,7 @@ class Reader {
   }
 
   void add_gpus(const Record& record, std::string_view type, int count, NodeFacts& facts) {
+    if (type.size() > limits::host_name_bytes) output_.fail(record.line, "this type of GPU is no name; shorten it");
     if (contains(type, "g.") && type.ends_with("gb")) {
       const std::string note = fmt::format(
           R"(MIG slices such as {} are not counted as GPUs; add their cards, and a "mig" layout)", printable(type));
@@ -163,7 +186,11 @@ class Reader {
     if (record.has("realmemory"))
       facts.memory = mebibytes(std::max(1, count_in(record, "RealMemory", record.at("realmemory"), 1 << 30)));
     const std::string features = record.at("feature") + "," + record.at("features");
-    for (const std::string& host : hosts_in(record, "nodename")) {
+    const Hosts hosts = hosts_in(record, "nodename");
+    count_gpus(record, hosts.size() * facts.gpus.size(), gpus_of_nodes_);
+    count_mentions(record, hosts.size() * split(features, ",").size());
+    for (const std::string& host : hosts) {
+      if (!described_.insert(host).second) output_.fail(record.line, printable(host) + " is given twice; keep one");
       facts.hosts = {host};
       node(host) = facts;
       for (const std::string_view feature : split(features, ",")) with_feature_[std::string(feature)].push_back(host);
@@ -175,14 +202,15 @@ class Reader {
     if (lower_case(record.at("name")) != "gpu") return;
     int count = record.has("file") ? static_cast<int>(hosts_in(record, "file").size()) : 1;
     if (record.has("count")) count = count_in(record, "Count", record.at("count"), limits::gpus_per_node);
-    for (const std::string& host : record.has("nodename") ? hosts_in(record, "nodename") : Hosts(1)) {
-      add_gpus(record, record.at("type"), count, node(host));
-    }
+    const Hosts hosts = record.has("nodename") ? hosts_in(record, "nodename") : Hosts(1);
+    count_gpus(record, hosts.size() * count, gpus_of_gres_);
+    for (const std::string& host : hosts) add_gpus(record, record.at("type"), count, node(host));
   }
 
   void read_set(const Record& record) {
     Hosts& hosts = sets_[record.at("nodeset")] = hosts_in(record, "nodes");
     const Hosts& featured = with_feature_[record.at("feature")];
+    count_mentions(record, featured.size());
     hosts.insert(hosts.end(), featured.begin(), featured.end());
   }
 
@@ -192,6 +220,7 @@ class Reader {
       const Hosts single{name};
       const Hosts& listed = sets_.contains(name) ? sets_.at(name) : single;
       const Hosts& hosts = name == "ALL" ? order_ : listed;
+      if (&hosts != &single) count_mentions(record, hosts.size());
       members.insert(hosts.begin(), hosts.end());
     }
     for (const std::string& host : members) node(host).partitions.push_back(record.at("partitionname"));
@@ -203,6 +232,10 @@ class Reader {
   /// Under an empty name, what a gres.conf says of whichever node it is on.
   std::map<std::string, NodeFacts> nodes_;
   Hosts order_;
+  std::set<std::string> described_;
+  std::size_t mentions_ = 0;
+  std::size_t gpus_of_nodes_ = 0;
+  std::size_t gpus_of_gres_ = 0;
   std::map<std::string, Hosts> sets_;
   std::map<std::string, Hosts> with_feature_;
 };

@@ -1,55 +1,60 @@
 // The output of `nvidia-smi --query-gpu=... --format=csv`, once or in a loop.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "calibrate/import/power_samples.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/io/quantity_text.hpp"
 #include "core/io/table.hpp"
 #include "core/limits.hpp"
+#include "core/names.hpp"
 
 namespace gputwin {
 namespace {
 
-/// A row's cells by the name of their query, whatever unit the header adds.
+/// The table's columns by the name of their query, whatever unit the header adds.
+using Queries = std::map<std::string, std::string>;
+
+Queries queries_of(const Table& table, const ToolOutput& output) {
+  Queries queries;
+  for (const std::string& column : table.columns()) {
+    if (queries.emplace(column.substr(0, column.find("_[")), column).second) continue;
+    output.fail(fmt::format("the column \"{}\" is given twice; keep one", printable(table.title(column))));
+  }
+  return queries;
+}
+
 class Row {
  public:
-  Row(const Table& table, std::size_t row) : table_(table), row_(row) {
-    for (const std::string& column : table.columns()) columns_[column.substr(0, column.find("_["))] = column;
-  }
+  Row(const Table& table, const Queries& queries, std::size_t row) : table_(table), queries_(queries), row_(row) {}
 
   /// Empty for a column that is absent, and for values such as [N/A].
   [[nodiscard]] std::string text(const std::string& query) const {
-    const auto column = columns_.find(query);
-    const std::string_view cell = column == columns_.end() ? "" : table_.text(row_, column->second);
+    const auto column = queries_.find(query);
+    const std::string_view cell = column == queries_.end() ? "" : table_.text(row_, column->second);
     return std::string(cell.starts_with('[') || cell == "N/A" ? "" : cell);
   }
 
-  [[nodiscard]] std::optional<double> number(const std::string& query) const {
-    std::string cell = text(query);
-    if (cell.empty()) return std::nullopt;
-    std::ranges::replace(cell, ',', '.');
-    const Words words = split(cell, " %");
-    const auto value = words.empty() ? std::nullopt : parse_number(words[0]);
+  [[nodiscard]] std::optional<double> number(const std::string& query, std::string_view unit = "") const {
     constexpr double largest = 1e8;
-    if (!value || *value < 0 || *value > largest)
-      table_.fail(row_, columns_.at(query), "write the number as nvidia-smi prints it");
-    return value;
+    if (text(query).empty()) return std::nullopt;
+    return table_.number(row_, queries_.at(query), 0, largest, unit);
   }
 
  private:
   const Table& table_;
+  const Queries& queries_;
   std::size_t row_;
-  std::map<std::string, std::string> columns_;
 };
 
 void read_figures(const Row& row, NodeFacts& node) {
-  if (const double size = row.number("memory.total").value_or(0); size > 0) node.gpu_memory = mebibytes(size);
+  if (const double size = row.number("memory.total", "MiB").value_or(0); size > 0) node.gpu_memory = mebibytes(size);
   if (const auto capability = row.number("compute_cap")) node.compute_capability = capability;
-  if (const double power = row.number("power.default_limit").value_or(0); power > 0) node.tdp = Watts(power);
-  if (const double power = row.number("power.limit").value_or(0); power > 0) node.power_limit = Watts(power);
+  if (const double power = row.number("power.default_limit", "W").value_or(0); power > 0) node.tdp = Watts(power);
+  if (const double power = row.number("power.limit", "W").value_or(0); power > 0) node.power_limit = Watts(power);
   // An idle GPU drops to a slower generation, so only the highest counts.
   const double generation = row.number("pcie.link.gen.max").value_or(0);
   const double lanes = row.number("pcie.link.width.current").value_or(row.number("pcie.link.width.max").value_or(0));
@@ -75,13 +80,14 @@ bool is_smi_query(const ToolOutput& output) {
 
 Findings read_smi_query(const ToolOutput& output) {
   const Table table(output.text(), output.origin(), {"name"});
+  const Queries queries = queries_of(table, output);
   std::map<std::string, NodeFacts> by_host;
   std::map<std::pair<std::string, std::string>, int> slots;
   PowerSamples power;
   for (std::size_t index = 0; index < table.rows(); ++index) {
-    const Row row(table, index);
+    const Row row(table, queries, index);
     const std::string name = row.text("name");
-    if (name == "name") continue;
+    if (lower_case(name) == "name") continue;
     if (name.empty()) table.fail(index, "name", "the GPU has no name; query it again");
     const std::string host = row.text("hostname");
     NodeFacts& node = by_host[host];
@@ -92,8 +98,8 @@ Findings read_smi_query(const ToolOutput& output) {
     if (node.gpus.size() > limits::gpus_per_node)
       table.fail(index, "name", "too many GPUs for a node; query their index too");
     read_figures(row, node);
-    const auto draw = row.number("power.draw");
-    const auto busy = row.number("utilization.gpu");
+    const auto draw = row.number("power.draw", "W");
+    const auto busy = row.number("utilization.gpu", "%");
     if (draw && busy) power.add({host, slot->second, name}, Watts(*draw), *busy / 100);
   }
   if (by_host.empty()) output.fail("there is a header and no GPU; save the whole output of nvidia-smi");

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "core/error.hpp"
+#include "core/io/plain_text.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/names.hpp"
 
@@ -42,18 +43,13 @@ std::string_view without_label(std::string_view line) {
 }  // namespace
 
 ToolOutput::ToolOutput(std::string_view raw, std::string origin) : origin_(std::move(origin)) {
-  constexpr std::string_view no_break_space = "\u00a0";
+  check_line_count(raw, origin_);
   while (!raw.empty()) {
-    if (const std::size_t length = decoration_at(raw); length > 0) {
-      raw.remove_prefix(length);
-    } else if (raw.starts_with(no_break_space)) {
-      text_ += ' ';
-      raw.remove_prefix(no_break_space.size());
-    } else {
-      text_ += raw.front() == '\r' ? '\n' : raw.front();
-      raw.remove_prefix(raw.starts_with("\r\n") ? 2 : 1);
-    }
+    const std::size_t decoration = decoration_at(raw);
+    if (decoration == 0) text_ += raw.front();
+    raw.remove_prefix(std::max<std::size_t>(decoration, 1));
   }
+  text_ = with_plain_spacing(text_);
   for (std::size_t start = 0; start < text_.size();) {
     const std::size_t end = std::min(text_.find('\n', start), text_.size());
     lines_.push_back(without_label(trimmed(std::string_view(text_).substr(start, end - start))));

@@ -119,7 +119,12 @@ Cluster read_cluster(const Field& field) {
   if (const Field nodes = field["nodes"]; nodes.is_text()) {
     read_node_list(nodes, cluster);
   } else {
-    for (const Field& group : nodes.items()) read_node_group(group, cluster);
+    const auto groups = nodes.items();
+    if (groups.size() > limits::node_groups) {
+      nodes.fail(
+          fmt::format(R"(a cluster may have {} node groups; join like nodes with "count")", limits::node_groups));
+    }
+    for (const Field& group : groups) read_node_group(group, cluster);
   }
   if (cluster.gpus.empty()) field.fail_at("nodes", "the cluster has no GPU; add a node group that has some");
   if (const auto network = field.find("network")) read_network(*network, cluster);

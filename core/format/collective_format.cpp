@@ -31,7 +31,10 @@ void check_algorithm(const Field& field, const CollectiveBenchmark& benchmark, c
 CollectiveBenchmark read_collective(const Field& field, const Cluster& cluster) {
   field.allow({"op", "bytes", "gpus_per_node", "algorithm"});
   CollectiveBenchmark benchmark{.op = field["op"].choice<CollectiveOp>()};
-  for (const Field& size : field["bytes"].one_or_many()) benchmark.sizes.push_back(size.quantity<Bytes>());
+  for (const Field& size : field["bytes"].one_or_many()) {
+    if (benchmark.sizes.emplace_back(size.quantity<Bytes>()) > Bytes(1e15))
+      size.fail("this is over 1PB; check the unit");
+  }
   if (benchmark.sizes.empty()) field.fail_at("bytes", "list at least one size, like \"1GiB\"");
   if (const auto count = field.find("gpus_per_node")) {
     benchmark.gpus_per_node = count->integer(1, std::ranges::max(cluster.groups, {}, &NodeGroup::gpus).gpus());

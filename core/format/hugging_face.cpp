@@ -103,7 +103,7 @@ Transformer read_decoder(const Field& config, const std::string& type) {
 }  // namespace
 
 Transformer read_hugging_face_config(const Field& config) {
-  const std::string type = config["model_type"].text();
+  const std::string type = lower_case(trimmed(config["model_type"].text()));
   if (std::ranges::find(model_types, type) == model_types.end()) {
     const auto classes = config.find("architectures");
     const bool named = classes && classes->is_list() && !classes->items().empty() && classes->items()[0].is_text();

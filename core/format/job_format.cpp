@@ -190,6 +190,7 @@ void read_plain_job_keys(const JobValues& values, JobEntry& entry) {
 Checkpoint read_checkpoint(const Field& field) {
   field.allow({"interval", "cost"});
   Checkpoint checkpoint{.interval = field["interval"].quantity<Seconds>()};
+  if (checkpoint.interval < Seconds(1)) field.fail_at("interval", "save at most once a second; check the unit");
   if (const auto cost = field.find("cost")) checkpoint.cost = cost->quantity_or_zero<Seconds>();
   return checkpoint;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/error.hpp"
@@ -75,6 +76,23 @@ void select_and_scale(const Field& field, Trace& trace) {
   }
 }
 
+/// The trace, or else the scenario.
+std::string file_of(const Field& field) {
+  const auto trace = field.is_object() ? field.find("trace") : std::nullopt;
+  return trace ? trace->path().string() : field.origin();
+}
+
+/// Copies and jobs that are named by their position count too.
+void refuse_repeated_ids(const Field& field, const std::vector<Job>& jobs) {
+  std::unordered_set<std::string_view> ids(jobs.size());
+  for (const Job& job : jobs) {
+    if (ids.insert(job.id).second) continue;
+    throw InputError(fmt::format(R"({}: two jobs have the id "{}"; give each its own (without one, a job is named by )"
+                                 "its position from 0)",
+                                 file_of(field), printable(job.id)));
+  }
+}
+
 /// The checks that need all of a job's keys, or the cluster.
 class JobChecker {
  public:
@@ -102,9 +120,7 @@ class JobChecker {
 
  private:
   [[noreturn]] void refuse(const Job& job, std::string_view problem_and_mend) const {
-    const auto trace = field_.is_object() ? field_.find("trace") : std::nullopt;
-    throw InputError(fmt::format("{}: job \"{}\": {}", trace ? trace->path().string() : field_.origin(),
-                                 printable(job.id), problem_and_mend));
+    throw InputError(fmt::format("{}: job \"{}\": {}", file_of(field_), printable(job.id), problem_and_mend));
   }
 
   void read_model(const Field& training, Job& job) {
@@ -129,7 +145,11 @@ class JobChecker {
   }
 
   void check_speeds(const Job& job) {
+    const auto lower_name = [](const auto& speed) { return lower_case(speed.first); };
     for (const auto& [name, speed] : job.speed) {
+      if (std::ranges::count(job.speed, lower_case(name), lower_name) > 1) {
+        refuse(job, fmt::format(R"("speed" names {} twice; keep one)", printable(name)));
+      }
       if (speed > 0 && speed < 1 / most_job_speed) refuse(job, "a speed is next to zero; write 0 where it cannot run");
       if (names_.knows(name)) continue;
       refuse(job, fmt::format(R"("speed" names the unknown GPU "{}"; map it in jobs.gpu_aliases, or {})",
@@ -194,6 +214,7 @@ JobList read_job_list(const Field& scenario, const Cluster& cluster, std::uint64
       list.jobs.emplace_back(entry.job).id += fmt::format("-{}", copy);
     }
   }
+  refuse_repeated_ids(field, list.jobs);
   list.skipped = std::move(trace.skipped);
   return list;
 }

@@ -68,7 +68,7 @@ void apply_aliases(const Field& field, const Cluster& cluster, std::vector<JobEn
   std::map<std::string, std::string> aliases;
   for (const auto& [alias, gpu] : field.members()) {
     if (!names.knows(gpu.text())) gpu.fail("unknown GPU; " + catalogue::suggest_gpu(gpu.text()));
-    aliases[lower_case(alias)] = gpu.text();
+    if (!aliases.emplace(lower_case(alias), gpu.text()).second) gpu.fail("this alias is given twice; keep one");
   }
   const auto rename = [&](std::string& name) {
     if (const auto found = aliases.find(lower_case(name)); found != aliases.end()) name = found->second;

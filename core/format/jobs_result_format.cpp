@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "core/format/job_list_format.hpp"
+#include "core/io/csv_text.hpp"
 
 namespace gputwin {
 namespace {
@@ -70,16 +71,6 @@ Json write_series(const ClusterSeries& series, bool priced) {
                        {"failed_gpus", column(&ClusterSample::failed_gpus)},
                        {"gpu_power_w", column([](const ClusterSample& sample) { return sample.power.value(); })},
                        {"cost_per_hour", priced ? column(&ClusterSample::cost_per_hour) : Json()}});
-}
-
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-std::string cell(std::string_view text) {
-  std::string shown = printable(text, text.size());
-  if (trimmed(shown).find_first_of("=+-@") == 0) shown.insert(0, "'");
-  if (shown.find_first_of("\",;") == std::string::npos && !shown.starts_with('#')) return shown;
-  std::string quoted = "\"";
-  for (const char letter : shown) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
 }
 
 std::string placement_text(const JobPlace& place, const Cluster& cluster) {
@@ -157,20 +148,21 @@ std::string write_jobs_csv(const JobsResult& result, const JobList& list, const 
     const Job& job = list.jobs[index];
     const JobOutcome& outcome = result.outcomes[index];
     const bool rejected = outcome.end == JobEnd::rejected;
-    fmt::format_to(out, "{},{:.13g},", cell(job.id), job.submit.value());
+    fmt::format_to(out, "{},{:.13g},", csv_cell(job.id), job.submit.value());
     if (rejected) {
       fmt::format_to(out, ",,{},,rejected,,,,,,,,", job.gpus);
     } else {
       const JobPlace& place = result.places[index];
       fmt::format_to(out, "{:.13g},{:.13g},{},{},{},{:.10g},{:.10g},{:.10g},{:.0f},{},{},{},", outcome.start.value(),
                      outcome.finish.value(), job.model ? static_cast<double>(place.gpus.size()) : job.gpus,
-                     cell(placement_text(place, cluster)), name_of(outcome.end), (outcome.start - job.submit).value(),
-                     (outcome.finish - job.submit).value(), outcome.gpu_time.value(), outcome.energy.value(),
-                     outcome.preemptions, outcome.migrations, outcome.failures);
+                     csv_cell(placement_text(place, cluster)), name_of(outcome.end),
+                     (outcome.start - job.submit).value(), (outcome.finish - job.submit).value(),
+                     outcome.gpu_time.value(), outcome.energy.value(), outcome.preemptions, outcome.migrations,
+                     outcome.failures);
     }
     if (job.recorded_wait) fmt::format_to(out, "{:.10g}", job.recorded_wait->value());
-    fmt::format_to(out, ",{},{},{}\n", cell(job.user), cell(job.partition),
-                   rejected ? cell(result.rejections[outcome.rejection].reason) : "");
+    fmt::format_to(out, ",{},{},{}\n", csv_cell(job.user), csv_cell(job.partition),
+                   rejected ? csv_cell(result.rejections[outcome.rejection].reason) : "");
   }
   return text;
 }

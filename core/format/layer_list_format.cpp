@@ -125,6 +125,7 @@ LayerList read_layer_list(const Field& field) {
   field.allow({"name", "input", "sample_bytes", "layers"});
   LayerList list{.input = read_shape(field["input"])};
   if (const auto size = field.find("sample_bytes")) list.sample_bytes = size->quantity_or_zero<Bytes>();
+  if (list.sample_bytes > Bytes(1e12)) field.fail_at("sample_bytes", "this is over 1TB; give the size of one sample");
   TensorShape tensor = list.input;
   read_layers(field["layers"], tensor, list.layers);
   return list;

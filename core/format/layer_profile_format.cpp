@@ -46,8 +46,8 @@ void read_table(const Table& table, Rows& rows) {
         rows.add({std::string(table.text(row, "gpu")), table.integer(row, "tp", 1, limits::gpus),
                   table.integer(row, "micro_batch", 1, limits::batch),
                   static_cast<LayerPart>(table.position_in(row, "part", layer_part_names)),
-                  Seconds(table.number(row, "forward_s", 0, longest_pass_s)),
-                  Seconds(table.number(row, "backward_s", 0, longest_pass_s))});
+                  Seconds(table.number(row, "forward_s", 0, longest_pass_s, "s")),
+                  Seconds(table.number(row, "backward_s", 0, longest_pass_s, "s"))});
     if (!problem.empty()) table.fail(row, "gpu", problem);
   }
 }

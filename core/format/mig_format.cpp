@@ -16,18 +16,30 @@
 namespace gputwin {
 namespace {
 
+std::vector<Field> documents_in(const std::string& text, const std::string& origin) {
+  std::vector<Field> documents;
+  for (const Field& item : Field(parse_yaml(text, origin), origin).items()) {
+    if (item.is_object()) documents.emplace_back(item.json(), origin);
+  }
+  return documents;
+}
+
+std::optional<Field> layouts_of(const Field& document) {
+  auto layouts = document.find("mig-configs");
+  if (layouts && document["version"].label() != "v1")
+    document.fail_at("version", "only v1 is known; write version: v1");
+  return layouts;
+}
+
 /// The `mig-configs` of a mig-parted file, or of the one that a ConfigMap holds as text.
 std::optional<Field> find_layouts(const std::string& text, const std::string& origin) {
-  for (const Field& item : Field(parse_yaml(text, origin), origin).items()) {
-    if (!item.is_object()) continue;
-    const Field document(item.json(), origin);
-    if (auto layouts = document.find("mig-configs")) {
-      if (document["version"].label() != "v1") document.fail_at("version", "only v1 is known; write version: v1");
-      return layouts;
-    }
+  for (const Field& document : documents_in(text, origin)) {
+    if (auto layouts = layouts_of(document)) return layouts;
     for (const auto& [name, file] : document.object_at("data").members()) {
       if (!file.is_text() || file.text().find("mig-configs") == std::string::npos) continue;
-      if (auto layouts = find_layouts(file.text(), origin + ": " + printable(name))) return layouts;
+      for (const Field& held : documents_in(file.text(), origin + ": " + printable(name))) {
+        if (auto layouts = layouts_of(held)) return layouts;
+      }
     }
   }
   return std::nullopt;

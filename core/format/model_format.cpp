@@ -83,7 +83,7 @@ Json write_transformer(const Transformer& model) {
 }
 
 Model read_model_file(std::filesystem::path path) {
-  if (std::filesystem::is_directory(path)) path /= "config.json";
+  if (std::error_code error; std::filesystem::is_directory(path, error)) path /= "config.json";
   const Field file = Field::of_file(path);
   Model model = read_model_object(file);
   // A downloaded model is known by its folder.
@@ -95,7 +95,7 @@ Model read_model_file(std::filesystem::path path) {
 }  // namespace
 
 Model read_model_object(const Field& field) {
-  if (field.has("model_type") || field.has("architectures")) {
+  if (field.has("model_type") || field.has("architectures") || field.has("num_hidden_layers")) {
     return {field["model_type"].text(), read_hugging_face_config(field)};
   }
   Model model{.name = "custom model"};

@@ -113,7 +113,10 @@ void read_count_and_hosts(const Field& field, const Cluster& cluster, NodeGroup&
   if (const auto hosts = field.find("hosts")) {
     for (const Field& list : hosts->one_or_many()) {
       const auto names = expand_hosts(list.text(), limits::gpus - group.hosts.size());
-      if (!names) list.fail(R"(this is not a list of hosts; write it like "g[001-004],g010")");
+      if (!names) {
+        list.fail(fmt::format(R"(this is not a list of hosts, or has over {}; write it like "g[001-004],g010")",
+                              limits::gpus));
+      }
       group.hosts.insert(group.hosts.end(), names->begin(), names->end());
     }
     group.count = static_cast<int>(group.hosts.size());

@@ -37,6 +37,8 @@ Json gpu_named(const std::string& model, Cluster& cluster) {
 
 void read_node_list(const Field& field, Cluster& cluster) {
   const Table table = Table::of_file(field.path(), {"sn", "cpu_milli", "memory_mib", "gpu", "model"});
+  if (table.rows() > limits::gpus) field.fail(fmt::format("a cluster may have {} nodes; list fewer", limits::gpus));
+  table.refuse_repeats("sn");
   std::vector<std::pair<Kind, int>> kinds;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const Kind kind{std::string(table.text(row, "model")), table.integer(row, "gpu", 0, limits::gpus_per_node),
@@ -46,6 +48,10 @@ void read_node_list(const Field& field, Cluster& cluster) {
     auto found = std::ranges::find(kinds, kind, &std::pair<Kind, int>::first);
     if (found == kinds.end()) found = kinds.insert(found, {kind, 0});
     ++found->second;
+    if (kinds.size() > limits::node_groups) {
+      table.fail(row, "sn",
+                 fmt::format("a cluster may have {} kinds of node; round their figures", limits::node_groups));
+    }
   }
   for (const auto& [kind, count] : kinds) {
     Json group = Json::object({{"name", fmt::format("{}{}", kind.gpus > 0 ? "gpu" : "cpu", cluster.groups.size())},

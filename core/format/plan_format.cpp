@@ -152,8 +152,8 @@ void check_passes(const Field& training_field, const Field& field, const Trainin
   for (const Pipeline& pipeline : plan.pipelines) {
     if (std::int64_t{pipeline.microbatches()} * pipeline.depth() > limits::passes / plan.virtual_stages) {
       training_field.fail_at(
-          "micro_batch",
-          fmt::format("a pipeline may make {} forward passes in a step; use fewer microbatches", limits::passes));
+          "micro_batch", fmt::format("a pipeline may make {} forward passes in a step; raise this, or lower the batch",
+                                     limits::passes));
     }
     if (plan.virtual_stages == 1) continue;
     if (pipeline.depth() == 1)

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <span>
 
+#include "core/limits.hpp"
 #include "core/names.hpp"
 
 namespace gputwin {
@@ -33,51 +35,94 @@ std::vector<std::string_view> split_at_commas(std::string_view text) {
   return pieces;
 }
 
-std::optional<Names> expand_host(std::string_view text, std::size_t most) {
-  if (text.empty()) return std::nullopt;
-  Names hosts{""};
-  for (std::size_t open = text.find('['); open != std::string_view::npos; open = text.find('[')) {
-    const std::size_t close = text.find(']');
-    if (close == std::string_view::npos || close < open) return std::nullopt;
-    const auto numbers = expand_numbers(text.substr(open + 1, close - open - 1), most / hosts.size());
-    if (!numbers) return std::nullopt;
-    Names longer;
-    for (const std::string& host : hosts) {
-      for (const std::string& number : *numbers)
-        longer.push_back(fmt::format("{}{}{}", host, text.substr(0, open), number));
-    }
-    hosts = std::move(longer);
-    text.remove_prefix(close + 1);
-  }
-  if (text.find(']') != std::string_view::npos) return std::nullopt;
-  for (std::string& host : hosts) host += text;
-  return hosts;
-}
+struct Range {
+  std::size_t first = 0;
+  std::size_t last = 0;
+  /// Leading zeros count.
+  std::size_t digits = 0;
+};
 
-}  // namespace
+/// Such as g[01-04,07]: text, and the numbers that follow it.
+struct Part {
+  std::string_view text;
+  std::vector<Range> ranges;
+  std::size_t count = 0;
+};
 
-std::optional<Names> expand_numbers(std::string_view text, std::size_t most) {
-  Names numbers;
+std::optional<Part> parse_ranges(std::string_view text) {
+  constexpr std::size_t most_digits = 10;
+  Part part;
   for (const std::string_view piece : split_at_commas(text)) {
     const std::size_t dash = piece.find('-');
     const std::string_view from = trimmed(piece.substr(0, dash));
     const auto first = whole_number(from);
     const auto last = dash == std::string_view::npos ? first : whole_number(trimmed(piece.substr(dash + 1)));
-    if (!first || !last || *last < *first || numbers.size() + (*last - *first) >= most) return std::nullopt;
-    for (std::size_t number = *first; number <= *last; ++number) {
-      numbers.push_back(fmt::format("{:0{}}", number, from.size()));
+    if (!first || !last || *last < *first || from.size() > most_digits) return std::nullopt;
+    part.ranges.push_back({*first, *last, from.size()});
+    part.count += std::size_t{*last} - *first + 1;
+  }
+  return part;
+}
+
+/// The last part has no numbers.
+std::optional<std::vector<Part>> parse_host(std::string_view text) {
+  std::vector<Part> parts;
+  std::size_t name_bytes = 0;
+  for (std::size_t open = text.find('['); open != std::string_view::npos; open = text.find('[')) {
+    const std::size_t close = text.find(']');
+    auto part = close == std::string_view::npos || close < open ? std::nullopt
+                                                                : parse_ranges(text.substr(open + 1, close - open - 1));
+    name_bytes += open + 1;
+    if (!part || name_bytes > limits::host_name_bytes) return std::nullopt;
+    part->text = text.substr(0, open);
+    parts.push_back(*std::move(part));
+    text.remove_prefix(close + 1);
+  }
+  name_bytes += text.size();
+  if (name_bytes == 0 || name_bytes > limits::host_name_bytes || text.find(']') != std::string_view::npos) {
+    return std::nullopt;
+  }
+  parts.push_back({.text = text, .count = 1});
+  return parts;
+}
+
+void add_names(const std::string& start, std::span<const Part> parts, Names& names) {
+  if (parts.empty() || parts[0].ranges.empty()) {
+    names.push_back(parts.empty() ? start : start + std::string(parts[0].text));
+    return;
+  }
+  for (const Range& range : parts[0].ranges) {
+    for (std::size_t number = range.first; number <= range.last; ++number) {
+      add_names(fmt::format("{}{}{:0{}}", start, parts[0].text, number, range.digits), parts.subspan(1), names);
     }
   }
+}
+
+}  // namespace
+
+std::optional<Names> expand_numbers(std::string_view text, std::size_t most) {
+  const auto part = parse_ranges(text);
+  if (!part || part->count > most) return std::nullopt;
+  Names numbers;
+  add_names("", {&*part, 1}, numbers);
   return numbers;
 }
 
 std::optional<Names> expand_hosts(std::string_view text, std::size_t most) {
-  Names hosts;
+  // They are counted first, as a short text can stand for very many.
+  std::vector<std::vector<Part>> patterns;
+  double count = 0;
   for (const std::string_view piece : split_at_commas(text)) {
-    const auto more = expand_host(piece, most - hosts.size());
-    if (!more || hosts.size() + more->size() > most) return std::nullopt;
-    hosts.insert(hosts.end(), more->begin(), more->end());
+    auto parts = parse_host(piece);
+    if (!parts) return std::nullopt;
+    double product = 1;
+    for (const Part& part : *parts) product *= static_cast<double>(part.count);
+    count += product;
+    if (count > static_cast<double>(most)) return std::nullopt;
+    patterns.push_back(*std::move(parts));
   }
+  Names hosts;
+  for (const std::vector<Part>& parts : patterns) add_names("", parts, hosts);
   return hosts;
 }
 

@@ -14,6 +14,15 @@ void read_time(const Field& field, std::string_view key, Seconds& value) {
   if (const auto given = field.find(key)) value = given->quantity_or_zero<Seconds>();
 }
 
+/// What falls due in between is replayed step by step, so a vast pause would take long to get through.
+void check_pauses(const Field& field, std::initializer_list<std::string_view> keys) {
+  constexpr Seconds longest = hours(30 * 24);
+  for (const std::string_view key : keys) {
+    if (field.has(key) && field[key].quantity_or_zero<Seconds>() > longest)
+      field.fail_at(key, "this is over 30 days; check the number and its unit");
+  }
+}
+
 PriorityWeights read_priority(const Field& field) {
   field.allow({"age", "fair_share", "max_age", "half_life", "shares"});
   PriorityWeights weights;
@@ -40,6 +49,7 @@ Profiling read_profiling(const Field& field) {
 
 Gang read_gang(const Field& field) {
   field.allow({"slice", "switch", "loss", "slots", "message_time", "jitter", "switch_cost", "watch"});
+  check_pauses(field, {"slice", "message_time", "jitter", "switch_cost"});
   Gang gang;
   field.read("slice", gang.slice);
   field.read("switch", gang.method);
@@ -120,6 +130,7 @@ Scheduler read_scheduler(const Field& field) {
                "probe_steps",
                "remote_gpus",
                "gang"});
+  check_pauses(field, {"round", "preemption_cost", "migration_cost"});
   Scheduler scheduler{.priority = read_priority(field.object_at("priority")),
                       .profiling = read_profiling(field.object_at("profiling"))};
   field.read("policy", scheduler.policy);

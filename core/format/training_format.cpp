@@ -102,6 +102,8 @@ void read_run_length(const Field& field, Training& training) {
     checkpoint->allow({"interval", "cost"});
     training.checkpoint = {(*checkpoint)["interval"].quantity<Seconds>(),
                            (*checkpoint)["cost"].quantity_or_zero<Seconds>()};
+    if (training.checkpoint->interval < Seconds(1))
+      checkpoint->fail_at("interval", "save at most once a second; check the unit");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/catalogue/data_files.hpp"
 #include "core/io/files.hpp"
@@ -19,45 +20,65 @@ constexpr double most_slowdown = 100;
 
 /// PAL's files have columns GPU_ID and PerfVar_classA, beside others that say where the GPU is.
 constexpr std::string_view pal_prefix = "perfvar_class";
+constexpr auto place_names = std::to_array<std::string_view>({"gpu", "gpu_id", "node_id", "local_gpu_id"});
+
+/// Classes are named in any letter case.
+std::vector<std::pair<std::string, Field>> by_class_name(const Field& field) {
+  auto members = field.members();
+  std::set<std::string> names;
+  for (auto& [name, value] : members) {
+    name = lower_case(name);
+    if (!names.insert(name).second) value.fail("this class is given twice; keep one");
+  }
+  return members;
+}
+
+/// By column. One of remarks or of names is no class.
+std::map<std::string, std::string> classes_in(const Table& table, const Field& field) {
+  std::map<std::string, std::string> classes;
+  std::set<std::string> names;
+  for (const std::string& column : table.columns()) {
+    if (std::ranges::count(place_names, column) > 0 || !table.holds_numbers(column)) continue;
+    const std::string& name = classes[column] =
+        column.starts_with(pal_prefix) ? column.substr(pal_prefix.size()) : lower_case(table.title(column));
+    if (!names.insert(name).second) field.fail(fmt::format("two columns are of class {}; keep one", printable(name)));
+  }
+  if (classes.empty()) field.fail("the file has no column of numbers beside \"gpu\"; add slowdowns, 1 being nominal");
+  return classes;
+}
 
 Slowdowns read_file(const Field& field, int gpu_count) {
-  constexpr auto index_names = std::to_array<std::string_view>({"gpu", "gpu_id"});
-  const Table table(read_text_file(field.path()), field.path().string(), {}, {.expected = index_names});
-  const std::string_view index = table.has("gpu") ? "gpu" : "gpu_id";
-  std::map<std::string, std::string> classes;
-  for (const std::string& column : table.columns()) {
-    if (column.starts_with(pal_prefix)) {
-      classes[column] = column.substr(pal_prefix.size());
-    } else if (column != index && column != "node_id" && column != "local_gpu_id") {
-      classes[column] = lower_case(table.title(column));
-    }
-  }
-  if (classes.empty()) field.fail("the file has no column beside \"gpu\"; add one of slowdowns, 1 being nominal");
-  Slowdowns slowdowns;
-  for (const auto& [column, job_class] : classes) slowdowns[job_class].resize(gpu_count);
+  const Table table(read_text_file(field.path()), field.path().string(), {}, {.expected = place_names});
+  const std::string_view index = table.has("gpu_id") && !table.holds_numbers("gpu") ? "gpu_id" : "gpu";
+  if (!table.has(index)) field.fail("the file has no column \"gpu\"; add one with each GPU's index, from 0");
+  const auto classes = classes_in(table, field);
   std::vector<bool> listed(gpu_count);
+  std::vector<int> gpus;
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const int gpu = table.integer(row, index, 0, gpu_count - 1);
+    const int gpu = gpus.emplace_back(table.integer(row, index, 0, gpu_count - 1));
     if (listed[gpu]) table.fail(row, index, "this GPU is listed twice; keep one row");
     listed[gpu] = true;
-    for (const auto& [column, job_class] : classes) {
-      slowdowns[job_class][gpu] = table.number(row, column, least_slowdown, most_slowdown);
-    }
   }
   if (const auto missing = std::ranges::find(listed, false); missing != listed.end()) {
     field.fail(fmt::format("the file has no row for GPU {}; list each of the cluster's GPUs, 0 to {}",
                            missing - listed.begin(), gpu_count - 1));
+  }
+  Slowdowns slowdowns;
+  for (const auto& [column, job_class] : classes) {
+    std::vector<double>& values = slowdowns[job_class] = std::vector<double>(gpu_count);
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+      values[gpus[row]] = table.number(row, column, least_slowdown, most_slowdown);
+    }
   }
   return slowdowns;
 }
 
 Slowdowns read_lists(const Field& field, int gpu_count) {
   Slowdowns slowdowns;
-  for (const auto& [job_class, list] : field.members()) {
+  for (const auto& [job_class, list] : by_class_name(field)) {
     const auto items = list.items();
     if (std::ssize(items) != gpu_count) list.fail(fmt::format("give a slowdown for each of the {} GPUs", gpu_count));
-    std::vector<double>& values = slowdowns[lower_case(job_class)];
-    if (!values.empty()) list.fail("this class is given twice; keep one");
+    std::vector<double>& values = slowdowns[job_class];
     for (const Field& item : items) values.push_back(item.number(least_slowdown, most_slowdown));
   }
   return slowdowns;
@@ -75,6 +96,7 @@ std::vector<double> read_measurements(const Field& field, bool by_run) {
   std::map<std::string_view, std::vector<double>> by_gpu;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     if (table.text(row, "perf").empty()) continue;
+    if (table.text(row, "uuid").empty()) table.fail(row, "uuid", "name the GPU that made this run");
     by_gpu[table.text(row, "uuid")].push_back(runs.emplace_back(table.number(row, "perf", 1e-12, 1e18)));
   }
   if (runs.empty()) field.fail("the file has no measurement; add a row for each run");
@@ -106,15 +128,14 @@ std::vector<double> read_profile(const Field& field, std::string_view sample) {
 
 void read_draws(const Field& field, Variability& variability) {
   if (const auto spread = field.find("spread"); spread && spread->is_object()) {
-    for (const auto& [name, value] : spread->members()) variability.spreads[lower_case(name)] = value.number(0, 0.5);
+    for (const auto& [name, value] : by_class_name(*spread)) variability.spreads[name] = value.number(0, 0.5);
   } else if (spread) {
     variability.spread = spread->number(0, 0.5);
   }
   constexpr auto samples = std::to_array<std::string_view>({"gpus", "runs"});
   const auto sample = field.find("sample");
-  for (const auto& [name, profile] : field.object_at("profiles").members()) {
-    variability.profiles[lower_case(name)] =
-        read_profile(profile, samples.at(sample ? sample->position_in(samples) : 0));
+  for (const auto& [name, profile] : by_class_name(field.object_at("profiles"))) {
+    variability.profiles[name] = read_profile(profile, samples.at(sample ? sample->position_in(samples) : 0));
   }
 }
 

@@ -118,8 +118,14 @@ std::int64_t Field::large_integer(std::int64_t least, std::int64_t most) const {
 }
 
 std::filesystem::path Field::path() const {
-  const std::filesystem::path found = document_->folder / text();
+  std::string written = text();
+  if (written.empty() || printable(written, written.size()) != written) {
+    fail("write the path of a file, with / between its folders");
+  }
   std::error_code error;
+  // As Windows writes it.
+  if (!std::filesystem::exists(document_->folder / written, error)) std::ranges::replace(written, '\\', '/');
+  const std::filesystem::path found = document_->folder / written;
   if (!std::filesystem::exists(found, error)) {
     fail(fmt::format("there is no file {}; a relative path starts from the folder of the file that names it",
                      printable(found.string(), 200)));
@@ -134,7 +140,7 @@ Q Field::quantity_or_zero() const {
   constexpr double largest = 1e21;
   Q value;
   try {
-    value = parse_quantity<Q>(is_text() ? text() : value_->dump());
+    value = parse_quantity<Q>(is_text() ? text() : json().compact());
   } catch (const InputError& error) {
     fail(error.what());
   }
@@ -153,8 +159,9 @@ template FlopRate Field::quantity_or_zero() const;
 template Watts Field::quantity_or_zero() const;
 
 std::size_t Field::position_in(std::span<const std::string_view> names) const {
-  const std::string word = lower_case(trimmed(is_text() ? text() : value_->dump()));
-  const auto found = std::ranges::find_if(names, [&](std::string_view name) { return lower_case(name) == word; });
+  const std::string word(trimmed(is_text() ? text() : json().compact()));
+  auto found = std::ranges::find(names, word);
+  if (found == names.end()) found = std::ranges::find(names, lower_case(word), lower_case);
   if (found == names.end()) fail(fmt::format("unknown value; use one of: {}", fmt::join(names, ", ")));
   return static_cast<std::size_t>(found - names.begin());
 }

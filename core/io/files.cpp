@@ -1,18 +1,20 @@
 #include "core/io/files.hpp"
 
-#include <boost/locale/encoding_utf.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#include <array>
 #include <cerrno>
 #include <climits>
+#include <csignal>
+#include <deque>
 #include <system_error>
 
 #include "core/error.hpp"
 #include "core/io/descriptor.hpp"
+#include "core/io/file_bytes.hpp"
+#include "core/io/plain_text.hpp"
 #include "core/limits.hpp"
 #include "core/names.hpp"
 
@@ -24,59 +26,46 @@ std::string last_error() { return std::generic_category().message(errno); }
 
 std::string shown(const fs::path& path) { return printable(path.string(), PATH_MAX); }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::u16string units;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const unsigned first = static_cast<unsigned char>(bytes[i]);
-    const unsigned second = static_cast<unsigned char>(bytes[i + 1]);
-    units.push_back(static_cast<char16_t>(big_endian ? (first << 8U) | second : (second << 8U) | first));
-  }
-  return boost::locale::conv::utf_to_utf<char>(units);
-}
-
-std::string decoded(std::string bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(std::string_view(bytes).substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(std::string_view(bytes).substr(2), true);
-  return bytes;
-}
-
-/// Stops once the text has passed the size limit.
-std::string unpacked(std::string packed, const fs::path& path) {
-  constexpr int gzip_window = MAX_WBITS + 16;
-  z_stream stream{};
-  int status = inflateInit2(&stream, gzip_window);
-  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_in = static_cast<uInt>(packed.size());
-  std::string text;
-  std::array<Bytef, 1U << 16U> buffer{};
-  while (status == Z_OK && text.size() <= limits::file_bytes) {
-    stream.next_out = buffer.data();
-    stream.avail_out = buffer.size();
-    status = inflate(&stream, Z_NO_FLUSH);
-    text.append(reinterpret_cast<const char*>(buffer.data()), buffer.size() - stream.avail_out);
-    // Archives that were joined end to end are one archive.
-    if (status == Z_STREAM_END && stream.avail_in > 0) status = inflateReset(&stream);
-  }
-  inflateEnd(&stream);
-  if (status != Z_OK && status != Z_STREAM_END) {
-    throw InputError(fmt::format("{}: this gzip file is damaged or cut short; copy it again", shown(path)));
-  }
-  return text;
-}
-
 [[noreturn]] void cannot_write(const fs::path& path, const std::string& cause) {
   throw InputError(fmt::format("{}: cannot write this ({}); choose a writable folder with room", shown(path), cause));
+}
+
+/// While this lasts, Ctrl-C and its like wait.
+class Uninterrupted {
+ public:
+  Uninterrupted() {
+    sigset_t held;
+    sigemptyset(&held);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ}) sigaddset(&held, signal);
+    pthread_sigmask(SIG_BLOCK, &held, &before_);
+  }
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted(Uninterrupted&&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(Uninterrupted&&) = delete;
+  ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+/// A link stays, and the file that it leads to is replaced.
+fs::path behind_links(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_symlink(path, error)) return path;
+  const fs::path target = fs::canonical(path, error);
+  if (error) cannot_write(path, "it is a link to nothing");
+  return target;
 }
 
 /// A file written beside its destination, and removed unless it is put in place.
 class Draft {
  public:
   explicit Draft(const fs::path& destination)
-      : destination_(destination),
-        draft_(destination.parent_path() / fmt::format(".{}.{}", destination.filename().string(), getpid())) {}
+      : destination_(behind_links(destination)),
+        draft_(destination_.parent_path() / fmt::format(".{}.{}", destination_.filename().string(), getpid())) {}
   Draft(const Draft&) = delete;
-  Draft(Draft&&) = default;
+  Draft(Draft&&) = delete;
   Draft& operator=(const Draft&) = delete;
   Draft& operator=(Draft&&) = delete;
   ~Draft() {
@@ -85,9 +74,12 @@ class Draft {
   }
 
   void write(std::string_view text) const {
-    std::error_code ignored;
-    if (fs::is_directory(destination_, ignored)) cannot_write(destination_, "a folder has this name");
+    struct stat earlier{};
+    const bool replaces = stat(destination_.c_str(), &earlier) == 0;
+    if (replaces && S_ISDIR(earlier.st_mode)) cannot_write(destination_, "a folder has this name");
     const Descriptor file(open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666));
+    // A private file stays private, where the file system has permissions.
+    if (replaces && file.valid()) static_cast<void>(fchmod(file.number(), earlier.st_mode & 0777U));
     if (!file.valid() || !file.write_all(text) || fsync(file.number()) != 0) cannot_write(destination_, last_error());
   }
 
@@ -102,33 +94,37 @@ class Draft {
   fs::path draft_;
 };
 
+void write_through(const fs::path& path, std::string_view text) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (!file.valid() || !file.write_all(text)) cannot_write(path, last_error());
+}
+
 }  // namespace
 
 std::string read_text_file(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string bytes;
-  if (!file.valid() || !file.read_all(bytes, limits::file_bytes + 1)) {
-    throw InputError(fmt::format("{}: cannot read this file ({}); check the path", shown(path), last_error()));
+  try {
+    return text_of(read_file_bytes(path, limits::file_bytes));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", shown(path), error.what()));
   }
-  if (bytes.starts_with("\x1F\x8B") && bytes.size() <= limits::file_bytes) bytes = unpacked(std::move(bytes), path);
-  if (bytes.size() > limits::file_bytes) {
-    throw InputError(fmt::format("{}: larger than the limit of {} MiB; check that this is the right file", shown(path),
-                                 limits::file_bytes >> 20U));
-  }
-  std::string text = decoded(std::move(bytes));
-  if (text.find('\0') != std::string::npos) {
-    throw InputError(fmt::format("{}: this is not a text file; save it as UTF-8 text", shown(path)));
-  }
-  return text;
 }
 
 void write_files(const fs::path& folder, const std::vector<OutputFile>& files) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) cannot_write(folder, error.message());
-  std::vector<Draft> drafts;
-  drafts.reserve(files.size());
-  for (const OutputFile& file : files) drafts.emplace_back(folder / file.name).write(file.text);
+  std::vector<const OutputFile*> regular;
+  for (const OutputFile& file : files) {
+    // A pipe or a device is not replaced. It may keep us waiting, so it comes while Ctrl-C still works.
+    if (fs::is_other(folder / file.name, error)) {
+      write_through(folder / file.name, file.text);
+    } else {
+      regular.push_back(&file);
+    }
+  }
+  const Uninterrupted uninterrupted;
+  std::deque<Draft> drafts;
+  for (const OutputFile* file : regular) drafts.emplace_back(folder / file->name).write(file->text);
   for (const Draft& draft : drafts) draft.put_in_place();
 }
 

@@ -4,7 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include <charconv>
-#include <set>
+#include <deque>
+#include <map>
 
 #include "core/error.hpp"
 #include "core/limits.hpp"
@@ -15,72 +16,36 @@ namespace {
 
 using Native = nlohmann::ordered_json;
 
-/// A pass over the text that refuses repeated keys, of which the parser would keep the last in silence, and deep
-/// nesting. The parser's own callback would do, but takes quadratic time over a long list of objects.
-class StructureGuard final : public Native::json_sax_t {
- public:
-  explicit StructureGuard(std::string_view origin) : origin_(origin) {}
+/// Where the string or the comment that starts at `at` ends; `at` itself if none starts there.
+std::size_t end_of_words(std::string_view text, std::size_t at) {
+  if (text[at] == '"') {
+    for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+    return at;
+  }
+  if (text.substr(at, 2) == "//") return std::min(text.find_first_of("\r\n", at), text.size());
+  return text.substr(at, 2) == "/*" ? std::min(text.find("*/", at + 2), text.size()) + 1 : at;
+}
 
-  bool null() override { return count_item(); }
-  bool boolean(bool /*value*/) override { return count_item(); }
-  bool number_integer(number_integer_t /*value*/) override { return count_item(); }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return count_item(); }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count_item(); }
-  bool string(string_t& /*value*/) override { return count_item(); }
-  bool binary(binary_t& /*value*/) override { return count_item(); }
-  bool start_object(std::size_t /*size*/) override { return open(false); }
-  bool start_array(std::size_t /*size*/) override { return open(true); }
-  bool end_object() override { return end_array(); }
-  bool end_array() override {
-    levels_.pop_back();
-    return true;
-  }
-  bool key(string_t& name) override {
-    add_key(name);
-    return true;
-  }
-  /// The parser meets the same error, and reports it.
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Native::exception& /*error*/) override {
-    return false;
-  }
-
- private:
-  bool count_item() {
-    if (!levels_.empty() && levels_.back().is_list) ++levels_.back().items;
-    return true;
-  }
-
-  bool open(bool is_list) {
-    if (std::ssize(levels_) > limits::nesting) {
-      throw InputError(fmt::format("{}: nested more than {} levels deep; flatten it", origin_, limits::nesting));
+/// A quick pass that builds nothing, so that what is past a limit costs no memory.
+void check_size(std::string_view text, std::string_view origin) {
+  std::vector<int> commas{0};
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"' || letter == '/') {
+      at = end_of_words(text, at);
+    } else if (letter == '[' || letter == '{') {
+      if (std::ssize(commas) > limits::nesting) {
+        throw InputError(fmt::format("{}: nested more than {} levels deep; flatten it", origin, limits::nesting));
+      }
+      commas.push_back(0);
+    } else if ((letter == ']' || letter == '}') && commas.size() > 1) {
+      commas.pop_back();
+    } else if (letter == ',' && ++commas.back() == limits::items) {
+      throw InputError(
+          fmt::format("{}: a list has more than the limit of {} items; give fewer", origin, limits::items));
     }
-    count_item();
-    levels_.push_back({.is_list = is_list});
-    return true;
   }
-
-  struct Level {
-    bool is_list = false;
-    std::size_t items = 0;
-    std::string key;
-    std::set<std::string> keys;
-  };
-
-  void add_key(const std::string& key) {
-    levels_.back().key = key;
-    if (levels_.back().keys.insert(key).second) return;
-    std::vector<std::string> path;
-    path.reserve(levels_.size());
-    for (const Level& level : levels_) {
-      path.push_back(level.is_list ? std::to_string(level.items - 1) : printable(level.key));
-    }
-    throw InputError(fmt::format("{}: {}: this key is given twice; keep one", origin_, fmt::join(path, ".")));
-  }
-
-  std::string_view origin_;
-  std::vector<Level> levels_;
-};
+}
 
 std::string without_library_tag(std::string_view message) {
   for (const std::string_view tag : {"] ", "parse error at "}) {
@@ -88,6 +53,108 @@ std::string without_library_tag(std::string_view message) {
   }
   return printable(message, 300);
 }
+
+/// The usual slips, told from the parser's message and the text up to the fault.
+std::string_view mend_for(std::string_view message, std::string_view read, std::string_view rest) {
+  const auto says = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
+  if (says("UTF-8")) return "save the file as UTF-8";
+  if (says("number overflow") || rest.starts_with("NaN") || rest.starts_with("Inf")) return "write a finite number";
+  if (says("backslash") || says("\\u' must")) return "write a path with / between its folders";
+  if (rest.starts_with('\'') || rest.starts_with("“") || rest.starts_with("”")) return "use straight double quotes";
+  if (rest.starts_with("\u00a0")) return "this space does not break; type a plain one";
+  if (rest.starts_with("```")) return "remove the code fence";
+  if (rest.starts_with('#')) return "start a comment with //";
+  if (rest.find_first_of("]}") == 0 && trimmed(read).ends_with(',')) return "remove the comma after the last item";
+  return "mend the JSON there";
+}
+
+/// The library's own builder keeps the last of a repeated key in silence, takes quadratic time over a large object,
+/// and does not say under which key it failed.
+class Builder final : public Native::json_sax_t {
+ public:
+  Builder(std::string_view text, std::string_view origin, Native& root) : text_(text), origin_(origin), root_(root) {}
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool string(string_t& value) override { return add(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return open(false); }
+  bool start_array(std::size_t /*size*/) override { return open(true); }
+
+  bool key(string_t& name) override {
+    Level& level = levels_.back();
+    const auto [key, is_new] = level.positions.emplace(name, level.values.size());
+    level.key = &key->first;
+    if (!is_new) throw InputError(fmt::format("{}: this key is given twice; keep one", place()));
+    return true;
+  }
+
+  bool end_array() override {
+    Native list(std::move(levels_.back().values));
+    levels_.pop_back();
+    return add(std::move(list));
+  }
+
+  bool end_object() override {
+    Level& level = levels_.back();
+    std::vector<const std::string*> keys(level.values.size());
+    for (const auto& [key, position] : level.positions) keys[position] = &key;
+    Native object = Native::object();
+    auto& members = object.get_ref<Native::object_t&>();
+    members.reserve(keys.size());
+    for (std::size_t at = 0; at < keys.size(); ++at) members.emplace_back(*keys[at], std::move(level.values[at]));
+    levels_.pop_back();
+    return add(std::move(object));
+  }
+
+  bool parse_error(std::size_t position, const std::string& /*token*/, const Native::exception& error) override {
+    const std::size_t fault = std::min(position - 1, text_.size());
+    throw InputError(fmt::format("{}: {}; {}", place(), without_library_tag(error.what()),
+                                 mend_for(error.what(), text_.substr(0, fault), text_.substr(fault))));
+  }
+
+ private:
+  struct Level {
+    bool is_list = false;
+    Native::array_t values;
+    std::map<std::string, std::size_t> positions;
+    /// Of the value being read.
+    const std::string* key = nullptr;
+  };
+
+  bool open(bool is_list) {
+    levels_.push_back({.is_list = is_list});
+    return true;
+  }
+
+  bool add(Native value) {
+    if (levels_.empty()) {
+      root_ = std::move(value);
+    } else {
+      levels_.back().values.push_back(std::move(value));
+      levels_.back().key = nullptr;
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::string place() const {
+    std::vector<std::string> path;
+    for (const Level& level : levels_) {
+      if (level.is_list) path.push_back(std::to_string(level.values.size()));
+      if (level.key != nullptr) path.push_back(printable(*level.key));
+    }
+    return fmt::format("{}{}{}", origin_, path.empty() ? "" : ": ", fmt::join(path, "."));
+  }
+
+  std::string_view text_;
+  std::string_view origin_;
+  Native& root_;
+  /// A level points into itself, so it must not move.
+  std::deque<Level> levels_;
+};
 
 Native& child(Native& parent, std::string_view step, std::string_view parent_path) {
   if (parent.is_array()) {
@@ -130,14 +197,11 @@ Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> membe
 }
 
 Json Json::parse(std::string_view text, std::string_view origin) {
+  if (trimmed(text).empty()) throw InputError(fmt::format("{}: this is empty; write JSON in it", origin));
+  check_size(text, origin);
   Json parsed;
-  try {
-    StructureGuard guard(origin);
-    Native::sax_parse(text, &guard, Native::input_format_t::json, true, true);
-    *parsed.native_ = Native::parse(text, nullptr, true, true);
-  } catch (const Native::exception& error) {
-    throw InputError(fmt::format("{}: {}; mend the JSON there", origin, without_library_tag(error.what())));
-  }
+  Builder builder(text, origin, *parsed.native_);
+  Native::sax_parse(text, &builder, Native::input_format_t::json, true, true);
   return parsed;
 }
 

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/io/plain_text.hpp"
+#include "core/io/time_text.hpp"
 #include "core/names.hpp"
 
 namespace gputwin {
@@ -25,6 +27,8 @@ struct Dimension {
   bool may_be_bare = true;
   /// Where the case of a letter tells bits from bytes, it may not be guessed.
   bool case_matters = false;
+  /// Read, and never written.
+  std::vector<Unit> other_spellings;
 };
 
 constexpr double kibi = 1024;
@@ -45,26 +49,14 @@ std::vector<Unit> with_prefixes(std::initializer_list<Unit> bases, bool binary) 
 }
 
 const Dimension& dimension_of(Seconds /*kind*/) {
-  static const Dimension time{{{"s", 1},
-                               {"ns", 1e-9},
-                               {"us", 1e-6},
-                               {"µs", 1e-6},
-                               {"μs", 1e-6},
-                               {"ms", 1e-3},
-                               {"sec", 1},
-                               {"second", 1},
-                               {"seconds", 1},
-                               {"min", 60},
-                               {"minute", 60},
-                               {"minutes", 60},
-                               {"h", 3600},
-                               {"hr", 3600},
-                               {"hour", 3600},
-                               {"hours", 3600},
-                               {"d", 86400},
-                               {"day", 86400},
-                               {"days", 86400}},
-                              R"("5us", "20ms", "6min", "2h" or "7d")"};
+  constexpr double week = 7 * 86400;
+  static const Dimension time{
+      .units = {{"s", 1}, {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"min", 60}, {"h", 3600}, {"d", 86400}},
+      .example = R"("5us", "20ms", "6min", "2h" or "7d")",
+      .other_spellings = {{"µs", 1e-6},    {"μs", 1e-6},    {"usec", 1e-6},  {"msec", 1e-3}, {"sec", 1},
+                          {"secs", 1},     {"second", 1},   {"seconds", 1},  {"m", 60},      {"mins", 60},
+                          {"minute", 60},  {"minutes", 60}, {"hr", 3600},    {"hrs", 3600},  {"hour", 3600},
+                          {"hours", 3600}, {"day", 86400},  {"days", 86400}, {"week", week}, {"weeks", week}}};
   return time;
 }
 
@@ -96,26 +88,69 @@ const Dimension& dimension_of(Watts /*kind*/) {
   return power;
 }
 
-double parse_in(const Dimension& dimension, std::string_view text) {
-  const auto refuse = [&](std::string_view problem) {
-    return InputError(fmt::format("{}; write it like {}", problem, dimension.example));
-  };
-  text = trimmed(text);
+[[noreturn]] void refuse(const Dimension& dimension, std::string_view problem) {
+  throw InputError(fmt::format("{}; write it like {}", problem, dimension.example));
+}
+
+double take_number(const Dimension& dimension, std::string_view& text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
   double number = 0;
   const auto [rest, status] = std::from_chars(text.begin(), text.end(), number);
-  if (status != std::errc() || !std::isfinite(number)) throw refuse("this does not start with a finite number");
-  const std::string_view symbol = trimmed(std::string_view(rest, text.end()));
-  if (symbol.empty()) {
-    if (dimension.may_be_bare) return number;
-    throw refuse("a rate without a unit is ambiguous");
+  if (status != std::errc() || !std::isfinite(number)) refuse(dimension, "this does not start with a finite number");
+  text = without_blanks({rest, text.end()});
+  if (text.starts_with(',')) refuse(dimension, "a comma in a number is ambiguous");
+  return number;
+}
+
+double size_of(const Dimension& dimension, std::string_view symbol) {
+  const std::string lower = lower_case(symbol);
+  for (const auto* units : {&dimension.units, &dimension.other_spellings}) {
+    const auto unit = std::ranges::find_if(*units, [&](const Unit& known) {
+      return dimension.case_matters ? known.symbol == symbol : lower_case(known.symbol) == lower;
+    });
+    if (unit != units->end()) return unit->size;
   }
-  if (symbol.front() == ',') throw refuse("a comma in a number is ambiguous");
-  const auto unit = std::ranges::find_if(dimension.units, [&](const Unit& known) {
-    return dimension.case_matters ? known.symbol == symbol : lower_case(known.symbol) == lower_case(symbol);
-  });
-  if (unit == dimension.units.end()) throw refuse(fmt::format("\"{}\" is not a unit of this", printable(symbol)));
-  if (!std::isfinite(number * unit->size)) throw refuse("this is too large");
-  return number * unit->size;
+  refuse(dimension, fmt::format("\"{}\" is not a unit of this", printable(symbol)));
+}
+
+double parse_in(const Dimension& dimension, std::string_view text) {
+  const double number = take_number(dimension, text);
+  if (!text.empty()) return number * size_of(dimension, text);
+  if (!dimension.may_be_bare) refuse(dimension, "a rate without a unit is ambiguous");
+  return number;
+}
+
+/// Parts in falling order, of which the last may be a clock: 1h30min, or Python's "1 day, 2:30:00".
+double parse_time_parts(const Dimension& time, std::string_view text) {
+  double seconds = 0;
+  double last_unit = HUGE_VAL;
+  while (!text.empty()) {
+    if (const auto clock = parse_clock(text); clock && Seconds(last_unit) > hours(1)) return seconds + clock->value();
+    const double number = take_number(time, text);
+    if (text.starts_with(':') && std::ranges::count(text, ':') == 1) {
+      throw InputError("this could be hours or minutes; write it like 1:30:00 or 90min");
+    }
+    if (text.empty()) refuse(time, "the last number has no unit");
+    const std::size_t end = std::min(text.find_first_of("0123456789, ", 1), text.size());
+    const double unit = size_of(time, without_blanks(text.substr(0, end)));
+    if (unit >= last_unit || (std::signbit(number) && (last_unit < HUGE_VAL || end < text.size()))) {
+      refuse(time, "these parts do not make one length of time");
+    }
+    seconds += number * (last_unit = unit);
+    text.remove_prefix(std::min(text.find_first_not_of(", ", end), text.size()));
+  }
+  return seconds;
+}
+
+double parse_time(const Dimension& time, std::string_view text) {
+  if (const auto bare = parse_number(text)) return *bare;
+  if (text.find_first_of("0123456789") == std::string_view::npos) return parse_in(time, text);
+  if (!text.starts_with('P')) return parse_time_parts(time, text);
+  // ISO 8601, as in P1DT2H30M. Before the T, an M is months.
+  std::string parts(text.substr(1));
+  if (parts.find('M') < parts.find('T')) refuse(time, "months differ in length");
+  std::erase(parts, 'T');
+  return parse_time_parts(time, parts);
 }
 
 struct Scale {
@@ -151,7 +186,10 @@ std::optional<double> parse_number(std::string_view text) {
 
 template <class Q>
 Q parse_quantity(std::string_view text) {
-  return Q(parse_in(dimension_of(Q()), text));
+  const Dimension& dimension = dimension_of(Q());
+  const double value = (std::is_same_v<Q, Seconds> ? parse_time : parse_in)(dimension, without_blanks(text));
+  if (!std::isfinite(value)) refuse(dimension, "this is too large");
+  return Q(value);
 }
 
 template <class Q>

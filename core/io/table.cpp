@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+#include <unordered_map>
 
 #include "core/error.hpp"
+#include "core/io/csv_rows.hpp"
 #include "core/io/files.hpp"
+#include "core/io/number_text.hpp"
+#include "core/io/plain_text.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/io/time_text.hpp"
 #include "core/limits.hpp"
@@ -16,112 +19,81 @@
 namespace gputwin {
 namespace {
 
-/// Cuts text into rows of cells, passing over blank rows and comments.
-class RowScanner {
- public:
-  RowScanner(std::string_view text, char separator, const Table::Options& options)
-      : rest_(text),
-        separator_(separator),
-        comment_(options.comment),
-        plain_(options.bars_are_plain && separator == '|' && !text.starts_with('"')) {}
+constexpr auto none = std::string_view::npos;
 
-  std::optional<Table::Row> next() {
-    while (!rest_.empty()) {
-      Table::Row row{.line = line_};
-      if (rest_.front() == comment_) {
-        rest_.remove_prefix(std::min(rest_.find_first_of("\r\n"), rest_.size()));
-      } else {
-        row.cells.push_back(cell());
-        while (take(separator_)) row.cells.push_back(cell());
-      }
-      take('\r');
-      take('\n');
-      ++line_;
-      if (std::ranges::any_of(row.cells, [](const std::string& text) { return !text.empty(); })) return row;
-    }
-    return std::nullopt;
+std::string without_joiners(std::string_view title) {
+  std::string letters = Table::column_name(title);
+  std::erase(letters, '_');
+  return letters;
+}
+
+/// The names that a reader looks for, under any spelling.
+class Wanted {
+ public:
+  Wanted(std::initializer_list<std::string_view> required, std::span<const std::string_view> expected)
+      : names_(required) {
+    names_.insert(names_.end(), expected.begin(), expected.end());
+    std::ranges::transform(names_, std::back_inserter(letters_), without_joiners);
   }
 
-  [[nodiscard]] bool plain() const { return plain_; }
-  /// The line of a quote that was never closed.
-  [[nodiscard]] std::optional<std::size_t> open_quote() const { return open_quote_; }
+  [[nodiscard]] const std::vector<std::string_view>& names() const { return names_; }
+
+  [[nodiscard]] std::optional<std::string_view> find(std::string_view title) const {
+    constexpr std::size_t longest = 100;
+    const auto found = title.size() > longest ? letters_.end() : std::ranges::find(letters_, without_joiners(title));
+    return found == letters_.end() ? std::nullopt : std::optional(names_[found - letters_.begin()]);
+  }
 
  private:
-  bool take(char wanted) {
-    const bool found = rest_.starts_with(wanted);
-    if (found) rest_.remove_prefix(1);
-    return found;
-  }
-
-  std::string cell() {
-    while (take(' ')) {
-    }
-    std::string text = !plain_ && take('"') ? quoted() : "";
-    const auto stops = [this](char letter) { return letter == separator_ || letter == '\r' || letter == '\n'; };
-    const auto end = static_cast<std::size_t>(std::ranges::find_if(rest_, stops) - rest_.begin());
-    text += rest_.substr(0, end);
-    rest_.remove_prefix(end);
-    return std::string(trimmed(text));
-  }
-
-  std::string quoted() {
-    const std::size_t first_line = line_;
-    std::string text;
-    while (!rest_.empty()) {
-      if (take('"') && !rest_.starts_with('"')) return text;
-      if (rest_.front() == '\n') ++line_;
-      text += rest_.front();
-      rest_.remove_prefix(1);
-    }
-    open_quote_ = first_line;
-    return text;
-  }
-
-  std::string_view rest_;
-  char separator_;
-  char comment_;
-  bool plain_;
-  std::size_t line_ = 1;
-  std::optional<std::size_t> open_quote_;
+  std::vector<std::string_view> names_;
+  std::vector<std::string> letters_;
 };
 
-struct Header {
-  std::vector<std::string> titles;
-  char separator = ',';
-  std::size_t line = 0;
-  std::size_t matches = 0;
-  std::optional<RowScanner> body;
-};
+CsvRows rows_of(std::string_view text, char separator, const Table::Options& options) {
+  return {text, separator, options.comment, options.bars_are_plain && separator == '|' && !text.starts_with('"')};
+}
 
-/// The row near the top, under any separator, that names the most of the wanted columns.
-Header likeliest_header(std::string_view text, std::span<const std::string_view> wanted,
-                        const Table::Options& options) {
+/// The rows, at the one near the top that names the most of the wanted columns under any separator.
+std::optional<CsvRows> at_likeliest_header(std::string_view text, const Wanted& wanted, const Table::Options& options) {
   constexpr int rows_searched = 50;
-  Header best;
+  std::optional<CsvRows> best;
+  std::ptrdiff_t most_matches = 0;
   for (const char separator : {',', ';', '\t', '|'}) {
-    RowScanner scanner(text, separator, options);
-    for (int searched = 0; searched < rows_searched && best.matches < wanted.size(); ++searched) {
-      const auto row = scanner.next();
-      if (!row) break;
-      const auto matches = static_cast<std::size_t>(std::ranges::count_if(wanted, [&](std::string_view name) {
-        return std::ranges::find(row->cells, name, Table::column_name) != row->cells.end();
-      }));
-      if (matches > best.matches) best = {row->cells, separator, row->line, matches, scanner};
+    CsvRows rows = rows_of(text, separator, options);
+    for (int searched = 0; searched < rows_searched && rows.advance(); ++searched) {
+      const auto matches =
+          std::ranges::count_if(rows.cells(), [&](const std::string& cell) { return wanted.find(cell).has_value(); });
+      if (matches <= most_matches) continue;
+      most_matches = matches;
+      best = rows;
     }
   }
   return best;
 }
 
-/// "1,234" could be a thousand or one and a bit.
-bool could_group_thousands(std::string_view text) {
-  const std::size_t comma = text.find(',');
-  return comma != std::string_view::npos && comma >= 1 && comma <= 3 && text.size() == comma + 4 && text[0] != '0';
+void add_mark(std::string& marks, char mark) {
+  if (mark != 0 && marks.find(mark) == none) marks += mark;
 }
 
 }  // namespace
 
+void Table::Habits::learn(std::string_view cell) {
+  if (cell.empty() || cell[0] < '0' || cell[0] > '9') return;
+  const std::size_t mark = cell.find_first_not_of("0123456789");
+  if (mark == none) return;
+  if (cell[mark] != '/' && cell[mark] != '-') {
+    const WrittenNumber number(cell);
+    if (number.ambiguous()) return;
+    add_mark(decimal_marks, number.decimal_mark);
+    add_mark(group_marks, number.group_mark);
+  } else if (mark <= 2) {
+    const bool by_day = parse_timestamp(cell, DateOrder::day_first).has_value();
+    if (by_day != parse_timestamp(cell, DateOrder::month_first).has_value()) (by_day ? day_first : month_first) = true;
+  }
+}
+
 std::string Table::column_name(std::string_view title) {
-  std::string name = lower_case(title);
+  std::string name = lower_case(with_plain_spacing(title));
   std::ranges::replace_if(name, [](char letter) { return letter == ' ' || letter == '-'; }, '_');
   return name;
 }
@@ -132,46 +104,78 @@ Table::Table(std::string_view text, std::string origin, std::initializer_list<st
 Table::Table(std::string_view text, std::string origin, std::initializer_list<std::string_view> required,
              const Options& options)
     : origin_(std::move(origin)) {
-  const auto wanted = options.expected.empty() ? std::span(required.begin(), required.size()) : options.expected;
-  Header header = options.header.empty()
-                      ? likeliest_header(text, wanted, options)
-                      : Header{options.header, options.separator, 0, 0, RowScanner(text, options.separator, options)};
-  if (!header.body) {
+  check_line_count(text, origin_);
+  is_utf8_ = is_utf8(text);
+  const Wanted wanted(required, options.expected);
+  std::optional<CsvRows> source =
+      options.header.empty() ? at_likeliest_header(text, wanted, options) : rows_of(text, options.separator, options);
+  if (!source) {
     throw InputError(fmt::format("{}: no header row found; start with a row that names {} {}", origin_,
                                  options.expected.empty() ? "the columns" : "some of the columns",
-                                 fmt::join(wanted, ", ")));
+                                 fmt::join(wanted.names(), ", ")));
   }
-  titles_ = std::move(header.titles);
-  std::ranges::transform(titles_, std::back_inserter(header_), column_name);
-  separator_ = header.separator;
+  if (source->quote_is_open()) fail_on(source->line(), "a quote is never closed; close it");
+  separator_ = source->separator();
+  for (const std::string& title : options.header.empty() ? source->cells() : options.header) {
+    const auto name = wanted.find(title);
+    columns_.push_back({name ? std::string(*name) : column_name(title), title});
+  }
+  check_header(source->line(), required);
+  while (source->advance()) add_row(*source);
+  refuse_totals();
+  for (const Column& column : columns_) {
+    for (const char mark : column.habits.decimal_marks) add_mark(habits_.decimal_marks, mark);
+    habits_.day_first = habits_.day_first || column.habits.day_first;
+    habits_.month_first = habits_.month_first || column.habits.month_first;
+  }
+}
+
+void Table::check_header(std::size_t line, std::initializer_list<std::string_view> required) const {
+  if (columns_.size() > limits::columns) fail_on(line, fmt::format("over {} columns; keep fewer", limits::columns));
   for (const std::string_view name : required) {
-    if (std::ranges::find(header_, name) != header_.end()) continue;
-    throw InputError(fmt::format("{}: line {}: there is no column \"{}\"; the header needs {}", origin_, header.line,
-                                 name, fmt::join(required, ", ")));
+    if (has(name)) continue;
+    fail_on(line, fmt::format("there is no column \"{}\"; the header needs {}", name, fmt::join(required, ", ")));
   }
   auto named = columns();
   std::ranges::sort(named);
   if (const auto repeated = std::ranges::adjacent_find(named); repeated != named.end()) {
-    throw InputError(fmt::format("{}: line {}: the column \"{}\" is given twice; keep one", origin_, header.line,
-                                 printable(*repeated)));
-  }
-  while (auto row = header.body->next()) add_row(*std::move(row), header.body->plain());
-  if (const auto line = header.body->open_quote()) {
-    throw InputError(fmt::format("{}: line {}: a quote is never closed; close it", origin_, *line));
+    fail_on(line, fmt::format("the column \"{}\" is given twice; keep one", printable(*repeated)));
   }
 }
 
-void Table::add_row(Row row, bool plain) {
-  while (row.cells.size() > header_.size() && row.cells.back().empty()) row.cells.pop_back();
-  for (; plain && row.cells.size() > header_.size(); row.cells.pop_back()) {
-    row.cells[row.cells.size() - 2] += separator_ + row.cells.back();
+void Table::add_row(CsvRows& source) {
+  std::vector<std::string>& cells = source.cells();
+  const std::size_t width = columns_.size();
+  if (source.quote_is_open()) fail_on(source.line(), "a quote is never closed; close it");
+  if (cells.size() > limits::columns) fail_on(source.line(), fmt::format("over {} cells; keep fewer", limits::columns));
+  if (source.stops_here() && cells.size() < width && !rows_.empty() && rows_.back().cells == width) {
+    fail_on(source.line(), "the file stops within this row; copy it again, or end the line if the row is whole");
   }
-  if (row.cells.size() > header_.size()) {
-    throw InputError(fmt::format("{}: line {}: {} cells under {} columns; put quotes around a cell that holds '{}'",
-                                 origin_, row.line, row.cells.size(), header_.size(), separator_));
+  while (cells.size() > width && cells.back().empty()) cells.pop_back();
+  if (cells.size() > width && !source.plain()) {
+    fail_on(source.line(), fmt::format("{} cells under {} columns; put quotes around a cell that holds '{}'",
+                                       cells.size(), width, separator_));
   }
-  row.cells.resize(header_.size());
-  rows_.push_back(std::move(row));
+  for (std::size_t extra = width; extra < cells.size(); ++extra) cells[width - 1] += separator_ + cells[extra];
+  cells.resize(std::min(cells.size(), width));
+  rows_.push_back(
+      {source.line(), static_cast<std::uint32_t>(cell_starts_.size() - 1), static_cast<std::uint32_t>(cells.size())});
+  for (std::size_t position = 0; position < cells.size(); ++position) {
+    columns_[position].habits.learn(cells[position]);
+    cells_ += cells[position];
+    cell_starts_.push_back(static_cast<std::uint32_t>(cells_.size()));
+  }
+}
+
+/// Such a row would pass for one more job or measurement.
+void Table::refuse_totals() const {
+  if (rows_.size() < 2) return;
+  std::string first;
+  for (std::size_t at = 0; at < columns_.size() && first.empty(); ++at) first = lower_case(cell(rows() - 1, at));
+  if (first.ends_with(':')) first.pop_back();
+  if (first == "total" || first == "totals" || first == "grand total") {
+    fail_on(rows_.back().line, "this looks like a row of totals; remove it, or give it another name");
+  }
 }
 
 Table Table::of_file(const std::filesystem::path& path, std::initializer_list<std::string_view> required) {
@@ -179,54 +183,103 @@ Table Table::of_file(const std::filesystem::path& path, std::initializer_list<st
 }
 
 std::vector<std::string> Table::columns() const {
-  std::vector<std::string> named = header_;
-  std::erase(named, "");
+  std::vector<std::string> named;
+  for (const Column& column : columns_) {
+    if (!column.name.empty()) named.push_back(column.name);
+  }
   return named;
 }
 
-bool Table::has(std::string_view column) const { return std::ranges::find(header_, column) != header_.end(); }
-
-std::string_view Table::title(std::string_view column) const {
-  return titles_.at(std::ranges::find(header_, column) - header_.begin());
+std::size_t Table::position_of(std::string_view column) const {
+  return static_cast<std::size_t>(std::ranges::find(columns_, column, &Column::name) - columns_.begin());
 }
+
+bool Table::has(std::string_view column) const { return position_of(column) < columns_.size(); }
+
+std::string_view Table::title(std::string_view column) const { return columns_.at(position_of(column)).title; }
 
 std::string Table::place(std::size_t row) const { return fmt::format("line {}", rows_.at(row).line); }
 
-std::string_view Table::text(std::size_t row, std::string_view column) const {
-  const auto found = std::ranges::find(header_, column);
-  if (found == header_.end()) return {};
-  return rows_.at(row).cells[found - header_.begin()];
+bool Table::holds_numbers(std::string_view column) const {
+  const std::size_t position = position_of(column);
+  for (std::size_t row = 0; row < rows(); ++row) {
+    if (parse_number(WrittenNumber(cell(row, position)).plain)) return true;
+  }
+  return false;
 }
 
-std::string Table::with_point(std::size_t row, std::string_view column) const {
-  std::string cell(text(row, column));
-  if (separator_ != ';' && could_group_thousands(cell.substr(0, cell.find_first_not_of("0123456789,")))) {
-    fail(row, column, "this comma could mark thousands or decimals; write the number with a point, or with neither");
+void Table::refuse_repeats(std::string_view column) const {
+  const std::size_t position = position_of(column);
+  std::unordered_map<std::string_view, std::size_t> first_rows;
+  for (std::size_t row = 0; row < rows(); ++row) {
+    const auto [first, is_new] = first_rows.try_emplace(cell(row, position), row);
+    if (is_new || first->first.empty()) continue;
+    fail(row, column, fmt::format("{} has this too; remove one row, or give each its own", place(first->second)));
   }
-  std::ranges::replace(cell, ',', '.');
-  return cell;
+}
+
+std::string_view Table::cell(std::size_t row, std::size_t position) const {
+  if (position >= rows_.at(row).cells) return {};
+  const std::size_t index = rows_[row].first_cell + position;
+  return std::string_view(cells_).substr(cell_starts_[index], cell_starts_[index + 1] - cell_starts_[index]);
+}
+
+std::string_view Table::text(std::size_t row, std::string_view column) const {
+  const std::string_view found = cell(row, position_of(column));
+  if (!is_utf8_ && !is_utf8(found)) {
+    fail_on(rows_[row].line, fmt::format("{} is not UTF-8; save the file as CSV UTF-8", printable(column)));
+  }
+  return found;
+}
+
+std::string Table::plain_number(std::size_t row, std::string_view column, double most) const {
+  WrittenNumber number(text(row, column));
+  if (!number.ambiguous()) return std::move(number.plain);
+  const char mark = number.decimal_mark;
+  const Habits& own = columns_[position_of(column)].habits;
+  const bool marks_decimals = own.decimal_marks.find(mark) != none;
+  const bool marks_thousands = own.group_marks.find(mark) != none;
+  if (marks_decimals != marks_thousands) return marks_decimals ? number.plain : number.as_thousands();
+  // Spreadsheets put semicolons between cells where the comma is for decimals.
+  const bool usual = (mark == ',') == (separator_ == ';');
+  const bool rivalled = (separator_ == ',' ? own : habits_).decimal_marks.find(mark == ',' ? '.' : ',') != none;
+  if ((usual && !rivalled && !marks_thousands) || parse_number(number.as_thousands()) > most) return number.plain;
+  fail(row, column,
+       fmt::format("this {} could mark thousands or decimals; leave it out, or add a fourth decimal",
+                   mark == ',' ? "comma" : "point"));
 }
 
 template <class Q>
 Q Table::quantity(std::size_t row, std::string_view column) const {
-  const std::string cell = with_point(row, column);
+  constexpr double largest = 1e21;
+  const std::string plain = plain_number(row, column, largest);
   Q value;
   try {
-    value = parse_quantity<Q>(cell);
+    value = parse_quantity<Q>(plain);
   } catch (const InputError& error) {
     fail(row, column, error.what());
   }
   if (value < Q()) fail(row, column, "this cannot be negative; remove the sign");
-  if (value > Q(1e21)) fail(row, column, "this is far outside any real value; check the number and its unit");
+  if (value > Q(largest)) fail(row, column, "this is far outside any real value; check the number and its unit");
   return value;
 }
 
 template Seconds Table::quantity(std::size_t, std::string_view) const;
 template Bytes Table::quantity(std::size_t, std::string_view) const;
 
+std::optional<Seconds> Table::date(std::size_t row, std::string_view column) const {
+  const std::string_view written = text(row, column);
+  if (const auto plain = parse_timestamp(written)) return plain;
+  const auto by_day = parse_timestamp(written, DateOrder::day_first);
+  const auto by_month = parse_timestamp(written, DateOrder::month_first);
+  if (by_day == by_month) return by_day;
+  if (habits_.day_first != habits_.month_first) return habits_.day_first ? by_day : by_month;
+  fail(row, column, "the order of day and month is ambiguous; write the date like 2024-05-16 09:30:00");
+}
+
 Seconds Table::moment(std::size_t row, std::string_view column) const {
-  if (const auto date = parse_timestamp(text(row, column))) return *date;
-  const auto seconds = parse_number(text(row, column));
+  if (const auto found = date(row, column)) return *found;
+  const auto seconds = parse_number(WrittenNumber(text(row, column)).plain);
   // A spreadsheet's count of days would pass for a moment in 1970.
   constexpr double earliest = 1e8;
   if (!seconds || *seconds < earliest || *seconds > limits::job_seconds) {
@@ -235,10 +288,13 @@ Seconds Table::moment(std::size_t row, std::string_view column) const {
   return Seconds(*seconds);
 }
 
-double Table::number(std::size_t row, std::string_view column, double least, double most) const {
-  const auto value = parse_number(with_point(row, column));
+double Table::number(std::size_t row, std::string_view column, double least, double most, std::string_view unit) const {
+  std::string plain = plain_number(row, column, most);
+  if (plain.ends_with(unit)) plain.resize(plain.size() - unit.size());
+  const auto value = parse_number(plain);
   if (!value || *value < least || *value > most) {
-    fail(row, column, fmt::format("write a number from {:.10g} to {:.10g}", least, most));
+    fail(row, column,
+         fmt::format("write a number from {:.10g} to {:.10g}{}{}", least, most, unit.empty() ? "" : ", in ", unit));
   }
   return *value;
 }
@@ -257,8 +313,12 @@ std::size_t Table::position_in(std::size_t row, std::string_view column,
 }
 
 void Table::fail(std::size_t row, std::string_view column, std::string_view problem_and_mend) const {
-  throw InputError(fmt::format("{}: line {}: {} = \"{}\": {}", origin_, rows_.at(row).line, printable(column),
-                               printable(text(row, column)), problem_and_mend));
+  fail_on(rows_.at(row).line,
+          fmt::format("{} = \"{}\": {}", printable(column), printable(text(row, column)), problem_and_mend));
+}
+
+void Table::fail_on(std::size_t line, std::string_view problem_and_mend) const {
+  throw InputError(fmt::format("{}: line {}: {}", origin_, line, problem_and_mend));
 }
 
 }  // namespace gputwin

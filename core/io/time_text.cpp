@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
+#include <ctime>
 
+#include "core/io/quantity_text.hpp"
 #include "core/names.hpp"
 
 namespace gputwin {
@@ -15,6 +17,7 @@ class Scanner {
   explicit Scanner(std::string_view text) : rest_(trimmed(text)) {}
 
   [[nodiscard]] bool more() const { return !rest_.empty(); }
+  [[nodiscard]] std::size_t left() const { return rest_.size(); }
   [[nodiscard]] bool read_all() const { return valid_ && rest_.empty(); }
 
   bool take(std::string_view any_of) {
@@ -23,6 +26,15 @@ class Scanner {
     return found;
   }
 
+  /// After any spaces, and in either letter case.
+  bool take_word(std::string_view word) {
+    rest_ = trimmed(rest_);
+    const bool found = lower_case(rest_.substr(0, word.size())) == word;
+    if (found) rest_.remove_prefix(word.size());
+    return found;
+  }
+
+  void require(bool condition) { valid_ = valid_ && condition; }
   void expect(std::string_view any_of) { valid_ = take(any_of) && valid_; }
 
   unsigned whole(unsigned most) {
@@ -49,42 +61,61 @@ class Scanner {
 };
 
 double zone_offset(Scanner& scanner) {
-  scanner.take(" ");
-  if (scanner.take("Zz") || !scanner.more()) return 0;
-  if (scanner.take("U")) {
-    scanner.expect("T");
-    scanner.expect("C");
-    return 0;
-  }
+  const bool named = scanner.take_word("z") || scanner.take_word("utc") || scanner.take_word("gmt");
+  if (named || !scanner.more()) return 0;
   const bool behind = scanner.take("-");
   if (!behind) scanner.expect("+");
-  const unsigned first = scanner.whole(1400);
-  unsigned minutes = first > 14 ? first / 100 * 60 + first % 100 : first * 60;
-  if (scanner.take(":")) minutes += scanner.whole(59);
+  const bool joined = scanner.left() == 4;
+  const unsigned first = scanner.whole(joined ? 1400 : 14);
+  unsigned minutes = joined ? first / 100 * 60 + first % 100 : first * 60;
+  if (scanner.take(":")) minutes = first * 60 + scanner.whole(59);
   return (behind ? -60.0 : 60.0) * minutes;
+}
+
+double time_of_day(Scanner& scanner) {
+  unsigned hour = scanner.whole(24);
+  scanner.expect(":");
+  double seconds = 60.0 * scanner.whole(59);
+  if (scanner.take(":")) seconds += scanner.seconds();
+  // Newer locales put a narrow space before AM and PM.
+  scanner.take_word("\u202f");
+  if (const bool afternoon = scanner.take_word("pm"); afternoon || scanner.take_word("am")) {
+    scanner.require(hour >= 1 && hour <= 12);
+    hour = hour % 12 + (afternoon ? 12 : 0);
+  }
+  return 3600.0 * hour + seconds - zone_offset(scanner);
+}
+
+std::optional<Seconds> timestamp_in(const std::string& text, const char* date_format) {
+  namespace chrono = std::chrono;
+  std::tm parts{};
+  const char* rest = strptime(text.c_str(), date_format, &parts);
+  const int year = parts.tm_year + 1900;
+  const chrono::year_month_day date{chrono::year(year), chrono::month(parts.tm_mon + 1), chrono::day(parts.tm_mday)};
+  if (rest == nullptr || year < 1970 || !date.ok()) return std::nullopt;
+  const double midnight = 86400.0 * static_cast<double>(chrono::sys_days(date).time_since_epoch().count());
+  if (*rest == '\0') return Seconds(midnight);
+  if (std::string_view("Tt ,").find(*rest) == std::string_view::npos) return std::nullopt;
+  Scanner scanner(rest + 1);
+  const double seconds = time_of_day(scanner);
+  return scanner.read_all() ? std::optional(Seconds(midnight + seconds)) : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Seconds> parse_timestamp(std::string_view text) {
-  namespace chrono = std::chrono;
-  Scanner scanner(text);
-  const unsigned year = scanner.whole(9999);
-  scanner.expect("-/");
-  const unsigned month = scanner.whole(12);
-  scanner.expect("-/");
-  const chrono::year_month_day date{chrono::year(static_cast<int>(year)), chrono::month(month),
-                                    chrono::day(scanner.whole(31))};
-  if (year < 1970 || !date.ok()) return std::nullopt;
-  double seconds = 86400.0 * static_cast<double>(chrono::sys_days(date).time_since_epoch().count());
-  if (scanner.take("Tt ")) {
-    seconds += 3600.0 * scanner.whole(24);
-    scanner.expect(":");
-    seconds += 60.0 * scanner.whole(59);
-    if (scanner.take(":")) seconds += scanner.seconds();
-    seconds -= zone_offset(scanner);
+std::optional<Seconds> parse_timestamp(std::string_view text, DateOrder order) {
+  constexpr std::size_t shortest = 8;
+  constexpr std::size_t longest = 64;
+  text = trimmed(text);
+  if (text.size() < shortest || text.size() > longest || parse_number(text)) return std::nullopt;
+  const std::string written(text);
+  for (const char* format : {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"}) {
+    if (const auto time = timestamp_in(written, format)) return time;
   }
-  return scanner.read_all() ? std::optional(Seconds(seconds)) : std::nullopt;
+  if (order == DateOrder::unknown) return std::nullopt;
+  const bool day_first = order == DateOrder::day_first;
+  if (const auto time = timestamp_in(written, day_first ? "%d/%m/%Y" : "%m/%d/%Y")) return time;
+  return timestamp_in(written, day_first ? "%d-%m-%Y" : "%m-%d-%Y");
 }
 
 std::optional<Seconds> parse_clock(std::string_view text) {
@@ -96,13 +127,13 @@ std::optional<Seconds> parse_clock(std::string_view text) {
     seconds = 86400.0 * scanner.whole(most);
     scanner.expect("-");
   }
-  if (has_days || std::ranges::count(text, ':') == 2) {
-    seconds += 3600.0 * scanner.whole(most);
-    scanner.expect(":");
-  }
-  seconds += 60.0 * scanner.whole(59);
+  seconds += 3600.0 * scanner.whole(most);
   scanner.expect(":");
-  seconds += scanner.seconds();
+  seconds += 60.0 * scanner.whole(59);
+  if (scanner.more() || !has_days) {
+    scanner.expect(":");
+    seconds += scanner.seconds();
+  }
   return scanner.read_all() ? std::optional(Seconds(seconds)) : std::nullopt;
 }
 

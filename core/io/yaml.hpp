@@ -8,6 +8,6 @@
 namespace gputwin {
 
 /// A list of the text's documents. Scalars are text, but for booleans and whole decimal numbers that are not quoted.
-Json parse_yaml(const std::string& text, std::string_view origin);
+Json parse_yaml(const std::string& written, std::string_view origin);
 
 }  // namespace gputwin

@@ -5,23 +5,15 @@
 #include <algorithm>
 
 #include "core/format/version.hpp"
-#include "core/io/quantity_text.hpp"
+#include "core/io/csv_text.hpp"
 
 namespace gputwin {
 namespace {
 
 using Cells = std::vector<std::string>;
 
-/// An apostrophe keeps a spreadsheet from running text that starts like a formula.
 std::string csv_line(Cells cells) {
-  for (std::string& cell : cells) {
-    cell = printable(cell, cell.size());
-    if (trimmed(cell).find_first_of("=+-@") == 0 && !parse_number(cell)) cell.insert(0, 1, '\'');
-    if (cell.find_first_of(",;\"") == std::string::npos) continue;
-    std::string quoted = "\"";
-    for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-    cell = quoted + '"';
-  }
+  std::ranges::transform(cells, cells.begin(), csv_cell);
   return fmt::format("{}\n", fmt::join(cells, ","));
 }
 

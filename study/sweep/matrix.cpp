@@ -81,6 +81,12 @@ std::string folder_name(const std::vector<Axis>& axes, const std::vector<std::st
   return name.substr(0, longest_name) + digest_of(identity.compact()).substr(0, 10);
 }
 
+double bytes_of(const std::vector<std::string>& texts) {
+  std::size_t bytes = 0;
+  for (const std::string& text : texts) bytes += sizeof(std::string) + text.size();
+  return static_cast<double>(bytes);
+}
+
 bool is_excluded(const Variant& variant, const Matrix& matrix) {
   return std::ranges::any_of(matrix.exclusions, [&](const auto& exclusion) {
     std::size_t matches = 0;
@@ -100,13 +106,26 @@ void Matrix::set_axis(Axis axis) {
   sort_stably(axes, &Axis::repeats);
 }
 
-std::vector<Variant> Matrix::variants() const {
+std::string Matrix::size_problem() const {
+  if (axes.size() > limits::sweep_axes)
+    return fmt::format("a matrix may have {} axes; vary fewer keys", limits::sweep_axes);
   double count = 1;
-  for (const Axis& axis : axes) count *= static_cast<double>(axis.levels.size());
-  if (count > most_variants) {
-    throw InputError(
-        fmt::format("the matrix has {:.0f} variants and the most is {}; vary fewer values", count, most_variants));
+  double mean_bytes = bytes_of(assignments);
+  for (const Axis& axis : axes) {
+    const auto levels = static_cast<double>(axis.levels.size());
+    count *= levels;
+    for (const Level& level : axis.levels)
+      mean_bytes += (bytes_of(level.assignments) + bytes_of({level.label})) / levels;
   }
+  if (count > most_variants) {
+    return fmt::format("the matrix has {:.0f} variants and the most is {}; vary fewer values", count, most_variants);
+  }
+  if (count * mean_bytes <= limits::sweep_bytes) return "";
+  return fmt::format("the variants' settings pass {} MiB; put long values in files", limits::sweep_bytes >> 20U);
+}
+
+std::vector<Variant> Matrix::variants() const {
+  if (const std::string problem = size_problem(); !problem.empty()) throw InputError(problem);
   std::vector<Variant> all{{.assignments = assignments}};
   for (const Axis& axis : axes) {
     for (const Variant& start : std::exchange(all, {})) {

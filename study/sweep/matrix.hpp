@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/limits.hpp"
+
 namespace gputwin {
 
 /// One position on an axis.
@@ -44,11 +46,13 @@ struct Matrix {
 
   /// Takes the place of an axis of the same name.
   void set_axis(Axis axis);
+  /// Which limit it passes, with the mend; empty if none.
+  [[nodiscard]] std::string size_problem() const;
   /// The last axis varies fastest, but seeds faster still.
   [[nodiscard]] std::vector<Variant> variants() const;
 };
 
-inline constexpr int most_variants = 100'000;
+inline constexpr int most_variants = limits::sweep_variants;
 
 /// KEY=A,B,... as --vary takes it. Commas inside brackets or quotes do not separate, and 1..4 stands for 1,2,3,4.
 Axis parse_axis(std::string_view text);

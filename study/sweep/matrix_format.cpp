@@ -1,5 +1,7 @@
 #include "study/sweep/matrix_format.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/format/version.hpp"
@@ -33,8 +35,9 @@ Axis read_axis(const std::string& name, const Field& field, const fs::path& fold
   if (field.is_object()) {
     for (const auto& [label, keys] : field.members()) axis.levels.push_back({label, read_assignments(keys, folder)});
   } else {
-    for (const Field& value : field.items())
-      axis.levels.push_back({label_of(value), {assignment_of(name, value, folder)}});
+    const auto values = field.items();
+    if (std::ssize(values) > most_variants) field.fail(fmt::format("list at most {} values", most_variants));
+    for (const Field& value : values) axis.levels.push_back({label_of(value), {assignment_of(name, value, folder)}});
   }
   if (const std::string problem = axis_problem(axis); !problem.empty()) field.fail(problem);
   return axis;
@@ -66,10 +69,12 @@ Matrix load_matrix(const fs::path& path) {
   Matrix matrix{field["scenario"].path(), read_assignments(field.object_at("set"), path.parent_path())};
   for (const auto& [name, values] : field.object_at("vary").members()) {
     matrix.set_axis(read_axis(name, values, path.parent_path()));
+    if (const std::string problem = matrix.size_problem(); !problem.empty()) values.fail(problem);
   }
   if (const auto seeds = field.find("seeds")) {
     if (field.object_at("vary").has("seed")) seeds->fail("\"vary\" also lists seeds; keep one");
     matrix.set_axis(seeds->is_list() ? read_axis("seed", *seeds, {}) : seed_axis(seeds->integer(1, most_variants)));
+    if (const std::string problem = matrix.size_problem(); !problem.empty()) seeds->fail(problem);
   }
   if (const auto exclusions = field.find("exclude")) {
     for (const Field& item : exclusions->one_or_many()) matrix.exclusions.push_back(read_exclusion(item, matrix.axes));

@@ -216,6 +216,11 @@ class Converter {
   }
 
   void add(const Node& node) {
+    if (node.duration > Seconds(limits::job_seconds) ||
+        Bytes(static_cast<double>(node.number("comm_size").value_or(0))) > largest_transfer) {
+      throw InputError(
+          fmt::format("node {} has a duration or a size past any real one; convert the trace again", node.id));
+    }
     const bool on_host = node.number("is_cpu_op").value_or(0) != 0 || node.type == NodeType::metadata;
     const bool point_to_point = node.type == NodeType::send || node.type == NodeType::receive;
     TracedOp op = gpu_op_named(node.name);

@@ -1,15 +1,14 @@
 #include "traces/execution/execution_traces.hpp"
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <climits>
-#include <cstring>
 #include <functional>
 
 #include "core/error.hpp"
+#include "core/io/file_bytes.hpp"
+#include "core/io/plain_text.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/limits.hpp"
 #include "traces/execution/chakra.hpp"
@@ -19,26 +18,7 @@ namespace gputwin {
 namespace fs = std::filesystem;
 namespace {
 
-/// A few steps of a large model fill hundreds of megabytes.
-constexpr std::size_t largest_trace = std::size_t{2} << 30U;
-
 std::string shown(const fs::path& path) { return printable(path.string(), PATH_MAX); }
-
-/// zlib passes a file that is not packed through as it is.
-std::string read_bytes(const fs::path& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) throw InputError(fmt::format("cannot read this file ({}); check the path", std::strerror(errno)));
-  std::string bytes;
-  std::vector<char> buffer(std::size_t{1} << 20U);
-  for (int count = 0; (count = gzread(file.get(), buffer.data(), static_cast<unsigned>(buffer.size()))) > 0;) {
-    bytes.append(buffer.data(), count);
-    if (bytes.size() > largest_trace) throw InputError("this is larger than the limit of 2 GiB; record fewer steps");
-  }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status != Z_OK) throw InputError("this file is damaged or cut short; copy it again");
-  return bytes;
-}
 
 /// The last number in the name: 3 in `step.3.et` and in `rank3.json.gz`.
 int rank_in_name(const fs::path& path) {
@@ -53,7 +33,7 @@ int rank_in_name(const fs::path& path) {
 
 /// A Chakra file begins with a length, which may happen to be a brace; a quotation mark never follows it.
 bool is_json(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return true;
+  if (has_byte_order_mark(bytes)) return true;
   const std::string_view text = trimmed(bytes.substr(0, 4096));
   if (text.size() < 2 || (text[0] != '{' && text[0] != '[')) return false;
   const std::string_view rest = trimmed(text.substr(1));
@@ -62,9 +42,9 @@ bool is_json(std::string_view bytes) {
 
 RankTrace read_trace(const fs::path& path) {
   try {
-    const std::string bytes = read_bytes(path);
-    RankTrace trace =
-        is_json(bytes) ? read_profiler_trace(bytes, rank_in_name(path)) : read_chakra_trace(bytes, rank_in_name(path));
+    std::string bytes = read_file_bytes(path, limits::execution_trace_bytes);
+    RankTrace trace = is_json(bytes) ? read_profiler_trace(text_of(std::move(bytes)), rank_in_name(path))
+                                     : read_chakra_trace(bytes, rank_in_name(path));
     trace.file = shown(path);
     return trace;
   } catch (const InputError& error) {

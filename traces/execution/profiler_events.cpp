@@ -57,8 +57,11 @@ struct Remark {
   std::string name;
   std::optional<Bytes> input;
   std::string group_name;
+  /// Where they are not listed, they are `group_size` ranks from `first_rank` on, if `stride` is above 0.
   std::vector<int> ranks;
   int group_size = 0;
+  int first_rank = 0;
+  int stride = 0;
   /// A position in the group.
   std::optional<int> peer;
 };
@@ -74,11 +77,19 @@ Remark remark_in_metadata(const json& args) {
   remark.peer = count_in(member(args, remark.name == "send" ? "Dst Rank" : "Src Rank"));
   const auto first = count_in(member(args, "Global rank start"));
   const int stride = count_in(member(args, "Global rank stride")).value_or(0);
-  if (remark.ranks.empty() && first && stride > 0 &&
-      *first + std::int64_t{stride} * remark.group_size <= 2L * limits::gpus) {
-    for (int position = 0; position < remark.group_size; ++position) remark.ranks.push_back(*first + position * stride);
+  if (first && *first + std::int64_t{stride} * remark.group_size <= 2L * limits::gpus) {
+    remark.first_rank = *first;
+    remark.stride = stride;
   }
   return remark;
+}
+
+std::vector<int> ranks_of(const Remark& remark) {
+  if (!remark.ranks.empty() || remark.stride == 0) return remark.ranks;
+  std::vector<int> ranks(remark.group_size);
+  for (int position = 0; position < remark.group_size; ++position)
+    ranks[position] = remark.first_rank + position * remark.stride;
+  return ranks;
 }
 
 /// `nccl:all_reduce` and the like list their input tensors, if shapes were recorded.
@@ -101,8 +112,15 @@ class EventReader {
 
   ProfilerEvents read(std::string_view text) {
     // Each event is dropped once it has been read, so the document is never whole in memory.
-    const auto on_value = [this](int depth, json::parse_event_t kind, const json& value) {
-      if (kind != json::parse_event_t::object_end || depth > 2 || !value.contains("ph")) return true;
+    bool in_header = false;
+    const auto on_value = [&](int depth, json::parse_event_t kind, const json& value) {
+      if (depth > limits::nesting) {
+        throw InputError(fmt::format("nested more than {} levels deep; export the trace again", limits::nesting));
+      }
+      if (kind == json::parse_event_t::key && depth == 1)
+        in_header = value == "distributedInfo" || value == "deviceProperties";
+      if (kind != json::parse_event_t::object_end || depth > 2) return true;
+      if (!value.contains("ph")) return in_header || depth == 0;
       add(value);
       return false;
     };
@@ -232,7 +250,11 @@ class EventReader {
   TracedTransfer transfer_of(const Remark& remark, std::string_view kernel) {
     RankTrace& trace = events_.trace;
     TracedTransfer transfer{.op = collective_named(remark.name.empty() ? kernel : remark.name), .input = remark.input};
-    ProcessGroup group{remark.group_name, remark.ranks.empty() ? members_[remark.group_name] : remark.ranks};
+    if (remark.input && !(*remark.input <= largest_transfer)) {
+      throw InputError(fmt::format("{} moves more than any GPU holds; export the trace again", printable(kernel)));
+    }
+    ProcessGroup group{remark.group_name, ranks_of(remark)};
+    if (group.ranks.empty()) group.ranks = members_[remark.group_name];
     if (group.ranks.empty() && remark.group_size > 0 && trace.world > 0 && remark.group_size != trace.world)
       return transfer;
     if (!transfer.op) {

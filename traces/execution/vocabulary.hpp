@@ -8,6 +8,9 @@
 
 namespace gputwin {
 
+/// Only a damaged trace has more.
+inline constexpr Bytes largest_transfer(1e15);
+
 // What the names in traces mean. The lists come from the kernels of cuBLAS, cuDNN, CUTLASS, NCCL and PyTorch.
 
 /// An operation of a GPU with its name, its kind and its precision.
