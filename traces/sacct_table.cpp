@@ -92,6 +92,9 @@ class SacctRow {
 
   /// Counts have a suffix that stands for a power of 1024. Memory without one is in MiB.
   void add_resources(SlurmRecord& record) const {
+    if (text("alloctres").find('|') != std::string::npos) {
+      table_.fail(row_, "alloctres", "this row has more cells than the header; put any field that holds | last");
+    }
     for (const std::string& item : split_names(lower_case(text("alloctres")), ',')) {
       const std::size_t equals = item.find('=');
       const std::string_view name = std::string_view(item).substr(0, equals);

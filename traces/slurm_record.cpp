@@ -18,7 +18,7 @@ void SlurmRecord::add_resource(std::string_view name, double count) {
   if (name == "gres/gpu") job.gpus = count;
   if (name.starts_with(typed)) {
     typed_gpus += count;
-    job.gpu_types.emplace_back(name.substr(typed.size()));
+    std::ranges::move(split_names(name.substr(typed.size()), '|'), std::back_inserter(job.gpu_types));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <unordered_set>
 
@@ -113,6 +114,7 @@ class JobChecker {
     if (job.gpus > 0 && job.nodes > std::max(1.0, job.gpus))
       refuse(job, R"(it has more "nodes" than "gpus"; lower "nodes")");
     if (job.max_gpus > 0 && job.max_gpus < job.gpus) refuse(job, R"("max_gpus" is below "gpus"; raise it)");
+    check_sizes(job);
     check_speeds(job);
     check_phases(job);
     check_class(job);
@@ -134,6 +136,23 @@ class JobChecker {
     }
     models_.read(training, job);
     if (job.steps == 0) refuse(job, R"(nothing says how long it trains; give it "steps")");
+  }
+
+  /// A value that a reader worked out from others, or scaled, may pass the range of its key.
+  void check_sizes(const Job& job) const {
+    const auto check = [&](std::string_view key, double value, double most) {
+      constexpr double least = 1e-12;
+      if (value == 0 || (value >= least && value <= most)) return;
+      refuse(job,
+             fmt::format(R"(its "{}" comes to {:.3g}, far outside any real value; check what gives it)", key, value));
+    };
+    check("submit", job.submit.value(), limits::job_seconds);
+    check("duration", job.duration.value(), limits::job_seconds);
+    check("time_limit", job.time_limit.value_or(Seconds()).value(), limits::job_seconds);
+    check("recorded_wait", job.recorded_wait.value_or(Seconds()).value(), limits::job_seconds);
+    check("memory", job.memory.value(), 1e21);
+    if (job.gpus > 0 && job.gpus != std::floor(job.gpus) && (job.gpus > 1 || job.gpus < 0.001))
+      refuse(job, R"(its "gpus" is neither whole nor a share of one; check what gives it)");
   }
 
   void check_phases(const Job& job) const {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <span>
 
@@ -47,6 +48,8 @@ struct Part {
   std::string_view text;
   std::vector<Range> ranges;
   std::size_t count = 0;
+  /// In digits.
+  std::size_t widest = 0;
 };
 
 std::optional<Part> parse_ranges(std::string_view text) {
@@ -59,6 +62,7 @@ std::optional<Part> parse_ranges(std::string_view text) {
     const auto last = dash == std::string_view::npos ? first : whole_number(trimmed(piece.substr(dash + 1)));
     if (!first || !last || *last < *first || from.size() > most_digits) return std::nullopt;
     part.ranges.push_back({*first, *last, from.size()});
+    part.widest = std::max({part.widest, from.size(), std::to_string(*last).size()});
     part.count += std::size_t{*last} - *first + 1;
   }
   return part;
@@ -72,8 +76,9 @@ std::optional<std::vector<Part>> parse_host(std::string_view text) {
     const std::size_t close = text.find(']');
     auto part = close == std::string_view::npos || close < open ? std::nullopt
                                                                 : parse_ranges(text.substr(open + 1, close - open - 1));
-    name_bytes += open + 1;
-    if (!part || name_bytes > limits::host_name_bytes) return std::nullopt;
+    if (!part) return std::nullopt;
+    name_bytes += open + part->widest;
+    if (name_bytes > limits::host_name_bytes) return std::nullopt;
     part->text = text.substr(0, open);
     parts.push_back(*std::move(part));
     text.remove_prefix(close + 1);

@@ -148,6 +148,7 @@ void Table::add_row(CsvRows& source) {
   const std::size_t width = columns_.size();
   if (source.quote_is_open()) fail_on(source.line(), "a quote is never closed; close it");
   if (cells.size() > limits::columns) fail_on(source.line(), fmt::format("over {} cells; keep fewer", limits::columns));
+  if (rows() == limits::jobs) fail_on(source.line(), fmt::format("over {} rows; give a part of them", limits::jobs));
   if (source.stops_here() && cells.size() < width && !rows_.empty() && rows_.back().cells == width) {
     fail_on(source.line(), "the file stops within this row; copy it again, or end the line if the row is whole");
   }
@@ -251,6 +252,7 @@ std::string Table::plain_number(std::size_t row, std::string_view column, double
 
 template <class Q>
 Q Table::quantity(std::size_t row, std::string_view column) const {
+  constexpr double smallest = 1e-12;
   constexpr double largest = 1e21;
   const std::string plain = plain_number(row, column, largest);
   Q value;
@@ -260,7 +262,8 @@ Q Table::quantity(std::size_t row, std::string_view column) const {
     fail(row, column, error.what());
   }
   if (value < Q()) fail(row, column, "this cannot be negative; remove the sign");
-  if (value > Q(largest)) fail(row, column, "this is far outside any real value; check the number and its unit");
+  if (value > Q(largest) || (value.positive() && value < Q(smallest)))
+    fail(row, column, "this is far outside any real value; check the number and its unit");
   return value;
 }
 
