@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <unordered_set>
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/error.hpp"
@@ -75,6 +77,23 @@ void select_and_scale(const Field& field, Trace& trace) {
   }
 }
 
+/// The trace, or else the scenario.
+std::string file_of(const Field& field) {
+  const auto trace = field.is_object() ? field.find("trace") : std::nullopt;
+  return trace ? trace->path().string() : field.origin();
+}
+
+/// Copies and jobs that are named by their position count too.
+void refuse_repeated_ids(const Field& field, const std::vector<Job>& jobs) {
+  std::unordered_set<std::string_view> ids(jobs.size());
+  for (const Job& job : jobs) {
+    if (ids.insert(job.id).second) continue;
+    throw InputError(fmt::format(R"({}: two jobs have the id "{}"; give each its own (without one, a job is named by )"
+                                 "its position from 0)",
+                                 file_of(field), printable(job.id)));
+  }
+}
+
 /// The checks that need all of a job's keys, or the cluster.
 class JobChecker {
  public:
@@ -95,6 +114,7 @@ class JobChecker {
     if (job.gpus > 0 && job.nodes > std::max(1.0, job.gpus))
       refuse(job, R"(it has more "nodes" than "gpus"; lower "nodes")");
     if (job.max_gpus > 0 && job.max_gpus < job.gpus) refuse(job, R"("max_gpus" is below "gpus"; raise it)");
+    check_sizes(job);
     check_speeds(job);
     check_phases(job);
     check_class(job);
@@ -102,9 +122,7 @@ class JobChecker {
 
  private:
   [[noreturn]] void refuse(const Job& job, std::string_view problem_and_mend) const {
-    const auto trace = field_.is_object() ? field_.find("trace") : std::nullopt;
-    throw InputError(fmt::format("{}: job \"{}\": {}", trace ? trace->path().string() : field_.origin(),
-                                 printable(job.id), problem_and_mend));
+    throw InputError(fmt::format("{}: job \"{}\": {}", file_of(field_), printable(job.id), problem_and_mend));
   }
 
   void read_model(const Field& training, Job& job) {
@@ -120,6 +138,23 @@ class JobChecker {
     if (job.steps == 0) refuse(job, R"(nothing says how long it trains; give it "steps")");
   }
 
+  /// A value that a reader worked out from others, or scaled, may pass the range of its key.
+  void check_sizes(const Job& job) const {
+    const auto check = [&](std::string_view key, double value, double most) {
+      constexpr double least = 1e-12;
+      if (value == 0 || (value >= least && value <= most)) return;
+      refuse(job,
+             fmt::format(R"(its "{}" comes to {:.3g}, far outside any real value; check what gives it)", key, value));
+    };
+    check("submit", job.submit.value(), limits::job_seconds);
+    check("duration", job.duration.value(), limits::job_seconds);
+    check("time_limit", job.time_limit.value_or(Seconds()).value(), limits::job_seconds);
+    check("recorded_wait", job.recorded_wait.value_or(Seconds()).value(), limits::job_seconds);
+    check("memory", job.memory.value(), 1e21);
+    if (job.gpus > 0 && job.gpus != std::floor(job.gpus) && (job.gpus > 1 || job.gpus < 0.001))
+      refuse(job, R"(its "gpus" is neither whole nor a share of one; check what gives it)");
+  }
+
   void check_phases(const Job& job) const {
     Seconds cycle;
     for (const JobPhase& phase : job.phases) cycle += phase.length;
@@ -129,7 +164,11 @@ class JobChecker {
   }
 
   void check_speeds(const Job& job) {
+    const auto lower_name = [](const auto& speed) { return lower_case(speed.first); };
     for (const auto& [name, speed] : job.speed) {
+      if (std::ranges::count(job.speed, lower_case(name), lower_name) > 1) {
+        refuse(job, fmt::format(R"("speed" names {} twice; keep one)", printable(name)));
+      }
       if (speed > 0 && speed < 1 / most_job_speed) refuse(job, "a speed is next to zero; write 0 where it cannot run");
       if (names_.knows(name)) continue;
       refuse(job, fmt::format(R"("speed" names the unknown GPU "{}"; map it in jobs.gpu_aliases, or {})",
@@ -194,6 +233,7 @@ JobList read_job_list(const Field& scenario, const Cluster& cluster, std::uint64
       list.jobs.emplace_back(entry.job).id += fmt::format("-{}", copy);
     }
   }
+  refuse_repeated_ids(field, list.jobs);
   list.skipped = std::move(trace.skipped);
   return list;
 }
