@@ -153,6 +153,7 @@ struct Scheduler {
   bool heterogeneity_aware = true;
   bool mix_gpu_types = true;
   bool enforce_time_limits = false;
+  Seconds start_cost;
   Seconds preemption_cost;
   Seconds migration_cost;
   double cross_node_penalty = 1;

@@ -1,6 +1,7 @@
 #include "core/mig.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -162,6 +163,19 @@ void cut_cards(MigSetup setup, NodeGroup& group, Cluster& cluster) {
     }
   }
   group.mig = std::move(setup);
+}
+
+std::vector<std::string> place_names(const std::vector<GpuId>& gpus, const Cluster& cluster) {
+  if (std::ranges::none_of(gpus, [&](GpuId gpu) { return cluster.group_of(gpu).mig.has_value(); }))
+    return cluster.gpu_ranges(gpus);
+  std::vector<std::string> names;
+  for (const GpuId gpu : gpus) {
+    const GpuPlace& at = cluster.gpus[gpu];
+    const SliceKind* slice = cluster.slice_kind(at.type);
+    names.push_back(fmt::format("{}:{}{}", cluster.node_name(at.node), cluster.group_of(gpu).card_of(at.slot),
+                                slice == nullptr ? "" : "/" + slice->profile));
+  }
+  return names;
 }
 
 std::string_view resource_of(int type, const Cluster& cluster) {

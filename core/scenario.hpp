@@ -21,6 +21,9 @@ struct Scenario {
   std::variant<Training, CollectiveBenchmark, JobList, TraceReplay> workload;
   /// What is valid but probably not meant.
   std::vector<std::string> warnings;
+
+  /// Those of a plan or a benchmark; for other workloads, all.
+  [[nodiscard]] std::vector<GpuId> gpus_in_use() const;
 };
 
 }  // namespace gputwin

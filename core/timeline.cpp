@@ -1,10 +1,11 @@
 #include "core/timeline.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "core/cluster.hpp"
+#include "core/mig.hpp"
 
 namespace gputwin {
 
@@ -24,19 +25,19 @@ GpuTrack empty_track(const Cluster& cluster, int gpu, const std::string& remark)
   const GpuPlace& place = cluster.gpus[gpu];
   const NodeGroup& group = cluster.group_of(gpu);
   const int card = group.card_of(place.slot);
-  GpuTrack track{.gpu = gpu,
-                 .name = fmt::format("{} {}{}", cluster.gpu_name(gpu), cluster.type_of(gpu).name,
-                                     remark.empty() ? "" : " (" + remark + ")"),
-                 .facts = {{"node", cluster.node_name(place.node)},
-                           {"card", static_cast<double>(card)},
-                           {"type", cluster.gpu_types[group.card_type(card)].name}}};
+  const std::string& type = cluster.gpu_types[group.card_type(card)].name;
+  GpuTrack track{
+      .gpu = gpu,
+      .name =
+          fmt::format("{} {}{}", place_names({gpu}, cluster).front(), type, remark.empty() ? "" : " (" + remark + ")"),
+      .facts = {{"node", cluster.node_name(place.node)}, {"card", static_cast<double>(card)}, {"type", type}}};
   if (const SliceKind* slice = cluster.slice_kind(place.type)) track.facts.push_back({"slice", slice->profile});
   return track;
 }
 
 std::string gpus_text(const Cluster& cluster, const std::vector<int>& gpus) {
   constexpr std::size_t most_ranges = 4;
-  const std::vector<std::string> ranges = cluster.gpu_ranges(gpus);
+  const std::vector<std::string> ranges = place_names(gpus, cluster);
   if (ranges.size() <= most_ranges) return fmt::format("{}", fmt::join(ranges, " "));
   return fmt::format("{} {} ... {} ({} GPUs)", ranges[0], ranges[1], ranges.back(), gpus.size());
 }

@@ -3,31 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/io/quantity_text.hpp"
 #include "sim/fabric/measured_fabric.hpp"
 
 namespace gputwin {
-namespace {
-
-std::vector<GpuId> gpus_in_use(const Scenario& scenario) {
-  if (const auto* training = std::get_if<Training>(&scenario.workload)) return training->plan.gpus();
-  if (const auto* benchmark = std::get_if<CollectiveBenchmark>(&scenario.workload))
-    return benchmark->gpus(scenario.cluster);
-  std::vector<GpuId> all(scenario.cluster.gpus.size());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
-}  // namespace
 
 void report_calibration(const Scenario& scenario, Result& result) {
   constexpr double far_below = 0.7;
   const Cluster& cluster = scenario.cluster;
   if (cluster.calibration.empty()) return;
   const auto* training = std::get_if<Training>(&scenario.workload);
-  const std::vector<GpuId> gpus = gpus_in_use(scenario);
+  const std::vector<GpuId> gpus = scenario.gpus_in_use();
   result.sources = figure_sources(cluster, gpus, training != nullptr ? &training->framework : nullptr);
   for (const Profile& profile : cluster.calibration) {
     const bool used = std::ranges::count(result.sources, profile.name, &FigureSource::profile) > 0;

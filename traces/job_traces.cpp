@@ -1,6 +1,7 @@
 #include "traces/job_traces.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "calibrate/fit/subject.hpp"
 #include "calibrate/fit/unknowns.hpp"

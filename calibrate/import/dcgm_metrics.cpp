@@ -1,6 +1,7 @@
 // One or more scrapes of the DCGM exporter, in Prometheus's text format.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,7 @@
 #include "calibrate/import/nccl_collective.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

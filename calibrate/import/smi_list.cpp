@@ -1,6 +1,7 @@
 // The output of `nvidia-smi -L`, and of `nvidia-smi nvlink -s`, which adds lines under each GPU.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "calibrate/measure/device_sets.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "calibrate/measure/measure.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

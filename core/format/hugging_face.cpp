@@ -1,6 +1,7 @@
 #include "core/format/hugging_face.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

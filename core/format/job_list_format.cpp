@@ -1,6 +1,7 @@
 #include "core/format/job_list_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,12 +1,14 @@
 #include "core/format/jobs_result_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>
 
 #include "core/format/job_list_format.hpp"
 #include "core/io/csv_text.hpp"
+#include "core/mig.hpp"
 
 namespace gputwin {
 namespace {
@@ -74,18 +76,7 @@ Json write_series(const ClusterSeries& series, bool priced) {
 }
 
 std::string placement_text(const JobPlace& place, const Cluster& cluster) {
-  const auto has_mig = [&](GpuId gpu) { return cluster.group_of(gpu).mig.has_value(); };
-  std::vector<std::string> names;
-  if (std::ranges::none_of(place.gpus, has_mig)) {
-    names = cluster.gpu_ranges(place.gpus);
-  } else {
-    for (const GpuId gpu : place.gpus) {
-      const GpuPlace& at = cluster.gpus[gpu];
-      const SliceKind* slice = cluster.slice_kind(at.type);
-      names.push_back(fmt::format("{}:{}{}", cluster.node_name(at.node), cluster.group_of(gpu).card_of(at.slot),
-                                  slice == nullptr ? "" : "/" + slice->profile));
-    }
-  }
+  std::vector<std::string> names = place_names(place.gpus, cluster);
   for (const int node : place.nodes) names.push_back(cluster.node_name(node));
   return fmt::format("{}", fmt::join(names, " "));
 }

@@ -1,6 +1,7 @@
 #include "core/format/mig_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

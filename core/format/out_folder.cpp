@@ -1,6 +1,7 @@
 #include "core/format/out_folder.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <climits>

@@ -1,6 +1,7 @@
 #include "core/format/pipelines_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 

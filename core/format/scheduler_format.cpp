@@ -141,6 +141,8 @@ Scheduler read_scheduler(const Field& field) {
   field.read("heterogeneity_aware", scheduler.heterogeneity_aware);
   field.read("mix_gpu_types", scheduler.mix_gpu_types);
   field.read("enforce_time_limits", scheduler.enforce_time_limits);
+  read_time(field, "start_cost", scheduler.start_cost);
+  scheduler.preemption_cost = scheduler.start_cost;
   read_time(field, "preemption_cost", scheduler.preemption_cost);
   scheduler.migration_cost = scheduler.preemption_cost;
   read_time(field, "migration_cost", scheduler.migration_cost);
@@ -164,6 +166,7 @@ Json write_scheduler(const Scheduler& scheduler) {
                             {"heterogeneity_aware", scheduler.heterogeneity_aware},
                             {"mix_gpu_types", scheduler.mix_gpu_types},
                             {"enforce_time_limits", scheduler.enforce_time_limits},
+                            {"start_cost", exact_text(scheduler.start_cost)},
                             {"preemption_cost", exact_text(scheduler.preemption_cost)},
                             {"migration_cost", exact_text(scheduler.migration_cost)},
                             {"cross_node_penalty", scheduler.cross_node_penalty},

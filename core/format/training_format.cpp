@@ -1,6 +1,7 @@
 #include "core/format/training_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <set>

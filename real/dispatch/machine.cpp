@@ -1,6 +1,7 @@
 #include "real/dispatch/machine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <sstream>

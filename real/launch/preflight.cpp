@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "core/io/quantity_text.hpp"
 #include "cost/memory.hpp"
 #include "real/failure.hpp"
@@ -12,15 +10,6 @@
 
 namespace gputwin::real {
 namespace {
-
-std::vector<GpuId> gpus_in_use(const Scenario& scenario) {
-  if (const auto* training = std::get_if<Training>(&scenario.workload)) return training->plan.gpus();
-  if (const auto* benchmark = std::get_if<CollectiveBenchmark>(&scenario.workload))
-    return benchmark->gpus(scenario.cluster);
-  std::vector<GpuId> all(scenario.cluster.gpus.size());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
 
 std::string place_of(GpuId gpu, const Scenario& scenario, const Options& options) {
   return fmt::format("{}: {}", options.scenario, scenario.cluster.gpu_name(gpu));
@@ -42,7 +31,7 @@ std::string memory_shortage(const Training& training, const Cluster& cluster) {
 }
 
 void check_scenario(const Scenario& scenario, const Options& options) {
-  for (const GpuId gpu : gpus_in_use(scenario)) {
+  for (const GpuId gpu : scenario.gpus_in_use()) {
     if (scenario.cluster.group_of(gpu).mig) {
       throw InputError(place_of(gpu, scenario, options) +
                        R"( is cut by "mig", which is only simulated; remove that key)");
@@ -69,7 +58,7 @@ std::vector<Seat> check_this_machine(const Scenario& scenario, const Options& op
   const auto devices =
       cuda ? list_devices(options.backend, options.folder / ".devices", options.timeout) : std::vector<DeviceInfo>();
   check_scenario(scenario, options);
-  const std::size_t ranks = gpus_in_use(scenario).size();
+  const std::size_t ranks = scenario.gpus_in_use().size();
   // More would bring the machine to its knees, and measure only its scheduler.
   constexpr std::size_t most_ranks_per_core = 8;
   const std::size_t most = cuda ? devices.size() : most_ranks_per_core * usable_cores();
@@ -89,7 +78,7 @@ std::vector<Seat> check_this_machine(const Scenario& scenario, const Options& op
 
 std::vector<Seat> seats_for(const Scenario& scenario, const Options& options, const std::vector<std::string>& hosts) {
   try {
-    return seat_ranks(scenario.cluster, gpus_in_use(scenario), hosts);
+    return seat_ranks(scenario.cluster, scenario.gpus_in_use(), hosts);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", options.scenario, error.what()));
   }

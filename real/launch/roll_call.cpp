@@ -1,6 +1,7 @@
 #include "real/launch/roll_call.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

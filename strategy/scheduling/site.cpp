@@ -1,6 +1,7 @@
 #include "strategy/scheduling/site.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "study/plan/launch.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

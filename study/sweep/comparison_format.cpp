@@ -1,6 +1,7 @@
 #include "study/sweep/comparison_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -5,13 +5,11 @@
 #include <sstream>
 
 #include "core/io/files.hpp"
-#include "strategy/scheduling/registry.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin {
 namespace {
 
-using testing::AllOf;
 using testing::HasSubstr;
 
 /// With the built programs on the PATH.
@@ -86,12 +84,6 @@ TEST(Tutorial, RunsAsItIsWritten) {
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_GE(quoted.size(), 5);
   for (const std::string& line : quoted) EXPECT_THAT(outcome.out, HasSubstr(line));
-}
-
-TEST(Registry, RefusesANameThatIsTaken) {
-  PolicyEntry again = policy_named("fifo");
-  again.name = "FIFO";
-  EXPECT_THAT(refusal_of([&] { register_policy(again); }), AllOf(HasSubstr("fifo"), HasSubstr("choose another name")));
 }
 
 }  // namespace

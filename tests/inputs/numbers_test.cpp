@@ -7,11 +7,11 @@
 #include <regex>
 #include <set>
 
-#include "cli/scenario_file.hpp"
 #include "core/error.hpp"
 #include "core/format/result_format.hpp"
 #include "core/format/scenario_format.hpp"
 #include "sim/simulate.hpp"
+#include "study/scenarios.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin {
@@ -46,9 +46,7 @@ void collect(const Field& field, const Place& place, const std::string& kind, Pl
   }
 }
 
-Scenario read(const Json& json) {
-  return read_scenario({json, "example", source_path("scenarios")}, all_job_readers());
-}
+Scenario read(const Json& json) { return make_scenario(json, source_path("scenarios")); }
 
 const Places& places() {
   static const Places all = [] {

@@ -3,6 +3,7 @@
 #include <boost/algorithm/string.hpp>
 #include <boost/locale/encoding_utf.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <regex>

@@ -101,6 +101,12 @@ TEST(Contention, TwoRingsOnOneNicTakeTwiceAsLong) {
   EXPECT_NEAR(gradient_passes(two_nics, 4 * 12), 0.5, 0.01);
 }
 
+TEST(Contention, SeveralNicsGiveAGpuNoMoreThanItsPcieLink) {
+  const Overrides nodes{"cluster.nodes.0.count=2", "cluster.nodes.0.gpus=1", "cluster.nodes.0.nics=8",
+                        R"(cluster.nodes.0.gpu={"base": "H100", "pcie_bandwidth": "2GB/s"})"};
+  EXPECT_NEAR(gradient_passes(nodes, 4 * 24), 0.5, 0.01);
+}
+
 TEST(Contention, TwoStagesShareASpineByMaxMinFairness) {
   // Each pipeline has a leaf. Stage 1 starts its 6.4 GB one backward pass, of 8 s, before stage 0; at 0.5 GB/s they
   // meet.

@@ -1,6 +1,7 @@
 #include "viz/viewer/knobs.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -155,6 +155,7 @@ void Ledger::start(const Decisions::Start& start, bool takes_turns) {
     pause(job, site_.settings().preemption_cost);
   } else {
     outcome.start = std::max(now_, site_.job(job).submit);
+    pause(job, site_.settings().start_cost);
   }
   account.waiting = false;
   account.has_run = true;

@@ -110,7 +110,7 @@ class AdaptiveGpu final : public Policy {
 
   [[nodiscard]] Seconds restart_cost(JobId job, const View& view) const {
     if (view.allocation(job) != nullptr) return settings_.migration_cost;
-    return view.progress(job).restarts > 0 ? settings_.preemption_cost : Seconds();
+    return view.progress(job).restarts > 0 ? settings_.preemption_cost : settings_.start_cost;
   }
 
   [[nodiscard]] Prospect prospect_of(JobId job, const View& view) const {
