@@ -30,23 +30,30 @@ std::string shown(const fs::path& path) { return printable(path.string(), PATH_M
   throw InputError(fmt::format("{}: cannot write this ({}); choose a writable folder with room", shown(path), cause));
 }
 
-/// While this lasts, Ctrl-C and its like wait.
+volatile std::sig_atomic_t waiting_signal = 0;
+
+/// While this lasts, Ctrl-C and its like wait. Blocking them would not do: a library's thread would take them.
 class Uninterrupted {
  public:
   Uninterrupted() {
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ}) sigaddset(&held, signal);
-    pthread_sigmask(SIG_BLOCK, &held, &before_);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+      // A program that handles or ignores one is not ended by it.
+      if (struct sigaction now{}; sigaction(signal, nullptr, &now) != 0 || now.sa_handler != SIG_DFL) continue;
+      static_cast<void>(std::signal(signal, [](int number) { waiting_signal = number; }));
+      held_.push_back(signal);
+    }
   }
   Uninterrupted(const Uninterrupted&) = delete;
   Uninterrupted(Uninterrupted&&) = delete;
   Uninterrupted& operator=(const Uninterrupted&) = delete;
   Uninterrupted& operator=(Uninterrupted&&) = delete;
-  ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  ~Uninterrupted() {
+    for (const int signal : held_) static_cast<void>(std::signal(signal, SIG_DFL));
+    if (!held_.empty() && waiting_signal != 0) static_cast<void>(std::raise(waiting_signal));
+  }
 
  private:
-  sigset_t before_{};
+  std::vector<int> held_;
 };
 
 /// A link stays, and the file that it leads to is replaced.

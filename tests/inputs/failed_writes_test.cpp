@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <set>
+#include <thread>
 
 #include "core/error.hpp"
 #include "core/io/descriptor.hpp"
@@ -57,6 +58,8 @@ class FailedWrites : public testing::Test {
   [[noreturn]] void write_with_ctrl_c() const {
     const Descriptor folder(open(scratch.path().c_str(), O_RDONLY));
     static_cast<void>(std::signal(SIGINT, SIG_DFL));
+    // The program has such an idle thread, of its BLAS library.
+    std::thread(pause).detach();
     fcntl(folder.number(), F_SETSIG, SIGINT);
     if (fcntl(folder.number(), F_NOTIFY, DN_CREATE) != 0) _exit(no_notices);
     write_and_exit();

@@ -7,12 +7,13 @@
 #include <regex>
 #include <set>
 
-#include "cli/scenario_file.hpp"
 #include "core/error.hpp"
 #include "core/format/result_format.hpp"
 #include "core/format/scenario_format.hpp"
 #include "sim/simulate.hpp"
+#include "strategy/scheduling/registry.hpp"
 #include "tests/support/support.hpp"
+#include "traces/job_traces.hpp"
 
 namespace gputwin {
 namespace {
@@ -47,7 +48,7 @@ void collect(const Field& field, const Place& place, const std::string& kind, Pl
 }
 
 Scenario read(const Json& json) {
-  return read_scenario({json, "example", source_path("scenarios")}, all_job_readers());
+  return read_scenario({json, "example", source_path("scenarios")}, {read_job_source, complete_scheduler});
 }
 
 const Places& places() {
