@@ -15,15 +15,17 @@ include(${root}/cmake/EmbedData.cmake)
 file(GLOB data CONFIGURE_DEPENDS ${root}/core/catalogue/data/*.json)
 gputwin_embed_data(${PROJECT_BINARY_DIR}/data_files.cpp ${data})
 
-file(GLOB_RECURSE parsers CONFIGURE_DEPENDS
-  ${root}/core/*.cpp ${root}/traces/*.cpp ${root}/calibrate/import/*.cpp ${root}/study/sweep/matrix*.cpp)
-list(FILTER parsers EXCLUDE REGEX "/core/(format/[a-z_]*result|(format/)?timeline)[a-z_]*\\.cpp$")
-add_executable(gputwin-fuzz
-  entry.cpp parsers.cpp bounds.cpp ${parsers} ${root}/cost/measured_curve.cpp ${PROJECT_BINARY_DIR}/data_files.cpp)
-target_include_directories(gputwin-fuzz PRIVATE ${root})
-target_link_libraries(gputwin-fuzz PRIVATE fmt::fmt Boost::headers pugixml::pugixml ZLIB::ZLIB ${YAML_CPP})
-target_precompile_headers(gputwin-fuzz PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant> <fmt/format.h>)
-
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-target_compile_options(gputwin-fuzz PRIVATE -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS ${sanitizers})
-target_link_options(gputwin-fuzz PRIVATE ${sanitizers})
+add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations ${sanitizers})
+add_link_options(${sanitizers})
+
+# A library, so that only what the parsers use has to link.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  ${root}/core/*.cpp ${root}/traces/*.cpp ${root}/calibrate/import/*.cpp ${root}/study/sweep/matrix*.cpp)
+add_library(parsers STATIC ${sources} ${root}/cost/measured_curve.cpp ${PROJECT_BINARY_DIR}/data_files.cpp)
+target_include_directories(parsers PUBLIC ${root})
+target_link_libraries(parsers PUBLIC fmt::fmt Boost::headers pugixml::pugixml ZLIB::ZLIB ${YAML_CPP})
+target_precompile_headers(parsers PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant> <fmt/format.h>)
+
+add_executable(gputwin-fuzz entry.cpp parsers.cpp bounds.cpp)
+target_link_libraries(gputwin-fuzz PRIVATE parsers)
