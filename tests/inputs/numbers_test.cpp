@@ -11,8 +11,9 @@
 #include "core/format/result_format.hpp"
 #include "core/format/scenario_format.hpp"
 #include "sim/simulate.hpp"
-#include "study/scenarios.hpp"
+#include "strategy/scheduling/registry.hpp"
 #include "tests/support/support.hpp"
+#include "traces/job_traces.hpp"
 
 namespace gputwin {
 namespace {
@@ -46,7 +47,9 @@ void collect(const Field& field, const Place& place, const std::string& kind, Pl
   }
 }
 
-Scenario read(const Json& json) { return make_scenario(json, source_path("scenarios")); }
+Scenario read(const Json& json) {
+  return read_scenario({json, "example", source_path("scenarios")}, {read_job_source, complete_scheduler});
+}
 
 const Places& places() {
   static const Places all = [] {
