@@ -29,7 +29,8 @@ ImportHints hints_from(const ImportArguments& arguments) {
 }
 
 bool same_file(const fs::path& a, const fs::path& b) {
-  return fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
+  std::error_code missing;
+  return fs::equivalent(a, b, missing) || fs::absolute(a).lexically_normal() == fs::absolute(b).lexically_normal();
 }
 
 bool holds_cluster(const fs::path& path) {

@@ -87,6 +87,15 @@ Listing list_frameworks() {
   return {table.text(), data_file("frameworks").json()};
 }
 
+/// The keys of `scheduler` whose defaults it changes.
+std::vector<std::string> keys_set_by(const PolicyEntry& policy) {
+  std::vector<std::string> keys;
+  if (policy.round.positive()) keys.emplace_back("round");
+  if (policy.one_type) keys.emplace_back("mix_gpu_types");
+  return keys;
+}
+std::vector<std::string> keys_set_by(const PlacementEntry& /*placement*/) { return {}; }
+
 Listing list_policies() {
   Listing listing;
   const auto add = [&](const auto& entries, const std::string& key) {
@@ -94,7 +103,8 @@ Listing list_policies() {
     table.add({"scheduler." + key, "What it does"});
     for (const auto& entry : entries) {
       table.add({entry.name, entry.summary});
-      listing.json.push(Json::object({{"name", entry.name}, {"kind", key}, {"summary", entry.summary}}));
+      listing.json.push(Json::object(
+          {{"name", entry.name}, {"kind", key}, {"summary", entry.summary}, {"sets", keys_set_by(entry)}}));
     }
     return table.text();
   };

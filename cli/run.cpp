@@ -51,6 +51,10 @@ void run_command(const RunArguments& arguments, std::ostream& out, std::ostream&
     }
     std::ranges::move(viz::run_files(result, *simulation.timeline, times), std::back_inserter(files));
     write_files(*arguments.folder, files);
+    // That of an earlier run would pass for this one's.
+    if (std::error_code ignored;
+        !std::holds_alternative<JobList>(scenario.workload) && has_own_jobs_csv(*arguments.folder))
+      std::filesystem::remove(std::filesystem::path(*arguments.folder) / "jobs.csv", ignored);
   }
   out << (arguments.scenario.json ? result.indented()
                                   : describe_workload(scenario) + "\n" + summarize(simulation.result))

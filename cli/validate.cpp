@@ -47,6 +47,11 @@ bool validate_command(const ValidateArguments& arguments, std::ostream& out, std
   if (arguments.measured.empty() != arguments.step_time.has_value()) {
     throw InputError("give either what was measured (a run's folder, logs or traces) or --step-time");
   }
+  if (std::error_code missing;
+      arguments.folder && std::filesystem::exists(std::filesystem::path(*arguments.folder) / "result.json", missing)) {
+    throw InputError(fmt::format("--out {}: this would replace the report of the run there; choose another folder",
+                                 printable(*arguments.folder, 200)));
+  }
   const double tolerance = parse_tolerance(arguments.tolerance);
   const Scenario scenario = load_scenario(arguments.scenario);
   const Verdict comparison =

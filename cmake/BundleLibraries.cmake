@@ -3,7 +3,7 @@
 set(tree ${CPACK_TEMPORARY_DIRECTORY})
 find_program(PATCHELF patchelf REQUIRED)
 # Static libraries are of use only beside the development files of their dependencies.
-file(REMOVE_RECURSE ${tree}/include ${tree}/lib ${tree}/lib64 ${tree}/share/gputwin/own-policy)
+file(REMOVE_RECURSE ${tree}/include ${tree}/lib ${tree}/lib64)
 
 # What belongs to the machine: its C library, its display and graphics driver, its CUDA, and the MPI of its mpirun.
 set(machines_own "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util)\\.so" "^lib(E?GL|OpenGL|X|xcb|wayland|fontconfig)"

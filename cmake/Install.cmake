@@ -13,13 +13,14 @@ foreach(entry gputwin:programs gputwin-real:programs gputwin-measure:programs gp
     list(APPEND built_components ${component})
   endif()
 endforeach()
-foreach(folder scenarios traces/samples calibrate/samples)
+# Laid out as in the checkout, so that the paths in the examples and the links in the manual hold.
+foreach(folder docs scenarios traces/samples calibrate/samples core/catalogue/data packaging)
   install(DIRECTORY ${folder}/ DESTINATION share/gputwin/${folder} COMPONENT programs)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scenarios ${PROJECT_BINARY_DIR}/examples SYMBOLIC)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME gputwin COMPONENT programs)
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/gputwin COMPONENT programs)
-install(DIRECTORY docs DESTINATION share/doc/gputwin COMPONENT programs)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/gputwin COMPONENT programs)
+install(FILES LICENSE DESTINATION share/doc/gputwin RENAME copyright COMPONENT programs)
 
 if(NOT GPUTWIN_SIMULATOR)
   return()
@@ -38,4 +39,3 @@ configure_file(cmake/gputwin-config.cmake.in gputwin-config.cmake @ONLY)
 write_basic_package_version_file(gputwin-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/gputwin-config.cmake ${PROJECT_BINARY_DIR}/gputwin-config-version.cmake
   DESTINATION ${package_folder} COMPONENT development)
-install(DIRECTORY packaging/own-policy DESTINATION share/gputwin COMPONENT development)

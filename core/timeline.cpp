@@ -31,7 +31,8 @@ GpuTrack empty_track(const Cluster& cluster, int gpu, const std::string& remark)
       .name =
           fmt::format("{} {}{}", place_names({gpu}, cluster).front(), type, remark.empty() ? "" : " (" + remark + ")"),
       .facts = {{"node", cluster.node_name(place.node)}, {"card", static_cast<double>(card)}, {"type", type}}};
-  if (const SliceKind* slice = cluster.slice_kind(place.type)) track.facts.push_back({"slice", slice->profile});
+  if (const SliceKind* slice = cluster.slice_kind(place.type))
+    track.facts.insert(track.facts.end(), {{"slice", slice->profile}, {"size", cluster.size_of(gpu)}});
   return track;
 }
 

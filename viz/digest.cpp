@@ -10,6 +10,7 @@
 #include "core/format/version.hpp"
 #include "core/io/figure_text.hpp"
 #include "core/io/quantity_text.hpp"
+#include "core/io/text_table.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -53,8 +54,9 @@ void digest_training(const Field& result, Digest& digest) {
   add_figures(result, {{"step_time_s", "Step time"}, {"tokens_per_s", "Tokens a second"}}, digest);
   if (!result.has("tokens_per_s")) add_figures(result, {{"samples_per_s", "Samples a second"}}, digest);
   add_figures(result, {{"mfu", "MFU"}, {"peak_memory_bytes", "Peak memory"}}, digest);
-  if (digest.figures.empty()) result.fail_at("step_time_s", "this result has no figures; write it again");
-  if (result.has("fits") && !result["fits"].boolean()) digest.figures.back().remark = "DOES NOT FIT";
+
+  digest.figures.push_back({.label = "Fits in memory", .key = "fits", .value = result["fits"].boolean() ? 1.0 : 0.0});
+  digest.figures.back().is_usual = result["fits"].boolean();
   if (const auto range = result["step_time_range_s"].items(); range.size() == 2) {
     digest.figures.front().remark =
         fmt::format("{}{} to {}", digest.measured ? "" : "likely ", to_text(Seconds(number_in(range[0]))),
@@ -122,7 +124,13 @@ void digest_jobs(const Field& result, Digest& digest) {
                                   {"preemptions", "Preemptions"},
                                   {"energy_j", "Energy"},
                                   {"total_cost", "Cost"}}) {
-    if (figure_at(result, entry.first).value_or(0) > 0) add_figures(result, {entry}, digest);
+    if (const auto value = figure_at(result, entry.first))
+      digest.figures.push_back({entry.second, entry.first, *value, "", *value == 0});
+  }
+  for (const Field& rejection : result["rejected"].items()) {
+    digest.warnings.push_back(fmt::format("{} rejected: {}",
+                                          counted(static_cast<double>(rejection["jobs"].items().size()), "job"),
+                                          rejection["reason"].text()));
   }
   digest.bottleneck = job_bottleneck(result);
   BarChart& use = digest.charts.emplace_back(BarChart{"GPU time allocated", "utilization"});

@@ -43,6 +43,8 @@ struct Digest {
     std::string key;
     double value = 0;
     std::string remark;
+    /// Such as a count of zero: worth showing only beside a run where it differs.
+    bool is_usual = false;
   };
 
   std::string name;

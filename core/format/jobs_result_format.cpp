@@ -131,9 +131,9 @@ void add_jobs_figures(Json& json, const JobsResult& result) {
 }
 
 std::string write_jobs_csv(const JobsResult& result, const JobList& list, const Cluster& cluster) {
-  std::string text =
-      "id,submit_s,start_s,finish_s,gpus,placement,state,wait_s,jct_s,gpu_time_s,energy_j,preemptions,migrations,"
-      "failures,recorded_wait_s,user,partition,reason\n";
+  std::string text = std::string(jobs_csv_first_columns) +
+                     "wait_s,jct_s,gpu_time_s,energy_j,preemptions,migrations,"
+                     "failures,recorded_wait_s,user,partition,reason\n";
   const auto out = std::back_inserter(text);
   for (std::size_t index = 0; index < list.jobs.size(); ++index) {
     const Job& job = list.jobs[index];

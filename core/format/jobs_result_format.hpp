@@ -7,6 +7,8 @@
 
 namespace gputwin {
 
+inline constexpr std::string_view jobs_csv_first_columns = "id,submit_s,start_s,finish_s,gpus,placement,state,";
+
 void add_jobs_figures(Json& json, const JobsResult& result);
 /// A row for each job, safe to open in a spreadsheet.
 std::string write_jobs_csv(const JobsResult& result, const JobList& list, const Cluster& cluster);

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <climits>
+#include <fstream>
 
 #include "core/error.hpp"
+#include "core/format/jobs_result_format.hpp"
 #include "core/format/scenario_format.hpp"
 
 namespace gputwin {
@@ -15,11 +17,24 @@ OutputFile resolved_scenario_file(const Scenario& scenario, const std::filesyste
                                   const std::filesystem::path& folder) {
   OutputFile file{"scenario.json", write_scenario(scenario).indented()};
   std::error_code missing;
-  if (std::filesystem::equivalent(source, folder / file.name, missing) && read_text_file(source) != file.text) {
+  const auto refuse = [&](const std::filesystem::path& own) {
     throw InputError(
-        fmt::format("{}: --out {} would replace this file; choose another folder", source.string(), folder.string()));
-  }
+        fmt::format("{}: --out {} would replace this file; choose another folder", own.string(), folder.string()));
+  };
+  if (std::filesystem::equivalent(source, folder / file.name, missing) && read_text_file(source) != file.text)
+    refuse(source);
+  const std::filesystem::path jobs = folder / "jobs.csv";
+  if (std::holds_alternative<JobList>(scenario.workload) && std::filesystem::is_regular_file(jobs, missing) &&
+      !has_own_jobs_csv(folder))
+    refuse(jobs);
   return file;
+}
+
+bool has_own_jobs_csv(const std::filesystem::path& folder) {
+  std::error_code missing;
+  std::string header;
+  return std::filesystem::is_regular_file(folder / "jobs.csv", missing) &&
+         std::getline(std::ifstream(folder / "jobs.csv"), header) && header.starts_with(jobs_csv_first_columns);
 }
 
 std::string written_text(const std::vector<OutputFile>& files, const std::filesystem::path& folder) {

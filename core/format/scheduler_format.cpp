@@ -115,6 +115,7 @@ Scheduler read_scheduler(const Field& field) {
                "heterogeneity_aware",
                "mix_gpu_types",
                "enforce_time_limits",
+               "start_cost",
                "preemption_cost",
                "migration_cost",
                "cross_node_penalty",

@@ -67,7 +67,7 @@ void add_counters(std::string& text, const std::vector<Counter>& counters) {
 std::string write_timeline(const Timeline& timeline) {
   const Json about = Json::object({{"version", timeline_version},
                                    {"gpus", timeline.gpus},
-                                   {"gpus_shown", static_cast<int>(timeline.tracks.size())},
+                                   {"tracks", static_cast<int>(timeline.tracks.size())},
                                    {"abridged", timeline.abridged}});
   std::string text = fmt::format("{{\"displayTimeUnit\":\"ms\",\"gputwin\":{},\"traceEvents\":[\n", about.compact());
   // Perfetto keeps process 0 for the idle task, and wants thread numbers unique across processes.

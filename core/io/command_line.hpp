@@ -71,6 +71,8 @@ int exit_status_of(Run run) {
     return fail("error: ", error, 2);
   } catch (const MissingComponent& error) {
     return fail("error: ", error, 3);
+  } catch (const std::bad_alloc&) {
+    return fail("error: ", std::runtime_error("out of memory; use a smaller scenario, or raise the limit"), 4);
   } catch (const std::exception& error) {
     return fail("internal error: ", error, 4);
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/error.hpp"
+#include "core/format/out_folder.hpp"
 #include "core/io/files.hpp"
 
 namespace gputwin::real {
@@ -23,8 +24,9 @@ void set_earlier_result_aside(const fs::path& folder) {
   // The ranks may be about to read scenario.json, so it is copied.
   write_files(aside, {{std::string(own_folder_mark), ""}});
   fs::copy_file(folder / "scenario.json", aside / "scenario.json", error);
-  for (const char* name : {"result.json", "timeline.json", "report.html", "jobs.csv", "run.json"})
+  for (const char* name : {"result.json", "timeline.json", "report.html", "run.json"})
     fs::rename(folder / name, aside / name, error);
+  if (has_own_jobs_csv(folder)) fs::rename(folder / "jobs.csv", aside / "jobs.csv", error);
   if (fs::exists(folder / "jobs" / own_folder_mark, error)) fs::rename(folder / "jobs", aside / "jobs", error);
 }
 

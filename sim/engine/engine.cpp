@@ -104,6 +104,8 @@ class Engine::Platform {
   [[nodiscard]] bool has_links(int route) const { return !routes_[route].empty(); }
 
   void start_flow(int route, Bytes bytes, Bandwidth limit, Callback on_arrival) {
+    constexpr Bytes largest(1e18);
+    if (bytes > largest) throw InputError("a transfer is over 1 EB; check the sizes and their units");
     zone_->route_next_over(routes_[route]);
     // A flow of no bytes would never arrive.
     const auto size = static_cast<std::uint64_t>(std::max(1.0, std::ceil(bytes.value())));

@@ -102,6 +102,18 @@ class TrackWriter {
   std::map<std::pair<int, int>, std::vector<Activity>> activities_;
 };
 
+std::size_t spans_in(const StepRecord& record, const StepModel& model, const std::map<GpuId, int>& gpus) {
+  std::map<std::pair<int, int>, std::size_t> counts;
+  for (const Activity& activity : record.activities) ++counts[{activity.worker, activity.channel}];
+  std::size_t spans = 0;
+  for (const auto& [gpu, worker] : gpus) {
+    const int timed = model.class_of_worker[worker];
+    spans += counts[{timed, Activity::none}];
+    for (const int channel : model.workers[timed].channels) spans += counts[{Activity::none, channel}];
+  }
+  return spans;
+}
+
 /// For each GPU type, of the fullest GPU shown.
 void add_memory_counters(const SimulatedStep& step, const std::map<GpuId, int>& gpus, TrackWriter& writer,
                          Timeline& timeline) {
@@ -114,7 +126,7 @@ void add_memory_counters(const SimulatedStep& step, const std::map<GpuId, int>& 
   }
   for (const auto& [type, worker] : fullest) {
     timeline.counters.push_back(
-        memory_counter("memory of the fullest " + type, role_of(worker), use_of(worker), writer.passes_of(worker)));
+        memory_counter(type + " memory", role_of(worker), use_of(worker), writer.passes_of(worker)));
   }
 }
 
@@ -122,12 +134,16 @@ void add_memory_counters(const SimulatedStep& step, const std::map<GpuId, int>& 
 
 Timeline record_timeline(const SimulatedStep& step, TimelineSize size) {
   const auto gpus = choose_gpus(step, size.gpus);
-  // A GPU has its compute lane, and about as many spans again on each of two streams.
+  // Few lanes are busy. Where many are, they each get less.
   constexpr std::size_t busy_lanes = 3;
   Recording recording{.workers = std::vector<bool>(step.model.workers.size()),
-                      .most_activities = size.spans() / busy_lanes / gpus.size()};
+                      .most_activities = size.spans() / gpus.size()};
   for (const auto& [gpu, worker] : gpus) recording.workers[step.model.class_of_worker[worker]] = true;
-  const StepRecord record = run_step(step.model, recording);
+  StepRecord record = run_step(step.model, recording);
+  if (spans_in(record, step.model, gpus) > size.spans()) {
+    recording.most_activities /= busy_lanes;
+    record = run_step(step.model, recording);
+  }
   TrackWriter writer(step, record);
 
   Timeline timeline{.abridged = record.abridged};

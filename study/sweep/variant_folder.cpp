@@ -20,6 +20,7 @@ constexpr int refused_status = 2;
 constexpr const char* status_file = "status.json";
 constexpr const char* result_file = "result.json";
 constexpr const char* unfinished_result_file = ".result.json";
+constexpr const char* earlier_result_file = "earlier-result.json";
 constexpr const char* log_file = "log.txt";
 
 OutputFile status_output(const VariantStatus& status) {
@@ -83,20 +84,18 @@ std::string VariantFolder::failure() const {
                                 : std::string(trimmed(fmt::format("exit status {} {}", *known->exit_status, last)));
 }
 
-void VariantFolder::forget_result() const {
-  std::error_code ignored;
-  for (const char* file : {status_file, result_file, log_file, "scenario.json"}) fs::remove(path_ / file, ignored);
-}
-
 void VariantFolder::prepare(const VariantStatus& status, const std::string& scenario) const {
-  forget_result();
-  write_files(path_, {{"scenario.json", scenario}, status_output(status)});
+  write_files(path_, {status_output(status), {"scenario.json", scenario}});
+  std::error_code ignored;
+  fs::rename(path_ / result_file, path_ / earlier_result_file, ignored);
+  fs::remove(path_ / log_file, ignored);
 }
 
 void VariantFolder::refuse(VariantStatus status, const std::string& error) const {
-  forget_result();
   status.exit_status = refused_status;
-  write_files(path_, {{log_file, fmt::format("error: {}\n", error)}, status_output(status)});
+  write_files(path_, {status_output(status), {log_file, fmt::format("error: {}\n", error)}});
+  std::error_code ignored;
+  for (const char* file : {result_file, "scenario.json"}) fs::remove(path_ / file, ignored);
 }
 
 int VariantFolder::execute(const fs::path& program) const {
@@ -113,6 +112,7 @@ int VariantFolder::execute(const fs::path& program) const {
   write_files(path_, files);
   std::error_code ignored;
   fs::remove(path_ / unfinished_result_file, ignored);
+  if (exit_status == 0) fs::remove(path_ / earlier_result_file, ignored);
   return exit_status;
 }
 

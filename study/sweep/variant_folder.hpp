@@ -38,7 +38,7 @@ class VariantFolder {
   /// Why it has no result, in one line.
   [[nodiscard]] std::string failure() const;
 
-  /// Drops any earlier result.
+  /// Sets any earlier result aside, until there is a new one.
   void prepare(const VariantStatus& status, const std::string& scenario) const;
   /// For a variant whose scenario is not valid.
   void refuse(VariantStatus status, const std::string& error) const;
@@ -46,8 +46,6 @@ class VariantFolder {
   [[nodiscard]] int execute(const std::filesystem::path& program) const;
 
  private:
-  void forget_result() const;
-
   std::filesystem::path path_;
 };
 

@@ -67,6 +67,20 @@ TEST(Run, NeverWritesOverItsOwnInput) {
   EXPECT_EQ(read_text_file(path), text);
 }
 
+TEST(Run, ReplacesItsOwnJobsCsvAndNeverATrace) {
+  const Scratch scratch;
+  const std::string scenario =
+      scratch.write("s.json", R"({"cluster": {"nodes": [{"gpu": "T4"}]}, "jobs": {"trace": "jobs.csv"}})");
+  const std::string trace = scratch.write("jobs.csv", "id,duration\na,5\n");
+  EXPECT_THAT(run_gputwin({"run", scenario, "--out", scratch.path()}).err, HasSubstr("would replace"));
+  EXPECT_EQ(run_gputwin({"run", "desk", "--out", scratch.path()}).status, 0);
+  EXPECT_EQ(read_text_file(trace), "id,duration\na,5\n");
+  for (const std::string& name : {scenario, scenario, example("desk")})
+    EXPECT_EQ(run_gputwin({"run", name, "--out", scratch.path("out")}).status, 0);
+  EXPECT_FALSE(std::filesystem::exists(scratch.path("out/jobs.csv")));
+  EXPECT_EQ(run_gputwin({"validate", "desk", scratch.path("out"), "--out", scratch.path("out")}).status, 2);
+}
+
 TEST(Commands, AnswerBadUsageWithStatusTwoAndOneLine) {
   const std::vector<std::vector<std::string>> misuses{{"run"},
                                                       {"rnu", example("desk")},

@@ -29,7 +29,7 @@ constexpr auto scenarios = std::to_array<std::string_view>({
     R"({"cluster": {"nodes": [{"gpu": "H100", "gpus": 2}]}, "collective": {"op": "all_reduce", "bytes": 1024}})",
     R"({"cluster": {"nodes": [{"gpu": "H100", "gpus": 2}]}, "replay": {"trace": "real/traces/made-up-step.json"}})",
     R"({"cluster": {"nodes": [{"gpu": "A100-SXM4-40GB", "gpus": 8,
-                               "mig": {"config": "clusters/mig-layouts.yaml", "layout": "all-1g.5gb"}}]},
+                               "mig": {"config": "clusters/mig-layouts.yaml", "layout": "thirds"}}]},
         "scheduler": {"priority": {}, "profiling": {}, "gang": {}, "checkpoint": {"interval": "1h", "cost": "1s"}},
         "jobs": {"list": [{"duration": 9, "phases": [{"cpu": 1}, {"gpu": 1}]}, {"duration": 9, "phases": {"cpu": 1, "gpu": 1}}],
                  "rules": [{"match": {}, "set": {}}], "skipped": [{"reason": "x", "count": 1, "first": "y"}]}})",

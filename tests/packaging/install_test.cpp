@@ -66,8 +66,8 @@ TEST_F(Installing, GivesAProgramThatFindsEveryExampleAndItsFiles) {
 
 TEST_F(Installing, LetsAnOutsideProgramRegisterAPolicy) {
   install();
-  run({GPUTWIN_CMAKE, "-S", prefix + "/share/gputwin/own-policy", "-B", "outside", "-DCMAKE_PREFIX_PATH=" + prefix,
-       std::string("-DCMAKE_CXX_COMPILER=") + GPUTWIN_COMPILER});
+  run({GPUTWIN_CMAKE, "-S", prefix + "/share/gputwin/packaging/own-policy", "-B", "outside",
+       "-DCMAKE_PREFIX_PATH=" + prefix, std::string("-DCMAKE_CXX_COMPILER=") + GPUTWIN_COMPILER});
   run({GPUTWIN_CMAKE, "--build", "outside"});
   // (300 + 400 + 420) / 3, and (20 + 120 + 420) / 3.
   EXPECT_EQ(output_of({"outside/own-policy"}), "fifo: 373 s\nshortest-first: 187 s\n");

@@ -89,6 +89,12 @@ TEST(Srtf, PreemptsAndPaysForIt) {
   EXPECT_EQ(result.preemptions, 1);
 }
 
+TEST(Srtf, PaysTheStartCostAtEveryStart) {
+  const Replayed result = replay(one_gpu, R"([{"duration": 100}, {"submit": 10, "duration": 20}])",
+                                 {"scheduler.policy=srtf", "scheduler.start_cost=3"});
+  EXPECT_THAT(result.finishes(), are_near({100 + 20 + 3 * 3, 10 + 3 + 20}));
+}
+
 TEST(Las, TakesTurnsInRounds) {
   EXPECT_THAT(replay(one_gpu, R"([{"duration": 30, "replicas": 2}])", {"scheduler.policy=las", "scheduler.round=10"})
                   .finishes(),

@@ -71,7 +71,7 @@ INSTANTIATE_TEST_SUITE_P(
                    {"Bottleneck", "Time of the mean GPU", "Memory of the fullest GPU", "backward 3", "and 1 alike"}},
         ReportCase{"Jobs",
                    {"run", "jobs.json"},
-                   {"Jobs within a time", "Utilisation", "Queue", "GPU power", "by user", "105 s"}},
+                   {"Jobs within a time", "Utilisation", "Queued", "GPU power", "by user", "105 s"}},
         ReportCase{"Collective", {"run", source_path("scenarios/all-reduce.json")}, {"Bus bandwidth", "all_reduce of"}},
         ReportCase{
             "Replay", {"run", source_path("scenarios/real/replay.json")}, {"As recorded", "of the critical path"}},

@@ -62,6 +62,15 @@ TEST(Rows, PutSlicesUnderTheirCardAndFold) {
   EXPECT_EQ(visible_labels(rows), labels);
 }
 
+TEST(Rows, CountTheCardsOfAClusterThatIsCutAnew) {
+  const auto run = simulate_run(GPUTWIN_PROGRAM, {source_path("scenarios/mig-reconfigure.json")});
+  EXPECT_EQ(run.trace.cards, 8);
+  EXPECT_EQ(run.trace.omissions(), "");
+  const std::vector<Digest::Figure> figures = run.digest.value_or(Digest{}).figures;
+  EXPECT_NEAR(run.trace.mean_busy_share(run.trace.period),
+              std::ranges::find(figures, "gpu_utilization", &Digest::Figure::key)->value, 0.01);
+}
+
 TEST(Search, NeedsEveryWordAndFiltersTheRows) {
   Scene scene = scene_of(run_of(small_pipeline));
   scene.search("FORWARD");
@@ -134,6 +143,20 @@ TEST(WhatIf, PutsEachNewRunBesideTheFirstAndKeepsItOnAnError) {
   simulate_change(what_if, scene, "new NIC rate", "fast");
   EXPECT_THAT(what_if.error(), HasSubstr("nic_bandwidth"));
   EXPECT_EQ(scene.panes[1].run.title, "with pp 4, old GPU H100-SXM5-80GB");
+}
+
+TEST(WhatIf, ReachesIntoTheUnequalPipelinesOfAResolvedScenario) {
+  const Scratch scratch;
+  ASSERT_EQ(run_gputwin({"run", "mixed-balanced", "--out", scratch.path()}).status, 0);
+  Scene scene = scene_of(load_run(scratch.path()));
+  WhatIf what_if(GPUTWIN_PROGRAM, scene.panes[0].run);
+  simulate_change(what_if, scene, "microbatch", "2");
+  ASSERT_EQ(scene.panes.size(), 2) << what_if.error();
+  EXPECT_LT(headline_of(scene.panes[1]), headline_of(scene.panes[0]));
+  simulate_change(what_if, scene, "tp", "1");
+  EXPECT_EQ(what_if.error(), "");
+  EXPECT_THAT(figure_differences(scene.panes[0].run, scene.panes[1].run),
+              testing::Contains(testing::FieldsAre("Fits in memory", "fits", 1, 0)));
 }
 
 TEST(WhatIf, OffersThePoliciesOfTheSimulator) {

@@ -102,8 +102,8 @@ TEST(Trace, HasCountersThatAddUpToTheResult) {
   EXPECT_NEAR(counter_named(trace, "GPUs computing").mean(trace.period), 100 * (compute / result.step_time), 1);
   EXPECT_NEAR(Watts(counter_named(trace, "mean GPU power").mean(trace.period)) * result.step_time * 4 / result.energy,
               1, 0.02);
-  EXPECT_NEAR(gibibytes(counter_named(trace, "memory of the fullest H100").most) / result.gpu_types[0].memory.total(),
-              1, 1e-5);
+  EXPECT_NEAR(gibibytes(counter_named(trace, "H100-SXM5-80GB memory").most) / result.gpu_types[0].memory.total(), 1,
+              1e-5);
   // Only the 16 messages of 8 MiB cross the network.
   const Bytes sent =
       gigabytes_per_second(counter_named(trace, "load via the NICs").mean(trace.period)) * result.step_time * 4;

@@ -84,13 +84,8 @@ class RealWindow : public testing::Test {
     input({"mousemove_relative", "--", fmt::format("{:.0f}", (to - from) * (at(run, "right") - at(run, "left"))), "0"});
   }
 
-  void type_into(const std::string& key, const std::string& text) const {
-    input({"key", key});
-    state_when("a text field", [](const Field& now) { return now["typing"].boolean(); });
-    input({"type", text});
-    input({"key", "Return"});
-    state_when("the text entered", [](const Field& now) { return !now["typing"].boolean(); });
-  }
+  /// As fast as can be, so that the letters come before the field that they are for is open.
+  void enter(const std::string& text) const { input({"type", "--delay", "1", text + "\n"}); }
 
  private:
   std::jthread start(std::vector<std::string> words, const std::string& name) {
@@ -140,9 +135,10 @@ TEST_F(RealWindow, SelectsSearchesAndFolds) {
   EXPECT_EQ(clicked["name"].text(), "backward 1");
   EXPECT_THAT(clicked["GPU"].text(), HasSubstr("old-0:0"));
 
-  type_into("slash", "forward 3 a100");
-  const Field found =
-      state_when("a match", [](const Field& now) { return now["selection"]["name"].text() == "forward 3"; });
+  enter("/forward 3 a100");
+  const Field found = state_when("a match", [](const Field& now) {
+    return now["selection"]["name"].text() == "forward 3" && !now["typing"].boolean();
+  });
   EXPECT_EQ(found["search"].text(), "forward 3 a100");
   EXPECT_EQ(at(found, "matches"), 2);
   EXPECT_EQ(shown_in(found).length(), trace.period.length()) << "typed letters acted as shortcuts";
@@ -161,7 +157,7 @@ TEST_F(RealWindow, SelectsSearchesAndFolds) {
 }
 
 TEST_F(RealWindow, SimulatesAWhatIf) {
-  type_into("i", "cluster.nodes.1.gpu=H100");
+  enter("icluster.nodes.1.gpu=H100");
   const auto runs =
       state_when("a second run", [](const Field& now) { return now["runs"].items().size() == 2; })["runs"].items();
   EXPECT_EQ(runs[1]["title"].text(), "with cluster.nodes.1.gpu=H100");

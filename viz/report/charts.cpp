@@ -66,7 +66,8 @@ class Frame {
     if (!(last_ > first_)) first_ = last_ > 0 ? last_ / 10 : 0;
     if (!(last_ > first_)) last_ = first_ + 1;
     constexpr double widest_ratio = 1e6;
-    if (logarithmic_) first_ = std::max(first_, last_ / widest_ratio);
+    // Room on the left tells the least time from none.
+    if (logarithmic_) first_ = std::max(first_ / 3, last_ / widest_ratio);
     levels_ = number_ticks(largest, 5);
   }
 
@@ -103,7 +104,9 @@ class Frame {
                             {10, "10 s"},   {60, "1 min"},   {600, "10 min"},  {3600, "1 h"},
                             {21600, "6 h"}, {86400, "1 d"},  {864000, "10 d"}, {8640000, "100 d"}};
     std::erase_if(ticks, [this](const Tick& tick) { return tick.value < first_ || tick.value > last_; });
-    if (ticks.size() < 2) return {{first_, to_text(Seconds(first_))}, {last_, to_text(Seconds(last_))}};
+    std::erase_if(ticks, [this](const Tick& tick) { return x(tick.value) < left + 40; });
+    if (ticks.size() < 2) ticks = {{last_, to_text(Seconds(last_))}};
+    ticks.push_back({first_, "≤ " + to_text(Seconds(first_))});
     return ticks;
   }
 
@@ -144,7 +147,7 @@ std::string chart_html(const LineChart& chart) {
     // The first is wider, so that it shows where another lies on it.
     svg += fmt::format(R"(<path fill="none" stroke="{}" stroke-width="{}" d="{}"/>)", css_colour(colour_of("", index)),
                        index == 0 && chart.lines.size() > 1 ? 3 : 1.5, path);
-    if (chart.lines.size() > 1) legend += swatch(line.name, colour_of("", index));
+    if (!line.name.empty()) legend += swatch(line.name, colour_of("", index));
   }
   return fmt::format(
       R"(<figure class="half"><figcaption>{0}</figcaption><div class="legend">{1}</div><svg role="img" aria-label="{0}" viewBox="0 0 {2} {3}">{4}</svg></figure>)",

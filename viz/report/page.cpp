@@ -36,9 +36,11 @@ void Page::add_verdict(std::string_view label, std::string_view text) {
 
 void Page::add_figures(const std::vector<Digest::Figure>& figures) {
   std::string html = R"(<div class="figures">)";
-  for (const auto& [label, key, value, remark] : figures)
+  for (const auto& [label, key, value, remark, is_usual] : figures) {
+    if (is_usual) continue;
     html += fmt::format("<div>{}<b>{}</b><small>{}</small></div>", escaped(label), figure_text(key, value),
                         escaped(remark));
+  }
   add(html + "</div>");
 }
 

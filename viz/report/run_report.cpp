@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/error.hpp"
 #include "core/format/timeline_format.hpp"
 #include "core/jobs_result.hpp"
 #include "viz/trace/reader.hpp"
@@ -11,7 +12,7 @@ namespace {
 
 constexpr std::size_t most_points = 400;
 
-LineChart::Line distribution(std::string name, std::vector<Seconds> times) {
+LineChart::Line distribution(std::string name, std::vector<Seconds> times, Seconds longest) {
   std::ranges::sort(times);
   LineChart::Line line{std::move(name), {{times.front().value(), 0}}};
   const std::size_t points = std::min(times.size(), most_points);
@@ -20,6 +21,7 @@ LineChart::Line distribution(std::string name, std::vector<Seconds> times) {
     line.points.emplace_back(times[done - 1].value(),
                              100.0 * static_cast<double>(done) / static_cast<double>(times.size()));
   }
+  line.points.emplace_back(longest.value(), 100);
   return line;
 }
 
@@ -44,20 +46,23 @@ LineChart series_chart(const Field& series, std::string title,
 void add_job_charts(const Field& series, const JobTimes& jobs, Page& page) {
   if (jobs.completions.empty()) return;
   page.add_heading("Jobs");
-  page.add_chart(LineChart{"Jobs within a time, %",
-                           {distribution("completion time", jobs.completions), distribution("wait", jobs.waits)},
-                           true});
+  const Seconds longest = std::ranges::max(jobs.completions);
+  page.add_chart(
+      LineChart{"Jobs within a time, %",
+                {distribution("completion time", jobs.completions, longest), distribution("wait", jobs.waits, longest)},
+                true});
   page.add_chart(series_chart(series, "Utilisation, GPUs",
                               {{"busy_gpus", "allocated"},
                                {"active_gpus", "in kernels"},
                                {"stranded_gpus", "idle on nodes in use"},
                                {"failed_gpus", "failed"}}));
-  page.add_chart(series_chart(series, "Queue, jobs", {{"queue_length", "queued"}, {"running_jobs", "running"}}));
-  page.add_chart(series_chart(series, "GPU power, W", {{"gpu_power_w", "power"}}));
+  page.add_chart(
+      series_chart(series, "Queued and running jobs", {{"queue_length", "queued"}, {"running_jobs", "running"}}));
+  page.add_chart(series_chart(series, "GPU power, W", {{"gpu_power_w", "all GPUs"}}));
 }
 
 LineChart counter_chart(const TraceCounter& counter, Period period) {
-  LineChart::Line line{counter.name};
+  LineChart::Line line;
   for (std::size_t point = 0; point < most_points; ++point) {
     const Period part{period.at(static_cast<double>(point) / most_points),
                       period.at(static_cast<double>(point + 1) / most_points)};
@@ -104,10 +109,17 @@ std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, 
   std::vector<OutputFile> files;
   files.push_back({"timeline.json", write_timeline(timeline)});
   const Field figures(result, "the result");
-  const Digest digest = digest_of(figures);
-  Page page = opening ? std::move(*opening) : Page(digest.name, digest.kind);
-  add_run(figures, read_trace_text(files.front().text), jobs, page);
-  files.push_back({"report.html", page.html()});
+  std::optional<Page> page = std::move(opening);
+  try {
+    const Digest digest = digest_of(figures);
+    if (!page) page.emplace(digest.name, digest.kind);
+    add_run(figures, read_trace_text(files.front().text), jobs, *page);
+  } catch (const InputError& error) {
+    // A run that may have taken hours is not lost for want of a picture.
+    if (!page) page.emplace("", "A run");
+    page->add_list({std::string("The report ends here: ") + error.what()}, true);
+  }
+  files.push_back({"report.html", page->html()});
   files.push_back({"result.json", result.indented()});
   return files;
 }

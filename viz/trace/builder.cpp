@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/error.hpp"
@@ -83,6 +84,7 @@ void TraceBuilder::add_label(const TraceEvent& event) {
     gpu.type = text_of(trace_, event.notes, "type");
     gpu.slice = text_of(trace_, event.notes, "slice");
     gpu.notes = event.notes;
+    if (const Note* size = trace_.find(event.notes, "size")) gpu.size = std::clamp(size->number, 0.0, 1.0);
     if (const Note* card = trace_.find(event.notes, "card"))
       gpu.card = static_cast<int>(std::clamp<double>(card->number, 0, limits::gpus_per_node));
   }
@@ -126,13 +128,15 @@ void TraceBuilder::finish_lanes() {
       span.start = std::max(span.start, reached);
       reached = span.end = std::max(span.start, span.end);
       lane.busy_before.push_back(lane.busy_before.back() + (span.end - span.start));
-      trace_.kinds[span.kind].time += span.end - span.start;
+      trace_.kinds[span.kind].time += (span.end - span.start) * trace_.gpus[lane.gpu].size;
       if (span.notes.critical) lane.critical.push_back(index);
     }
     if (lane.spans.empty()) continue;
     trace_.period = {std::min(trace_.period.from, lane.spans.front().start), std::max(trace_.period.to, reached)};
   }
+  std::set<std::pair<std::string, int>> cards;
   for (TraceGpu& gpu : trace_.gpus) {
+    if (gpu.node.empty() || cards.emplace(gpu.node, gpu.card).second) ++trace_.cards;
     std::ranges::copy_if(gpu.lanes, std::back_inserter(gpu.work),
                          [&](int lane) { return holds_work(trace_, trace_.lanes[lane]); });
     if (gpu.work.empty()) gpu.work = gpu.lanes;

@@ -120,15 +120,15 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
   /// RapidJSON 1.1 overflows on some exponents, so numbers are converted here.
   bool RawNumber(const char* letters, rapidjson::SizeType length, bool /*copy*/) {
-    constexpr double largest = 1e18;
+    constexpr double largest = 1e24;
     double value = 0;
     if (std::from_chars(letters, letters + length, value).ec != std::errc() || std::abs(value) > largest)
       throw InputError(fmt::format("the number of \"{}\" is out of range; write the timeline again", printable(key_)));
     if (in_argument()) add_note(none, value);
     if (section_ == Section::about) read_about(value);
     if (!in_event()) return true;
-    if (is("pid")) event_.process = std::llround(value);
-    if (is("tid")) event_.thread = std::llround(value);
+    if (is("pid")) event_.process = identifier(value);
+    if (is("tid")) event_.thread = identifier(value);
     if (is("ts")) event_.start = microseconds(value);
     if (is("dur")) event_.duration = microseconds(value);
     return true;
@@ -148,6 +148,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
         R"(gputwin did not write this; {}. A profiler's trace opens through a scenario with "replay")", mend));
   }
 
+  static std::int64_t identifier(double value) { return std::llround(std::clamp(value, -1e18, 1e18)); }
   [[nodiscard]] bool is(std::string_view key) const { return key_ == key; }
   [[nodiscard]] bool in_event() const { return section_ == Section::events && depth_ == event_depth; }
   [[nodiscard]] bool in_argument() const { return in_arguments_ && depth_ == event_depth + 1; }

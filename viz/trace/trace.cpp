@@ -69,6 +69,12 @@ double Trace::busy_share(const TraceGpu& gpu, Period within) const {
   return within.length().positive() ? std::min(1.0, most / within.length()) : 0;
 }
 
+double Trace::mean_busy_share(Period within) const {
+  double sum = 0;
+  for (const TraceGpu& gpu : gpus) sum += gpu.size * busy_share(gpu, within);
+  return std::min(1.0, sum / std::max(1, cards));
+}
+
 bool Trace::do_the_same(const TraceGpu& one, const TraceGpu& other) const {
   const auto same_span = [](const TraceSpan& a, const TraceSpan& b) {
     return a.start == b.start && a.end == b.end && a.name == b.name;
@@ -79,10 +85,13 @@ bool Trace::do_the_same(const TraceGpu& one, const TraceGpu& other) const {
 
 std::string Trace::omissions() const {
   std::string text;
-  if (all_gpus > std::ssize(gpus))
-    text = fmt::format("The timeline shows {} of {} GPUs. ", gpus.size(), grouped_text(all_gpus));
-  if (abridged) text += "Part of the run is left out of the timeline, and looks idle. ";
-  return text.empty() ? text : text + "A larger --timeline-gpus of `gputwin run` keeps more.";
+  if (all_gpus > cards) {
+    text = fmt::format("The timeline shows {} of {} GPUs: as many as --timeline-gpus says, or those that were traced. ",
+                       cards, grouped_text(all_gpus));
+  }
+  if (abridged)
+    text += "Part of the run is left out, and looks idle; a --timeline-gpus below 64 keeps more of each GPU.";
+  return text;
 }
 
 }  // namespace gputwin::viz

@@ -119,6 +119,8 @@ struct TraceGpu {
   std::string type;
   std::string slice;
   int card = 0;
+  /// The part of its card that it is.
+  double size = 1;
   Notes notes;
   /// Positions in `Trace::lanes`; `work` leaves out those of transfers and of the host.
   std::vector<int> lanes;
@@ -134,6 +136,7 @@ struct Message {
 /// A category of spans.
 struct Kind {
   std::string name;
+  /// On all the GPUs, with slices by their size.
   Seconds time;
 };
 
@@ -148,7 +151,8 @@ struct Trace {
   std::vector<Message> messages;
   /// Never empty.
   Period period;
-  /// Of the run, of which `gpus` may be a sample.
+  /// Those of `gpus`, where the slices of one count once; and those of the whole run.
+  int cards = 0;
   int all_gpus = 0;
   bool abridged = false;
 
@@ -158,6 +162,7 @@ struct Trace {
   [[nodiscard]] std::size_t span_count() const;
   /// The part of the period in which the GPU's busiest lane of work has a span.
   [[nodiscard]] double busy_share(const TraceGpu& gpu, Period within) const;
+  [[nodiscard]] double mean_busy_share(Period within) const;
   [[nodiscard]] bool do_the_same(const TraceGpu& one, const TraceGpu& other) const;
   /// A sentence on what the file leaves out; empty if nothing.
   [[nodiscard]] std::string omissions() const;

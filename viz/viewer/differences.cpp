@@ -11,10 +11,9 @@ namespace {
 
 std::map<std::string, Seconds> mean_times(const Trace& trace) {
   std::map<std::string, Seconds> times;
-  const auto gpus = static_cast<double>(trace.gpus.size());
-  for (const Kind& kind : trace.kinds) times[kind.name] = kind.time / gpus;
-  for (const TraceGpu& gpu : trace.gpus)
-    times["no work"] += trace.period.length() * (1 - trace.busy_share(gpu, trace.period)) / gpus;
+  if (trace.cards == 0) return times;
+  for (const Kind& kind : trace.kinds) times[kind.name] = kind.time / trace.cards;
+  times["no work"] = trace.period.length() * (1 - trace.mean_busy_share(trace.period));
   return times;
 }
 
@@ -22,6 +21,7 @@ std::map<std::string, Seconds> mean_times(const Trace& trace) {
 
 std::string Difference::change() const {
   if (std::abs(second - first) <= 5e-4 * std::abs(first)) return "same";
+  if (key == "fits") return "";
   if (first == 0) return "new";
   const double ratio = second / first;
   return ratio >= 10 ? fmt::format("{:.0f} x", ratio) : fmt::format("{:+.1f}%", 100 * (ratio - 1));
@@ -32,7 +32,7 @@ std::vector<Difference> figure_differences(const Run& first, const Run& second) 
   if (!first.digest || !second.digest) return differences;
   for (const Digest::Figure& figure : first.digest->figures) {
     const auto other = std::ranges::find(second.digest->figures, figure.key, &Digest::Figure::key);
-    if (other != second.digest->figures.end())
+    if (other != second.digest->figures.end() && !(figure.is_usual && other->is_usual))
       differences.push_back({figure.label, figure.key, figure.value, other->value});
   }
   return differences;

@@ -39,7 +39,8 @@ struct Section {
   }
 };
 
-void add_cluster(const Field& cluster, std::vector<Knob>& knobs) {
+/// `of_count` are the keys of the workload that follow from the number of GPUs.
+void add_cluster(const Field& cluster, const Texts& of_count, std::vector<Knob>& knobs) {
   constexpr std::size_t most_groups = 6;
   Texts gpus;
   for (const catalogue::GpuEntry& entry : catalogue::gpus()) gpus.push_back(entry.gpu.name);
@@ -49,7 +50,7 @@ void add_cluster(const Field& cluster, std::vector<Knob>& knobs) {
     const std::string name = value_at(groups[index], "name");
     group.add(name + " GPU", "gpu", gpus, {"interconnect", "interconnect_bandwidth"});
     group.add(name + " nodes", "count", {}, {"hosts"});
-    knobs.back().dependants.emplace_back("training.plan.dp");
+    std::ranges::copy(of_count, std::back_inserter(knobs.back().dependants));
     group.add(name + " NIC rate", "nic_bandwidth");
   }
   Section{knobs, cluster["network"], "cluster.network"}.add("network", "kind", choices_of<NetworkKind>());
@@ -63,16 +64,24 @@ void add_training(const Field& training, std::vector<Knob>& knobs) {
   plan.add("ZeRO", "zero", {"0", "1", "2", "3"});
   plan.add("schedule", "schedule", choices_of<Schedule>(), {"virtual_stages"});
   plan.add("recompute", "recompute", choices_of<Recompute>());
-  Section{knobs, training, "training"}.add("microbatch", "micro_batch");
+  Texts own_sizes;
+  const auto pipelines = training["plan"].find("pipelines");
+  for (std::size_t index = 0; pipelines && index < pipelines->items().size(); ++index)
+    own_sizes.push_back(fmt::format("plan.pipelines.{}.micro_batch", index));
+  Section{knobs, training, "training"}.add("microbatch", "micro_batch", {}, own_sizes);
 }
 
 void add_scheduler(const Field& scheduler, const Field& policies, std::vector<Knob>& knobs) {
   for (const char* kind : {"policy", "placement"}) {
     Texts names;
+    Texts dependants;
     for (const Field& entry : policies.items()) {
-      if (entry["kind"].text() == kind) names.push_back(entry["name"].text());
+      if (entry["kind"].text() != kind) continue;
+      names.push_back(entry["name"].text());
+      if (names.back() != value_at(scheduler, kind) || !entry.has("sets")) continue;
+      for (const Field& key : entry["sets"].items()) dependants.push_back(key.text());
     }
-    Section{knobs, scheduler, "scheduler"}.add(kind, kind, names);
+    Section{knobs, scheduler, "scheduler"}.add(kind, kind, names, dependants);
   }
 }
 
@@ -84,10 +93,10 @@ std::vector<Knob> knobs_of(const Field& scenario, const Field& policies) {
   std::vector<Knob> knobs;
   if (scenario.has("scheduler")) add_scheduler(scenario["scheduler"], policies, knobs);
   if (scenario.has("training")) add_training(scenario["training"], knobs);
-  add_cluster(scenario["cluster"], knobs);
-  if (!scenario.has("training")) {
-    for (Knob& knob : knobs) std::erase(knob.dependants, "training.plan.dp");
-  }
+  Texts of_count;
+  if (scenario.has("training")) of_count = {"training.plan.dp", "training.plan.pipelines"};
+  if (scenario.has("replay")) of_count = {"replay.ranks"};
+  add_cluster(scenario["cluster"], of_count, knobs);
   return knobs;
 }
 
@@ -99,6 +108,8 @@ std::vector<std::string> overrides_of(const std::vector<Knob>& knobs) {
     for (const std::string& key : knob.dependants) resets.push_back(key + "=null");
     settings.push_back(fmt::format("{}={}", knob.key, trimmed(knob.value).empty() ? "null" : trimmed(knob.value)));
   }
+  // Keys within another go first, as setting them would bring that back.
+  std::ranges::sort(resets, std::greater<>(), &std::string::size);
   resets.insert(resets.end(), settings.begin(), settings.end());
   return resets;
 }

@@ -43,8 +43,6 @@ Rows::Rows(const Trace& trace) : row_of_lane_(trace.lanes.size()) {
   int card = Row::absent;
   for (int index = 0; index < std::ssize(trace.gpus); ++index) {
     const TraceGpu& gpu = trace.gpus[index];
-    // A card that may be cut anew has slots for slices that it never had.
-    if (gpu.lanes.empty() && !gpu.slice.empty()) continue;
     const std::string node_name = gpu.node.empty() ? "GPUs" : gpu.node;
     if (node == Row::absent || rows_[node].label != node_name) node = add({.type = Type::node, .label = node_name});
     rows_[node].gpus.push_back(index);

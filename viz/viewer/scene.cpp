@@ -11,9 +11,7 @@ Pane::Pane(Run shown) : run(std::move(shown)), rows(run.trace) {
   const Trace& trace = run.trace;
   for (int part = 0; part < parts; ++part) {
     const Period period{trace.period.at(static_cast<double>(part) / parts), trace.period.at((part + 1.0) / parts)};
-    double& level = overview.emplace_back();
-    for (const TraceGpu& gpu : trace.gpus)
-      level += trace.busy_share(gpu, period) / static_cast<double>(trace.gpus.size());
+    overview.push_back(trace.mean_busy_share(period));
   }
 }
 

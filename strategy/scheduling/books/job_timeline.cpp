@@ -7,9 +7,16 @@
 namespace gputwin {
 
 JobTimeline::JobTimeline(const Cluster& cluster, TimelineSize size) : cluster_(cluster), most_events_(size.spans()) {
-  for (const std::size_t position : size.sample(cluster.gpus.size())) {
-    const auto gpu = static_cast<GpuId>(position);
-    shown_[gpu] = {empty_track(cluster, gpu), {.name = "activity of " + cluster.gpu_name(gpu), .gpu = gpu}};
+  std::vector<GpuId> first_slots;
+  for (GpuId gpu = 0; gpu < cluster.gpu_count(); ++gpu) {
+    const int slot = cluster.gpus[gpu].slot;
+    if (slot == 0 || cluster.group_of(gpu).card_of(slot) != cluster.group_of(gpu).card_of(slot - 1))
+      first_slots.push_back(gpu);
+  }
+  cards_ = static_cast<int>(first_slots.size());
+  for (const std::size_t position : size.sample(first_slots.size())) {
+    for (const GpuId gpu : cluster.on_card_of(first_slots[position]))
+      shown_[gpu] = {empty_track(cluster, gpu), {.name = "activity of " + cluster.gpu_name(gpu), .gpu = gpu}};
   }
 }
 
@@ -43,7 +50,7 @@ void JobTimeline::add_activity(GpuId gpu, Seconds now, double change) {
 }
 
 Timeline JobTimeline::finish(const ClusterSeries& series) const {
-  Timeline timeline{.gpus = cluster_.gpu_count(), .abridged = events_ > most_events_};
+  Timeline timeline{.gpus = cards_, .abridged = events_ > most_events_};
   const auto add_counter = [&](const char* name, auto figure) {
     Counter& counter = timeline.counters.emplace_back(Counter{name});
     for (const ClusterSample& sample : series.samples) {
@@ -56,6 +63,9 @@ Timeline JobTimeline::finish(const ClusterSeries& series) const {
   add_counter("busy GPUs", &ClusterSample::busy_gpus);
   add_counter("GPU power, W", [](const ClusterSample& sample) { return sample.power.value(); });
   for (const auto& [gpu, shown] : shown_) {
+    // A card that may be cut anew has slots for slices that it never had.
+    const auto& mig = cluster_.group_of(gpu).mig;
+    if (mig && !mig->slots[cluster_.gpus[gpu].slot].present && shown.track.lanes.empty()) continue;
     timeline.tracks.push_back(shown.track);
     if (!shown.activity.values.empty()) timeline.counters.push_back(shown.activity);
   }

@@ -7,7 +7,7 @@
 
 namespace gputwin {
 
-/// Who held each of an even sample of the GPUs, and how active it was.
+/// Who held each of an even sample of the cards, slice by slice, and how active it was.
 class JobTimeline {
  public:
   JobTimeline(const Cluster& cluster, TimelineSize size);
@@ -31,6 +31,7 @@ class JobTimeline {
 
   const Cluster& cluster_;
   std::size_t most_events_;
+  int cards_ = 0;
   std::map<GpuId, Shown> shown_;
   std::size_t events_ = 0;
 };

@@ -79,7 +79,6 @@ void draw_cluster_map(Screen& screen) {
   Shades shades = screen.maps_slowdown ? Shades{1, 1.1, alarm} : Shades{};
   std::vector<Cell> cells;
   for (const TraceGpu& gpu : trace.gpus) {
-    if (gpu.lanes.empty() && !gpu.slice.empty()) continue;
     cells.push_back({&gpu, screen.maps_slowdown
                                ? slowdown_of(trace, gpu, scene.cursor)
                                : utilisation_of(trace, gpu, {scene.cursor - reach, scene.cursor + reach})});

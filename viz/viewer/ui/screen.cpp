@@ -113,6 +113,7 @@ void build_frame(Screen& screen, const std::vector<Key>& keys) {
   if (!was_typing && !ImGui::GetIO().WantTextInput) {
     for (const Key key : keys) apply_shortcut(screen, key);
   }
+  screen.frames_until_focus = screen.focus != Screen::Focus::nothing ? 3 : std::max(0, screen.frames_until_focus - 1);
   ImGui::SetNextWindowPos({0, 0});
   ImGui::SetNextWindowSize(ImGui::GetIO().DisplaySize);
   constexpr ImGuiWindowFlags still = ImGuiWindowFlags_NoScrollbar | ImGuiWindowFlags_NoScrollWithMouse;

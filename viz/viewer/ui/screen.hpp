@@ -28,6 +28,8 @@ struct Screen {
   bool quits = false;
   /// The text field that the next frame gives the keyboard to.
   Focus focus = Focus::nothing;
+  /// Dear ImGui takes a few frames to do that, in which keys must wait.
+  int frames_until_focus = 0;
   /// The pane that the keys scroll, and that the side panel is of.
   std::size_t active_pane = 0;
   /// Where a drag that measures began.

@@ -47,10 +47,11 @@ void draw_chart(const BarChart& chart) {
 }
 
 void draw_difference_table(const char* heading, const std::vector<Difference>& differences, std::size_t second) {
+  const float column_width = std::min(em(4.4F), ImGui::GetContentRegionAvail().x / 5.5F);
   if (differences.empty() || !ImGui::BeginTable(heading, 4, ImGuiTableFlags_RowBg)) return;
   ImGui::TableSetupColumn("label", ImGuiTableColumnFlags_WidthStretch);
   for (const char* column : {"first", "second", "change"})
-    ImGui::TableSetupColumn(column, ImGuiTableColumnFlags_WidthFixed, em(4.4F));
+    ImGui::TableSetupColumn(column, ImGuiTableColumnFlags_WidthFixed, column_width);
   const auto row = [](const std::vector<std::string>& cells, Colour colour) {
     for (const std::string& cell : cells) {
       ImGui::TableNextColumn();
@@ -59,7 +60,8 @@ void draw_difference_table(const char* heading, const std::vector<Difference>& d
   };
   row({heading, letter_of(0), letter_of(second), "change"}, accent);
   for (const Difference& one : differences)
-    row({one.label, figure_text(one.key, one.first), figure_text(one.key, one.second), one.change()}, ink);
+    row({one.label, figure_text(one.key, one.first), figure_text(one.key, one.second), one.change()},
+        one.key == "fits" ? alarm : ink);
   ImGui::EndTable();
 }
 
@@ -70,8 +72,9 @@ void draw_summary(const Run& run) {
     wrapped_text(printable(digest->name.empty() ? run.title : digest->name, longest_sentence));
     wrapped_text(digest->kind, faint_ink);
     Details figures;
-    for (const auto& [label, key, value, remark] : digest->figures)
-      figures.emplace_back(label, figure_text(key, value) + (remark.empty() ? "" : " (" + remark + ")"));
+    for (const auto& [label, key, value, remark, is_usual] : digest->figures) {
+      if (!is_usual) figures.emplace_back(label, figure_text(key, value) + (remark.empty() ? "" : " (" + remark + ")"));
+    }
     details_table(figures, 0);
     if (!digest->bottleneck.empty())
       wrapped_text("Bottleneck: " + printable(digest->bottleneck, longest_sentence), accent);

@@ -33,10 +33,13 @@ class Keyboard {
 
   [[nodiscard]] bool has_more() const { return !events_.empty(); }
 
+  /// A letter may be a shortcut that opens a text field, so those after it wait for a later frame.
   std::vector<Key> deliver() {
     std::vector<Key> keys;
+    const bool typing = ImGui::GetIO().WantTextInput;
     for (std::set<int> moved; !events_.empty(); events_.pop_front()) {
       const Event& event = events_.front();
+      if (!typing && !keys.empty()) break;
       if (event.letter != 0) {
         ImGui_ImplGlfw_CharCallback(window_, event.letter);
         keys.push_back(event.letter);
@@ -130,7 +133,7 @@ void show_window(Screen& screen, const Appearance& appearance, const std::option
       unsettled = settling_frames;
     }
     if (keyboard.has_more() || ImGui::IsAnyMouseDown()) unsettled = settling_frames;
-    const std::vector<Key> keys = keyboard.deliver();
+    const std::vector<Key> keys = screen.frames_until_focus > 0 ? std::vector<Key>() : keyboard.deliver();
     ImGui_ImplOpenGL3_NewFrame();
     ImGui_ImplGlfw_NewFrame();
     build_frame(screen, keys);
