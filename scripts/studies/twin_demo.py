@@ -21,6 +21,7 @@ class Row:
     name: str
     predicted_s: float
     measured_s: float
+    slowest_over_fastest: float
 
     @property
     def error(self) -> float:
@@ -63,7 +64,19 @@ class Site:
         if done.returncode > 1:
             sys.exit(done.returncode)
         figures = json.loads(done.stdout)
-        return Row(f"{name}, {self.name}", figures["predicted"], figures["measured"])
+        fastest, slowest = json.loads(Path(out, "result.json").read_text()).get("step_time_range_s", [1, 1])
+        return Row(f"{name}, {self.name}", figures["predicted"], figures["measured"], slowest / fastest)
+
+    def start_cost_s(self) -> float:
+        """A microbenchmark of the dispatcher: how long a job with next to no work holds its device."""
+        model = {"layers": 1, "hidden": 8, "heads": 1, "vocab": 8, "context": 8}
+        job = {"training": {"model": model, "global_batch": 1, "precision": "fp32"}, "steps": 1, "replicas": 20}
+        scenario = self.folder / "start-cost.json"
+        scenario.write_text(json.dumps({"cluster": str(self.cluster), "jobs": [job]}))
+        out = self.folder / "start-cost"
+        self._on_hardware("real", str(scenario), "--out", str(out))
+        result = json.loads((out / "result.json").read_text())
+        return float(result["mean_jct_s"] - result["mean_wait_s"])
 
     def splits(self) -> list[tuple[Row, Row]]:
         """For each plan, the equal split and the balanced one."""
@@ -103,8 +116,10 @@ def main(gputwin: str, folder: Path) -> int:
     for site in sites:
         site.calibrate()
         pairs += site.splits()
+    start_cost_s = sites[0].start_cost_s()
+    start_cost = f"scheduler.start_cost={start_cost_s}"
     jobs = [
-        sites[0].compare(f"20 jobs, {policy}", "cpu-jobs.json", f"scheduler.policy={policy}")
+        sites[0].compare(f"20 jobs, {policy}", "cpu-jobs.json", f"scheduler.policy={policy}", start_cost)
         for policy in ("fifo", "srtf")
     ]
 
@@ -113,6 +128,9 @@ def main(gputwin: str, folder: Path) -> int:
     print_rows("Mean completion time", jobs)
     mean_error = statistics.mean(abs(row.error) for row in steps)
     ordered = sum((a.predicted_s < b.predicted_s) == (a.measured_s < b.measured_s) for a, b in pairs)
+    unsteadiness = max(row.slowest_over_fastest for row in steps) - 1
+    print(f"Repeats of one step differed by up to {unsteadiness:.0%}; an idle machine keeps that to a few percent.")
+    print(f"A job takes {start_cost_s:.3f} s to start.")
     print(f"The steps' mean error is {mean_error:.1%}.")
     print(f"The split predicted to be faster was in {ordered} of {len(pairs)} pairs.")
     good = mean_error <= TOLERANCE and ordered == len(pairs) and all(abs(row.error) <= TOLERANCE for row in jobs)

@@ -25,7 +25,7 @@ constexpr auto scenarios = std::to_array<std::string_view>({
           "layer_profile": [{"gpu": "H100", "tp": 1, "micro_batch": 1, "part": "head", "forward_s": 1, "backward_s": 1}]}})",
     R"({"cluster": {"nodes": [{"gpu": "H100", "gpus": 1}]},
         "training": {"global_batch": 1, "model": {"input": [3, 8, 8], "layers": [{"repeat": 1, "layers": [
-          {"type": "conv", "channels": 4, "kernel": 3}, {"type": "pool"}, {"type": "linear", "features": 2}]}]}}})",
+          {"type": "conv", "channels": 4, "kernel": 3}, {"type": "pool"}, {"type": "linear", "features": 2}, {"type": "custom", "flops": 9, "parameters": 1}]}]}}})",
     R"({"cluster": {"nodes": [{"gpu": "H100", "gpus": 2}]}, "collective": {"op": "all_reduce", "bytes": 1024}})",
     R"({"cluster": {"nodes": [{"gpu": "H100", "gpus": 2}]}, "replay": {"trace": "real/traces/made-up-step.json"}})",
     R"({"cluster": {"nodes": [{"gpu": "A100-SXM4-40GB", "gpus": 8,

@@ -85,7 +85,10 @@ class RealWindow : public testing::Test {
   }
 
   /// As fast as can be, so that the letters come before the field that they are for is open.
-  void enter(const std::string& text) const { input({"type", "--delay", "1", text + "\n"}); }
+  void enter(const std::string& text) const {
+    input({"type", "--delay", "1", text});
+    input({"key", "Return"});
+  }
 
  private:
   std::jthread start(std::vector<std::string> words, const std::string& name) {
