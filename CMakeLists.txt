@@ -37,7 +37,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(Clp REQUIRED IMPORTED_TARGET clp)
+pkg_check_modules(Clp REQUIRED IMPORTED_TARGET clp coinutils)
 
 # A library of every source file in the calling folder. It links only the layers that it may use.
 # Files that match EXCEPT belong to another target.

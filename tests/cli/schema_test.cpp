@@ -1,5 +1,7 @@
 // The schema and the parser must know the same keys. The parser lists its own when it meets an unknown one.
 
+#include <fmt/format.h>
+
 #include <map>
 #include <set>
 
@@ -48,7 +50,7 @@ void add_closed_objects(const Field& node, const std::string& path, KeysByObject
   if (node.has("properties") && node.has("additionalProperties")) {
     for (const auto& [key, value] : node["properties"].members()) objects[path].insert(key);
   }
-  for (const auto& [key, value] : node.members()) add_closed_objects(value, path + "/" + key, objects);
+  for (const auto& [key, value] : node.members()) add_closed_objects(value, fmt::format("{}/{}", path, key), objects);
 }
 
 /// Walks a scenario and the schema together, and asks the parser for its keys at each object.
@@ -66,7 +68,8 @@ class Prober {
   void visit(const Field& value, const std::string& key, const Field& rule, const std::string& path) {
     if (const auto reference = rule.find("$ref")) {
       const std::string target = reference->text().substr(1);
-      return visit(value, key, schema_["definitions"][target.substr(target.rfind('/') + 1)], target);
+      visit(value, key, schema_["definitions"][target.substr(target.rfind('/') + 1)], target);
+      return;
     }
     for (int index = 0; const Field& choice : rule.has("anyOf") ? rule["anyOf"].items() : std::vector<Field>())
       visit(value, key, choice, path + "/anyOf/" + std::to_string(index++));
@@ -80,7 +83,8 @@ class Prober {
     if (!std::ranges::all_of(members, [&](const auto& member) { return rule["properties"].has(member.first); })) return;
     found_[path].merge(parser_keys(key));
     for (const auto& [name, member] : members)
-      visit(member, key + name + ".", rule["properties"][name], path + "/properties/" + name);
+      visit(member, fmt::format("{}{}.", key, name), rule["properties"][name],
+            fmt::format("{}/properties/{}", path, name));
   }
 
   [[nodiscard]] Keys parser_keys(const std::string& key) const {

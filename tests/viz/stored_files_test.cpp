@@ -1,5 +1,7 @@
 // tests/data/formats holds files as each release wrote them. They are never rewritten: every later one must open them.
 
+#include <fmt/format.h>
+
 #include "core/format/profile_format.hpp"
 #include "study/scenarios.hpp"
 #include "tests/viz/viz_support.hpp"
@@ -17,7 +19,7 @@ void expect_keys_kept(const Field& earlier, const Field& now, bool values_too, c
     for (const auto& [key, value] : earlier.members()) {
       if (!earlier.has(key) || key == "version") continue;
       ASSERT_TRUE(now.has(key)) << path << "." << key;
-      expect_keys_kept(value, now[key], values_too, path + "." + key);
+      expect_keys_kept(value, now[key], values_too, fmt::format("{}.{}", path, key));
     }
   } else if (earlier.is_list()) {
     const std::vector<Field> before = earlier.items();

@@ -54,7 +54,7 @@ class RealWindow : public testing::Test {
   }
 
   template <class Check>
-  Field state_when(std::string_view what, Check check) const {
+  Field state_when(std::string_view what, Check check) const {  // NOLINT(modernize-use-nodiscard): it also just waits.
     Field found = state();
     await(what, [&] { return check(found = state()); });
     return found;

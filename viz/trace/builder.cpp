@@ -43,7 +43,10 @@ void TraceBuilder::add(const TraceEvent& event) {
   check_count(++events_, most_events, "events");
   if (event.phase != 'X' && event.phase != 'M' && event.phase != 'C') return;
   if (event.name == none) throw InputError(R"(an event has no "name"; write the timeline again)");
-  if (event.phase == 'M') return add_label(event);
+  if (event.phase == 'M') {
+    add_label(event);
+    return;
+  }
   if (!event.start) throw InputError(R"(an event has no "ts"; write the timeline again)");
   event.phase == 'X' ? add_span(event) : add_point(event);
 }

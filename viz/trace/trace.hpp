@@ -32,9 +32,9 @@ class Words {
  public:
   Words() = default;
   Words(const Words&) = delete;
-  Words(Words&&) = default;
+  Words(Words&&) noexcept = default;
   Words& operator=(const Words&) = delete;
-  Words& operator=(Words&&) = default;
+  Words& operator=(Words&&) noexcept = default;
   ~Words() = default;
 
   Word add(std::string_view text);

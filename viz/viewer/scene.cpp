@@ -79,7 +79,10 @@ void Scene::go_to_next_match() {
     const Pane& pane = panes[index];
     if (!pane.matches) continue;
     const auto from = selection && tried == 0 ? std::optional(selection->place) : std::nullopt;
-    if (const auto next = pane.matches->next(pane.run.trace, from)) return go_to({index, *next});
+    if (const auto next = pane.matches->next(pane.run.trace, from)) {
+      go_to({index, *next});
+      return;
+    }
   }
 }
 

@@ -25,7 +25,7 @@ std::string fitted(std::string_view name, float room) {
     const std::size_t end = std::min(whole.find_first_not_of("0123456789", digits), whole.size());
     const bool is_numbered =
         (whole[digits - 1] == ' ' || whole[digits - 1] == '-') && (end == whole.size() || whole[end] == ',');
-    std::string brief = static_cast<char>(std::toupper(whole[0])) + whole.substr(digits, end - digits);
+    const std::string brief = static_cast<char>(std::toupper(whole[0])) + whole.substr(digits, end - digits);
     if (is_numbered) return width_of(brief) <= room ? brief : "";
   }
   const auto letters = static_cast<std::size_t>(std::max(0.0F, room / em(0.6F) - 2));

@@ -149,7 +149,10 @@ class PaneMouse {
   }
 
   void drag() {
-    if (io_.MouseDown[ImGuiMouseButton_Right]) return measure(screen_, ruler_);
+    if (io_.MouseDown[ImGuiMouseButton_Right]) {
+      measure(screen_, ruler_);
+      return;
+    }
     if (ImGui::IsItemActivated()) return;
     scene_.viewport.pan(ruler_.length(-io_.MouseDelta.x));
     pane_.scroll -= io_.MouseDelta.y / layout_.row_height;

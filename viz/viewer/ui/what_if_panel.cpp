@@ -27,8 +27,10 @@ void draw_what_if(Screen& screen) {
   WhatIf& what_if = screen.what_if;
   const bool takes_focus = screen.focus == Screen::Focus::what_if;
   if (takes_focus) screen.focus = Screen::Focus::nothing;
-  if (!what_if.possible())
-    return wrapped_text("Open a scenario, or a run's folder, to simulate it with changes.", faint_ink);
+  if (!what_if.possible()) {
+    wrapped_text("Open a scenario, or a run's folder, to simulate it with changes.", faint_ink);
+    return;
+  }
   bool starts = ImGui::Button("Simulate");
   if (takes_focus) ImGui::SetScrollHereY(0.1F);
   ImGui::SameLine();
