@@ -21,8 +21,10 @@ add_link_options(${sanitizers})
 
 # A library, so that only what the parsers use has to link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  ${root}/core/*.cpp ${root}/traces/*.cpp ${root}/calibrate/import/*.cpp ${root}/study/sweep/matrix*.cpp)
-add_library(parsers STATIC ${sources} ${root}/cost/measured_curve.cpp ${PROJECT_BINARY_DIR}/data_files.cpp)
+  ${root}/core/*.cpp ${root}/traces/*.cpp ${root}/calibrate/import/*.cpp ${root}/study/sweep/matrix*.cpp
+  ${root}/viz/trace/*.cpp)
+add_library(parsers STATIC ${sources} ${root}/cost/measured_curve.cpp ${PROJECT_BINARY_DIR}/data_files.cpp
+  ${root}/viz/axis.cpp ${root}/viz/palette.cpp ${root}/viz/report/markup.cpp ${root}/viz/report/timeline_html.cpp)
 target_include_directories(parsers PUBLIC ${root})
 target_link_libraries(parsers PUBLIC fmt::fmt Boost::headers pugixml::pugixml ZLIB::ZLIB ${YAML_CPP})
 target_precompile_headers(parsers PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant> <fmt/format.h>)

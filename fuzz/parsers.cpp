@@ -25,6 +25,8 @@
 #include "traces/execution/chakra.hpp"
 #include "traces/execution/profiler.hpp"
 #include "traces/job_traces.hpp"
+#include "viz/report/timeline_html.hpp"
+#include "viz/trace/reader.hpp"
 
 namespace gputwin::fuzz {
 namespace fs = std::filesystem;
@@ -244,7 +246,8 @@ const std::map<std::string_view, std::function<void(const Input&)>>& parsers() {
       {"smi-list", tool_output},
       {"smi-query", tool_output},
       {"smi-topology", tool_output},
-      {"matrix", matrix}};
+      {"matrix", matrix},
+      {"timeline", [](const Input& input) { viz::timeline_html(viz::read_trace_text(input.bytes), 0); }}};
   return all;
 }
 
