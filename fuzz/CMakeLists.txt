@@ -31,3 +31,5 @@ target_precompile_headers(parsers PRIVATE <algorithm> <filesystem> <functional> 
 
 add_executable(gputwin-fuzz entry.cpp parsers.cpp bounds.cpp)
 target_link_libraries(gputwin-fuzz PRIVATE parsers)
+# RapidJSON 1.1 adds to the null pointer of its empty stack, to see that it has no room.
+set_source_files_properties(${root}/viz/trace/reader.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow SKIP_PRECOMPILE_HEADERS ON)
