@@ -68,15 +68,15 @@ class Site:
         return Row(f"{name}, {self.name}", figures["predicted"], figures["measured"], slowest / fastest)
 
     def start_cost_s(self) -> float:
-        """A microbenchmark of the dispatcher: how long a job with next to no work holds its device."""
-        model = {"layers": 1, "hidden": 8, "heads": 1, "vocab": 8, "context": 8}
-        job = {"training": {"model": model, "global_batch": 1, "precision": "fp32"}, "steps": 1, "replicas": 20}
-        scenario = self.folder / "start-cost.json"
-        scenario.write_text(json.dumps({"cluster": str(self.cluster), "jobs": [job]}))
+        """How long a job of one step holds its device beyond that step. Filling its memory is half of that."""
         out = self.folder / "start-cost"
-        self._on_hardware("real", str(scenario), "--out", str(out))
-        result = json.loads((out / "result.json").read_text())
-        return float(result["mean_jct_s"] - result["mean_wait_s"])
+        settings = [f"cluster={self.cluster}", 'jobs.generate.kinds=[{"steps": 1}]']
+        overrides = (word for setting in settings for word in ("--set", setting))
+        self._on_hardware("real", str(SCENARIOS / "cpu-jobs.json"), *overrides, "--out", str(out))
+        measured = json.loads((out / "result.json").read_text())["measured"]
+        # Such short jobs seldom meet, so most have the faster core.
+        step_s = min(timing["step_time_s"] for timing in measured["timings"])
+        return float(statistics.median(job["runs"][0]["time_s"] for job in measured["jobs"]) - step_s)
 
     def splits(self) -> list[tuple[Row, Row]]:
         """For each plan, the equal split and the balanced one."""
