@@ -1,4 +1,4 @@
-# What gputwin and SimGrid need from conda-forge. The old C library lets the programs run on RHEL 8 and later.
+# What gputwin and SimGrid need from conda-forge. The old C library is that of RHEL 8, which many clusters have.
 channels: [conda-forge]
 dependencies:
   - gxx_linux-64 =13
