@@ -1,38 +1,20 @@
 #include "core/io/command.hpp"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <cstdio>
 #include <thread>
 
 namespace gputwin {
 namespace {
 
-bool redirect(int stream, const char* file, int flags) {
-  const int opened = open(file, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
+bool redirect(int stream, const std::string& file) {
+  const int opened = open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
   return opened >= 0 && dup2(opened, stream) == stream;
-}
-
-[[noreturn]] void become(Command command, pid_t parent) {
-  constexpr int anew = O_WRONLY | O_CREAT | O_TRUNC;
-  std::vector<char*> words;
-  words.reserve(command.words.size() + 1);
-  for (std::string& word : command.words) words.push_back(word.data());
-  words.push_back(nullptr);
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (getppid() == parent && chdir(command.folder.c_str()) == 0 &&
-      redirect(STDERR_FILENO, command.error_file.c_str(), anew) &&
-      redirect(STDOUT_FILENO, command.output_file.c_str(), anew) && redirect(STDIN_FILENO, "/dev/null", O_RDONLY)) {
-    execvp(words.front(), words.data());
-  }
-  std::perror(words.front());
-  _exit(cannot_start_status);
 }
 
 /// The status from waitpid, or nothing if the time runs out first.
@@ -55,10 +37,11 @@ std::optional<int> await_child(pid_t child, const std::optional<Seconds>& patien
 int run_to_end(const Command& command) {
   constexpr int signalled = 128;
   constexpr Seconds time_to_clean_up(10);
-  const pid_t parent = getpid();
-  const pid_t child = fork();
+  const pid_t child = start_program(command.words, {}, SIGTERM, [&] {
+    return chdir(command.folder.c_str()) == 0 && redirect(STDERR_FILENO, command.error_file) &&
+           redirect(STDOUT_FILENO, command.output_file);
+  });
   if (child < 0) return cannot_start_status;
-  if (child == 0) become(command, parent);
   if (const auto status = await_child(child, command.timeout, command.stop)) {
     return WIFSIGNALED(*status) ? signalled + WTERMSIG(*status) : WEXITSTATUS(*status);
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/io/programs.hpp"
 #include "core/units.hpp"
 
 namespace gputwin {
@@ -22,11 +23,10 @@ struct Command {
   std::stop_token stop;
 };
 
-/// As a shell and timeout(1) report them. A signal gives 128 and its number.
+/// As timeout(1) reports it.
 inline constexpr int timed_out_status = 124;
-inline constexpr int cannot_start_status = 127;
 
-/// Returns the exit status. The program is told to end if this process dies.
+/// Returns the exit status, or 128 and a signal's number. The program is told to end if this process dies.
 int run_to_end(const Command& command);
 
 }  // namespace gputwin

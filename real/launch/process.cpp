@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,12 +25,6 @@ namespace {
 
 constexpr std::array interrupts{SIGINT, SIGTERM, SIGHUP};
 volatile std::sig_atomic_t noted_signal = 0;
-
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  for (std::size_t i = 0; i < texts.size(); ++i) pointers[i] = texts[i].data();
-  return pointers;
-}
 
 /// What /proc says of a process after its name: its state, its parent, and so on.
 std::vector<std::string> status_of_process(const std::filesystem::path& folder) {
@@ -69,10 +62,15 @@ void signal_each(const std::vector<Descendant>& descendants, int number) {
 }
 
 bool redirect(const Command& command) {
-  if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0) return false;
   if (command.log.empty()) return !command.prints_to_errors || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
   const int log = open(command.log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   return dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0;
+}
+
+bool prepare_child(const Command& command) {
+  setpgid(0, 0);
+  for (const int number : interrupts) static_cast<void>(std::signal(number, SIG_DFL));
+  return redirect(command) && (command.folder.empty() || chdir(command.folder.c_str()) == 0);
 }
 
 }  // namespace
@@ -82,26 +80,11 @@ std::string Ending::text() const {
                      : fmt::format("exited with status {}", status);
 }
 
-Process::Process(const Command& command) {
-  Environment environment = command.environment;
-  environment.merge(whole_environment());
-  std::vector<std::string> assignments;
-  for (const auto& [name, value] : environment) assignments.push_back(fmt::format("{}={}", name, value));
-  std::vector<std::string> words = command.words;
-  const std::vector<char*> arguments = pointers_to(words);
-  const std::vector<char*> variables = pointers_to(assignments);
-  const pid_t parent = getpid();
-  pid_ = fork();
+Process::Process(const Command& command)
+    : pid_(start_program(command.words, command.environment, SIGKILL, [&] { return prepare_child(command); })) {
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
   // Both sides make the group, so that it exists whichever runs first.
   setpgid(pid_, pid_);
-  if (pid_ > 0) return;
-  for (const int number : interrupts) static_cast<void>(std::signal(number, SIG_DFL));
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() == parent && redirect(command) && (command.folder.empty() || chdir(command.folder.c_str()) == 0)) {
-    execvpe(arguments[0], arguments.data(), variables.data());
-  }
-  _exit(127);
 }
 
 Process::~Process() {
@@ -158,17 +141,6 @@ std::optional<Ending> Process::wait(Seconds patience) {
 std::optional<std::string> environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
-}
-
-Environment whole_environment() {
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view assignment = *entry;
-    const std::size_t equals = assignment.find('=');
-    if (equals != std::string_view::npos)
-      environment.emplace(assignment.substr(0, equals), assignment.substr(equals + 1));
-  }
-  return environment;
 }
 
 bool is_on_path(std::string_view program) {

@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,8 +13,6 @@
 #include "real/pinned.hpp"
 
 namespace gputwin::real {
-
-using Environment = std::map<std::string, std::string>;
 
 struct Command {
   /// The program, which is looked for on the PATH, and its arguments. No shell reads them.
@@ -74,7 +71,6 @@ class Process : Pinned {
 };
 
 std::optional<std::string> environment_variable(const char* name);
-Environment whole_environment();
 
 bool is_on_path(std::string_view program);
 std::string host_name();
