@@ -113,7 +113,9 @@ CollectiveCost direct(CollectiveOp op, Bytes bytes, const GroupShape& group) {
 CollectiveCost with_ramp(CollectiveCost cost, const GroupShape& group) {
   const GpuConstants& gpu = group.gpu->constants;
   const double busy = cost.transfer / cost.alone();
-  cost.latency *= 1 + gpu.collective_ramp * 4 * busy * (1 - busy) - gpu.latency_overlap * busy * busy;
+  // A ring's latency grows with its nodes, but what it loses to half-filled chunks is about one node's worth.
+  const double ramp = gpu.collective_ramp / (cost.algorithm == Algorithm::ring ? group.nodes : 1);
+  cost.latency *= 1 + ramp * 4 * busy * (1 - busy) - gpu.latency_overlap * busy * busy;
   return cost;
 }
 

@@ -48,6 +48,22 @@ TEST(CollectiveTime, OfARingIsItsClosedForm) {
   EXPECT_DOUBLE_EQ(ring(CollectiveOp::broadcast).transfer.value(), 16e9 / 50e9);
 }
 
+TEST(CollectiveTime, HalfFilledChunksCostARingAtMostOneNodesLatency) {
+  GpuType ideal = h100();
+  ideal.constants = {};
+  GpuType ramped = ideal;
+  ramped.constants.collective_ramp = 1;
+  for (const int nodes : {2, 16, 128}) {
+    GroupShape group{.ranks = nodes, .nodes = nodes, .gpu = &ideal, .network_rate = gigabytes_per_second(1)};
+    group.network.hop_latency = Seconds(1);
+    const Bytes as_long_as_its_latency(1e9 * nodes);
+    const CollectiveCost bare = collective_cost(CollectiveOp::all_gather, as_long_as_its_latency, group);
+    group.gpu = &ramped;
+    const CollectiveCost cost = collective_cost(CollectiveOp::all_gather, as_long_as_its_latency, group);
+    EXPECT_NEAR((cost.alone() - bare.alone()) / bare.latency, 1.0 / nodes, 1e-6);
+  }
+}
+
 TEST(CollectiveTime, PicksAsNcclDoes) {
   const GroupShape fabric{.ranks = 64,
                           .nodes = 64,
