@@ -42,7 +42,7 @@ struct ValidateArguments {
 
 /// False outside the tolerance.
 bool validate_command(const ValidateArguments& arguments, std::ostream& out, std::ostream& log);
-void import_command(const ImportArguments& arguments, std::ostream& out);
+void import_command(const ImportArguments& arguments, std::ostream& out, std::ostream& log);
 void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream& log);
 
 /// An option's value, to be read and checked like a key of a scenario.

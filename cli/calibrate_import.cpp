@@ -75,6 +75,20 @@ std::string cluster_text(ClusterDraft draft, const ImportArguments& arguments, c
   return text + draft.cluster.indented(levels) + '\n';
 }
 
+/// People mend the assumptions by hand, so a cluster that would change is first copied to a new name.
+void keep_earlier_cluster(const fs::path& path, const std::string& coming, std::ostream& log) {
+  if (!fs::is_regular_file(path)) return;
+  const std::string earlier = read_text_file(path);
+  if (earlier == coming) return;
+  for (int number = 1;; ++number) {
+    const fs::path copy = fs::path(path).replace_extension(fmt::format("earlier-{}.json", number));
+    if (fs::exists(copy)) continue;
+    write_file(copy, earlier);
+    log << "Kept the earlier cluster as " << printable(copy.string(), 200) << "; carry your changes over from it\n";
+    return;
+  }
+}
+
 void print_report(const Import& import, const std::vector<std::string>& assumptions, const ImportArguments& arguments,
                   std::ostream& out) {
   TextTable table("ll");
@@ -103,7 +117,7 @@ Field option_field(std::string_view option, const std::string& value) {
   return {structured ? Json(value) : Json::parse_or_text(value), std::string(option)};
 }
 
-void import_command(const ImportArguments& arguments, std::ostream& out) {
+void import_command(const ImportArguments& arguments, std::ostream& out, std::ostream& log) {
   if (!arguments.profile && !arguments.cluster)
     throw InputError("say where to write: -o PROFILE.json, --cluster CLUSTER.json, or both");
   const ImportHints hints = hints_from(arguments);
@@ -122,6 +136,7 @@ void import_command(const ImportArguments& arguments, std::ostream& out) {
   if (arguments.cluster) {
     draft = draft_cluster(import, hints);
     cluster = cluster_text(draft, arguments, import.profile);
+    keep_earlier_cluster(*arguments.cluster, cluster, log);
   }
   if (arguments.profile) write_file(*arguments.profile, profile_text(import.profile));
   if (arguments.cluster) write_file(*arguments.cluster, cluster);

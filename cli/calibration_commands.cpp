@@ -28,7 +28,7 @@ void add_import_command(CLI::App& calibrate) {
   command->add_flag("--json", arguments->json, "Print one JSON document and nothing else");
   command->footer(
       "Example: gputwin calibrate import all_reduce_*.log slurm.conf -o site.profile.json --cluster site.json");
-  command->callback([arguments] { import_command(*arguments, std::cout); });
+  command->callback([arguments] { import_command(*arguments, std::cout, std::cerr); });
 }
 
 void add_fit_command(CLI::App& calibrate) {

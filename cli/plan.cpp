@@ -52,10 +52,12 @@ PlanRequest request_of(const PlanArguments& arguments) {
 
 void check_output(const std::filesystem::path& output, const std::string& scenario) {
   std::error_code missing;
-  const bool is_input = std::filesystem::equivalent(output, scenario, missing);
-  if (!is_input && output.has_filename() && !std::filesystem::is_directory(output, missing)) return;
-  throw InputError(fmt::format("-o {}: this is {}; name another file", printable(output.string(), 200),
-                               is_input ? "the scenario itself" : "a folder"));
+  const auto refuse = [&](std::string_view what) {
+    throw InputError(fmt::format("-o {}: this is {}; name another file", printable(output.string(), 200), what));
+  };
+  if (std::filesystem::equivalent(output, scenario, missing)) refuse("the scenario itself");
+  if (!output.has_filename() || std::filesystem::is_directory(output, missing)) refuse("a folder");
+  if (is_someones_own(output)) refuse("not an earlier plan, and would be lost");
 }
 
 PlanReport search_with_progress(const PlanningProblem& problem, PlanRequest request, std::ostream& log) {

@@ -26,6 +26,12 @@ Matrix matrix_of(const SweepArguments& arguments) {
   Matrix matrix = load_matrix(arguments.scenario.path);
   const std::vector<std::string>& overrides = arguments.scenario.overrides;
   matrix.assignments.insert(matrix.assignments.end(), overrides.begin(), overrides.end());
+  for (const std::string& assignment : overrides) {
+    const std::size_t equals = assignment.find('=');
+    const std::string key(trimmed(std::string_view(assignment).substr(0, equals)));
+    if (std::ranges::count(matrix.axes, key, &Axis::name) > 0)
+      matrix.set_axis({key, {{assignment.substr(equals + 1), {assignment}}}});
+  }
   std::set<std::string> varied;
   if (arguments.seeds) varied.insert("seed");
   for (const std::string& text : arguments.axes) {

@@ -17,8 +17,8 @@ std::string statistic_text(const ComparisonRow& row, const std::string& key) {
   const auto found = row.metrics.find(key);
   if (found == row.metrics.end()) return "-";
   const auto& [mean, margin] = found->second;
-  const bool spreads = margin.value_or(0) > 0 && mean != 0 && key != "fits";
-  return figure_text(key, mean) + (spreads ? fmt::format(" +-{:.1f}%", 100 * margin.value_or(0) / std::abs(mean)) : "");
+  const bool spreads = margin.value_or(0) > 0 && key != "fits";
+  return figure_text(key, mean) + (spreads ? " +-" + figure_text(key, margin.value_or(0)) : "");
 }
 
 /// The first figure shown, if it is a time and the row's plan fits.

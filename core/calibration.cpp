@@ -21,12 +21,17 @@ bool on_hosts_of(const Measurement& measurement, const NodeGroup& group) {
          measurement.hosts.end();
 }
 
+bool is_card(const GpuType& gpu) { return gpu.usual_interconnect == Interconnect::pcie; }
+
+/// A PCIe card has other links than the module of its family.
 bool on_gpus_like(const Measurement& measurement, const NodeGroup& group, const Cluster& cluster) {
   const auto in_group = [&](const std::string& name) {
     const GpuType* known = catalogue::find_gpu(name);
+    const bool any_variant = !catalogue::family_named(name).empty();
     return std::ranges::any_of(group.slots, [&](int slot) {
       const GpuType& gpu = cluster.gpu_types[slot];
-      return gpu.name == name || (known != nullptr && known->family == gpu.family);
+      if (gpu.name == name) return true;
+      return known != nullptr && known->family == gpu.family && (any_variant || is_card(*known) == is_card(gpu));
     });
   };
   return measurement.gpus.empty() || std::ranges::any_of(measurement.gpus, in_group);
@@ -64,9 +69,20 @@ void calibrate_gpus(Cluster& cluster) {
   for (GpuPlace& gpu : cluster.gpus) gpu.type = cluster.groups[gpu.group].slots[gpu.slot];
 }
 
+/// Whether the cluster has the measured hosts, with other links than this group's.
+bool on_other_links(const Measurement& curve, const NodeGroup& group, const Cluster& cluster) {
+  const bool scales_with_nics = curve.nodes == 1 || curve.nic_bandwidth;
+  return !curve.hosts.empty() && std::ranges::any_of(cluster.groups, [&](const NodeGroup& other) {
+    const bool same_nics = other.nics == group.nics && other.nic_rate() == group.nic_rate();
+    const bool alike = other.interconnect == group.interconnect && (same_nics || scales_with_nics);
+    return !alike && on_hosts_of(curve, other);
+  });
+}
+
 bool is_curve_of(const Measurement& measurement, const NodeGroup& group, const Cluster& cluster) {
-  return measurement.kind == MeasurementKind::collective && !group.slots.empty() &&
-         (on_hosts_of(measurement, group) || on_gpus_like(measurement, group, cluster));
+  if (measurement.kind != MeasurementKind::collective || group.slots.empty()) return false;
+  return on_hosts_of(measurement, group) ||
+         (on_gpus_like(measurement, group, cluster) && !on_other_links(measurement, group, cluster));
 }
 
 bool matches_gpus(const Profile& profile, const Cluster& cluster) {

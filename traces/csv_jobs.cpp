@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "core/error.hpp"
 #include "core/io/number_text.hpp"
 #include "core/io/quantity_text.hpp"
+#include "core/io/time_text.hpp"
 #include "traces/readers.hpp"
 
 namespace gputwin {
@@ -28,7 +30,8 @@ class RowValues final : public JobValues {
   [[nodiscard]] Seconds time(std::string_view key) const override {
     if (key != "submit") return table_.quantity<Seconds>(row_, key);
     if (const auto date = table_.date(row_, key)) return *date;
-    if (std::ranges::count(table_.text(row_, key), '/') > 1) fail(key, "write the date like 2024-05-16 09:30:00");
+    if (std::ranges::count_if(table_.text(row_, key), [](char mark) { return mark == '/' || mark == '-'; }) > 1)
+      fail(key, "this is no date of the calendar; write it like 2024-05-16 09:30:00");
     return table_.quantity<Seconds>(row_, key);
   }
   [[nodiscard]] Bytes size(std::string_view key) const override { return table_.quantity<Bytes>(row_, key); }
@@ -91,19 +94,37 @@ void read_phases_in(const RowValues& values, const std::string& origin, JobEntry
   read_job({Json::object({{"phases", phases}}), origin}, entry);
 }
 
-/// A spreadsheet saves a date that has lost its format as days since 1900, which would pass for seconds.
+/// A spreadsheet saves a date that has lost its format as days since 1900, and some programs write 20240516. Either
+/// would pass for seconds.
 void refuse_day_numbers(const Table& table) {
   constexpr double in_2009 = 40'000;
   constexpr double in_2050 = 55'000;
+  constexpr std::size_t compact_length = 8;
+  bool serial = true;
+  bool compact = true;
   bool has_time_of_day = false;
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    const double days = parse_number(WrittenNumber(table.text(row, "submit")).plain).value_or(0);
-    if (days < in_2009 || days > in_2050) return;
+  for (std::size_t row = 0; row < table.rows() && (serial || compact); ++row) {
+    const std::string_view cell = table.text(row, "submit");
+    const double days = parse_number(WrittenNumber(cell).plain).value_or(0);
+    serial = serial && days >= in_2009 && days <= in_2050;
+    compact = compact && cell.size() == compact_length && cell.starts_with("20") &&
+              parse_timestamp(fmt::format("{}-{}-{}", cell.substr(0, 4), cell.substr(4, 2), cell.substr(6)));
     has_time_of_day = has_time_of_day || days != std::floor(days);
   }
-  if (!has_time_of_day) return;
-  table.fail(0, "submit",
-             "these could be a spreadsheet's numbers for days; save them as dates, or put s after seconds");
+  if ((!serial && !compact) || (table.rows() < 2 && !has_time_of_day)) return;
+  table.fail(0, "submit", "these could be numbers for days; write dates like 2024-05-16, or put s after seconds");
+}
+
+/// A spreadsheet's sums are often under the jobs with no label.
+void refuse_bare_last_row(const Table& table) {
+  const auto is_bare = [&](std::size_t row) {
+    return table.text(row, "id").empty() && table.text(row, "submit").empty();
+  };
+  if (table.rows() < 3) return;
+  const std::size_t last = table.rows() - 1;
+  if (!is_bare(last) || std::ranges::any_of(std::views::iota(std::size_t{0}, last), is_bare)) return;
+  table.fail(last, table.has("id") ? "id" : "submit",
+             "only this row lacks it, so it looks like a row of totals; remove the row, or fill this in");
 }
 
 }  // namespace
@@ -117,9 +138,12 @@ Trace read_csv_jobs(const TraceFile& file) {
   const auto speeds = speed_columns(table, file, known);
   table.refuse_repeats("id");
   refuse_day_numbers(table);
+  refuse_bare_last_row(table);
   std::map<std::string, Field> trainings;
   std::size_t dated = 0;
   Trace trace;
+  for (const std::size_t line : table.numbered_comments())
+    trace.skip("a # starts a comment, unless the id is in quotes", fmt::format("line {}", line));
   trace.entries.reserve(table.rows());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const RowValues values(table, row);

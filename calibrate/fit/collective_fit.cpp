@@ -34,6 +34,25 @@ Cluster bench_for(const Subject& subject, const std::vector<Measurement*>& curve
   return bench;
 }
 
+/// Such a rating, probably in bits for bytes, would bend every constant.
+void drop_impossible_ratings(Subject& subject, NetworkKind network) {
+  constexpr double far_above = 1.1;
+  const std::vector<Measurement*> curves = subject.of_kind(MeasurementKind::collective);
+  const int usual_nics = bench_for(subject, curves, network).groups[0].gpus();
+  for (Measurement* curve : curves) {
+    const std::vector<CurvePoint> points = curve_of(*curve);
+    if (!curve->nic_bandwidth || curve->nodes.value_or(1) == 1 || points.empty()) continue;
+    // The least that any algorithm sends out of some node.
+    const double share_sent = curve->op == CollectiveOp::all_reduce ? 1 : 0.5;
+    const Bandwidth sent = points.back().bytes * share_sent / points.back().time;
+    if (sent < *curve->nic_bandwidth * curve->nics.value_or(usual_nics) * far_above) continue;
+    subject.notes.push_back(
+        fmt::format("{}: {} is faster than NICs of {} can be, so that rating is left out; is it in bits or bytes?",
+                    curve->source, name_of(curve->op), to_text(*curve->nic_bandwidth)));
+    curve->nic_bandwidth.reset();
+  }
+}
+
 class CollectiveFit {
  public:
   CollectiveFit(Subject& subject, NetworkKind network, Profile::Entry& fabric)
@@ -153,6 +172,7 @@ class CollectiveFit {
 }  // namespace
 
 void fit_collectives(Subject& subject, NetworkKind network, Profile::Entry& fabric) {
+  drop_impossible_ratings(subject, network);
   CollectiveFit(subject, network, fabric).run();
 }
 

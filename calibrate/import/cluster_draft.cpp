@@ -12,6 +12,7 @@
 #include "core/error.hpp"
 #include "core/format/ranges.hpp"
 #include "core/io/quantity_text.hpp"
+#include "core/limits.hpp"
 #include "cost/measured_curve.hpp"
 
 namespace gputwin {
@@ -40,6 +41,20 @@ std::vector<Group> grouped(std::vector<NodeFacts> nodes, const std::map<std::str
     ++group.count;
   }
   return groups;
+}
+
+/// For logs that list no ranks.
+std::vector<Group> group_of_largest_run(const Profile& profile) {
+  Group group{.facts = {.may_have_more_gpus = true}};
+  int most_ranks = 0;
+  for (const Measurement& taken : profile.measurements) {
+    const int nodes = taken.nodes.value_or(0);
+    if (nodes == 0 || taken.ranks <= most_ranks || taken.ranks / nodes > limits::gpus_per_node) continue;
+    most_ranks = taken.ranks;
+    group.count = nodes;
+    group.facts.gpus.assign(taken.ranks / nodes, "");
+  }
+  return most_ranks > 0 ? std::vector{group} : std::vector<Group>();
 }
 
 /// By the least compute capability.
@@ -71,7 +86,8 @@ class Drafter {
         leaf_sizes_.push_back(static_cast<int>(leaf.size()));
       }
     }
-    const std::vector<Group> groups = grouped(take_inventory(import_.files), leaf_of_);
+    std::vector<Group> groups = grouped(take_inventory(import_.files), leaf_of_);
+    if (groups.empty()) groups = group_of_largest_run(import_.profile);
     if (std::ranges::all_of(groups, [](const Group& group) { return group.facts.gpus.empty(); })) {
       throw InputError("--cluster: no file shows a node with GPUs; add the output of `nvidia-smi -L`, or slurm.conf");
     }

@@ -10,6 +10,8 @@
 namespace gputwin {
 namespace {
 
+using Names = std::vector<std::string>;
+
 /// 0 for no name, 1 for a site's own word, 2 for a family, 3 for a variant.
 int exactness(const std::string& name) {
   if (name.empty()) return 0;
@@ -57,8 +59,8 @@ void merge(NodeFacts& into, const NodeFacts& more) {
 }
 
 /// Nodes that Slurm describes alike share what a log shows of only some of them.
-void share_among_twins(std::vector<NodeFacts>& nodes) {
-  using Key = std::tuple<int, double, std::vector<std::string>, std::vector<std::string>>;
+void share_among_twins(std::vector<NodeFacts>& nodes, std::map<std::string, Names> slurm_types) {
+  using Key = std::tuple<int, double, Names, Names, Names>;
   std::map<Key, NodeFacts> known;
   std::vector<std::pair<NodeFacts*, const NodeFacts*>> twins;
   for (NodeFacts& node : nodes) {
@@ -67,7 +69,8 @@ void share_among_twins(std::vector<NodeFacts>& nodes) {
     for (std::string& name : families) {
       if (const GpuType* gpu = name.empty() ? nullptr : catalogue::find_gpu(name)) name = gpu->family;
     }
-    NodeFacts& all = known[{node.cpus.value_or(0), node.memory.value_or(Bytes()).value(), node.partitions, families}];
+    NodeFacts& all = known[{node.cpus.value_or(0), node.memory.value_or(Bytes()).value(), node.partitions, families,
+                            std::move(slurm_types[node.hosts.front()])}];
     merge(all, node);
     all.partitions.clear();
     twins.emplace_back(&node, &all);
@@ -101,16 +104,19 @@ std::vector<NodeFacts> unnamed_nodes(const std::vector<Findings>& files) {
 std::vector<NodeFacts> take_inventory(const std::vector<Findings>& files) {
   std::vector<NodeFacts> nodes;
   std::map<std::string, std::size_t> by_host;
+  std::map<std::string, Names> slurm_types;
   for (const Findings& file : files) {
     for (const NodeFacts& facts : file.nodes) {
       for (const std::string& host : facts.hosts) {
         const auto [known, is_new] = by_host.try_emplace(std::string(short_host_name(host)), nodes.size());
         if (is_new) nodes.push_back({.hosts = {host}});
         merge(nodes[known->second], facts);
+        if (file.kind.ends_with(".conf"))
+          std::ranges::unique_copy(facts.gpus, std::back_inserter(slurm_types[nodes[known->second].hosts.front()]));
       }
     }
   }
-  share_among_twins(nodes);
+  share_among_twins(nodes, std::move(slurm_types));
   const std::size_t named = nodes.size();
   for (const NodeFacts& facts : unnamed_nodes(files)) {
     bool placed = false;

@@ -34,10 +34,28 @@ std::string_view program_in(std::string_view line) {
   return line.substr(line.find_last_of(" \t/\"'=") + 1);
 }
 
+/// The words that pdsh, kubectl or a CI service puts before every line, told from the two lines of a table's head.
+std::size_t words_of_prefix(const std::vector<std::string_view>& lines) {
+  const auto before_hash = [](std::string_view line) { return split(line.substr(0, line.find('#')), " \t").size(); };
+  for (std::size_t at = 0; at + 1 < lines.size(); ++at) {
+    if (!contains(lines[at], "busbw") || !contains(lines[at], "#") || !contains(lines[at + 1], "#")) continue;
+    return before_hash(lines[at]) == before_hash(lines[at + 1]) ? before_hash(lines[at]) : 0;
+  }
+  return 0;
+}
+
+std::string_view without_words(std::string_view line, std::size_t count) {
+  for (; count > 0 && !line.empty() && !line.starts_with('#'); --count)
+    line = trimmed(line.substr(std::min(line.find_first_of(" \t#"), line.size())));
+  return line;
+}
+
 class Parser {
  public:
   NcclLog parse(const ToolOutput& output) {
-    for (line_ = 0; line_ < output.lines().size(); ++line_) read(without_debug(output.lines()[line_]));
+    const std::size_t prefix = words_of_prefix(output.lines());
+    for (line_ = 0; line_ < output.lines().size(); ++line_)
+      read(without_debug(without_words(output.lines()[line_], prefix)));
     return std::move(log_);
   }
 

@@ -187,6 +187,10 @@ class Reader {
       facts.memory = mebibytes(std::max(1, count_in(record, "RealMemory", record.at("realmemory"), 1 << 30)));
     const std::string features = record.at("feature") + "," + record.at("features");
     const Hosts hosts = hosts_in(record, "nodename");
+    if (const std::string state = lower_case(record.at("state")); state == "future" || state == "cloud") {
+      findings_.notes.push_back(
+          fmt::format("line {}: these {} nodes are counted; remove any that you do not have", record.line + 1, state));
+    }
     count_gpus(record, hosts.size() * facts.gpus.size(), gpus_of_nodes_);
     count_mentions(record, hosts.size() * split(features, ",").size());
     for (const std::string& host : hosts) {

@@ -9,6 +9,7 @@
 #include "calibrate/import/power_samples.hpp"
 #include "calibrate/import/readers.hpp"
 #include "core/io/table.hpp"
+#include "core/io/time_text.hpp"
 #include "core/limits.hpp"
 #include "core/names.hpp"
 
@@ -63,6 +64,15 @@ void read_figures(const Row& row, NodeFacts& node) {
   }
 }
 
+/// Without an index, the next turn of a loop would pass for more GPUs.
+void refuse_later_sample(const Table& table, std::size_t row, std::size_t first_row) {
+  constexpr Seconds one_query(0.9);
+  const auto first = parse_timestamp(table.text(first_row, "timestamp"));
+  const auto own = parse_timestamp(table.text(row, "timestamp"));
+  if (first && own && *own - *first > one_query)
+    table.fail(row, "timestamp", "this may be a GPU above at a later time; query the index too");
+}
+
 }  // namespace
 
 bool is_smi_query(const ToolOutput& output) {
@@ -83,6 +93,8 @@ Findings read_smi_query(const ToolOutput& output) {
   const Queries queries = queries_of(table, output);
   std::map<std::string, NodeFacts> by_host;
   std::map<std::pair<std::string, std::string>, int> slots;
+  // By host, of the rows that do not say which GPU they are of.
+  std::map<std::string, std::size_t> first_rows;
   PowerSamples power;
   for (std::size_t index = 0; index < table.rows(); ++index) {
     const Row row(table, queries, index);
@@ -92,7 +104,10 @@ Findings read_smi_query(const ToolOutput& output) {
     const std::string host = row.text("hostname");
     NodeFacts& node = by_host[host];
     std::string identity = row.text("index") + row.text("pci.bus_id") + row.text("uuid");
-    if (identity.empty()) identity = std::to_string(index);
+    if (identity.empty()) {
+      refuse_later_sample(table, index, first_rows.try_emplace(host, index).first->second);
+      identity = std::to_string(index);
+    }
     const auto [slot, is_new] = slots.try_emplace({host, identity}, node.gpus.size());
     if (is_new) node.gpus.push_back(name);
     if (node.gpus.size() > limits::gpus_per_node)
@@ -104,6 +119,9 @@ Findings read_smi_query(const ToolOutput& output) {
   }
   if (by_host.empty()) output.fail("there is a header and no GPU; save the whole output of nvidia-smi");
   Findings findings{.kind = "nvidia-smi query", .measurements = power.measurements()};
+  const bool may_be_loop = queries.contains("utilization.gpu") || queries.contains("power.draw");
+  if (may_be_loop && !first_rows.empty() && table.rows() > 1)
+    findings.notes.emplace_back("each row is taken to be another GPU; if this is a loop, query the index too");
   for (auto& [host, node] : by_host) {
     if (!host.empty()) node.hosts = {host};
     findings.nodes.push_back(std::move(node));

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <fstream>
 
@@ -12,6 +13,17 @@
 #include "core/format/scenario_format.hpp"
 
 namespace gputwin {
+
+bool is_someones_own(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing) || std::filesystem::is_empty(path, missing)) return false;
+  constexpr auto opening = std::to_array<std::string_view>(
+      {"{", R"(  "version": )", R"(  "name": )", R"(  "seed": )", R"(  "cluster": {)", R"(    "nodes": [)", "      {"});
+  std::ifstream file(path);
+  std::string line;
+  return !std::ranges::all_of(
+      opening, [&](std::string_view start) { return std::getline(file, line) && line.starts_with(start); });
+}
 
 OutputFile resolved_scenario_file(const Scenario& scenario, const std::filesystem::path& source,
                                   const std::filesystem::path& folder) {
@@ -23,6 +35,11 @@ OutputFile resolved_scenario_file(const Scenario& scenario, const std::filesyste
   };
   if (std::filesystem::equivalent(source, folder / file.name, missing) && read_text_file(source) != file.text)
     refuse(source);
+  // With no result beside it, a resolved scenario is a copy that someone works on.
+  const auto has = [&](const std::string& name) { return std::filesystem::is_regular_file(folder / name, missing); };
+  const bool is_copy = has(file.name) && !has("result.json") && !has("run.json") && !has("status.json") &&
+                       read_text_file(folder / file.name) != file.text;
+  if (is_copy || is_someones_own(folder / file.name)) refuse(folder / file.name);
   const std::filesystem::path jobs = folder / "jobs.csv";
   if (std::holds_alternative<JobList>(scenario.workload) && std::filesystem::is_regular_file(jobs, missing) &&
       !has_own_jobs_csv(folder))

@@ -7,9 +7,11 @@
 
 namespace gputwin {
 
-/// The scenario.json for the folder of `--out`. It may be written over itself, but a file that a person wrote would
-/// lose its comments and form: if that is the `source`, this throws InputError. So it does for jobs where the folder
-/// has someone's own jobs.csv.
+/// Whether a file is there that does not open as the resolved scenarios do which gputwin writes.
+bool is_someones_own(const std::filesystem::path& path);
+
+/// The scenario.json for the folder of `--out`. This throws InputError if it would change the `source`, or replace
+/// someone's own scenario.json or jobs.csv.
 OutputFile resolved_scenario_file(const Scenario& scenario, const std::filesystem::path& source,
                                   const std::filesystem::path& folder);
 

@@ -44,12 +44,22 @@ class Document {
   }
 
  private:
-  static Json value_of(std::string_view text) {
+  static bool is_path(std::string_view text) {
     std::error_code error;
-    const bool is_path = text.find('/') != std::string_view::npos
-                             ? fs::exists(text, error)
-                             : fs::is_regular_file(text, error) && fs::path(text).has_extension();
-    return is_path ? Json(fs::absolute(text).string()) : Json::parse_or_text(text);
+    return text.find('/') != std::string_view::npos
+               ? fs::exists(text, error)
+               : fs::is_regular_file(text, error) && fs::path(text).has_extension();
+  }
+
+  /// A path on the command line, alone or in a list, starts from the working folder.
+  static Json value_of(std::string_view text) {
+    if (is_path(text)) return fs::absolute(text).string();
+    const Field value(Json::parse_or_text(text), "");
+    if (!value.is_list()) return value.json();
+    Json list = Json::array();
+    for (const Field& item : value.items())
+      list.push(item.is_text() && is_path(item.text()) ? Json(fs::absolute(item.text()).string()) : item.json());
+    return list;
   }
 
   fs::path path_;

@@ -15,6 +15,9 @@ bool CsvRows::advance() {
     if (!at_comment()) {
       cells_.push_back(cell());
       while (cells_.size() <= limits::columns && take(separator_)) cells_.push_back(cell());
+    } else if (const std::size_t end = rest_.find_first_not_of("0123456789", 1);
+               end > 1 && end < rest_.size() && rest_[end] == separator_) {
+      numbered_comments_.push_back(row_line_);
     }
     stops_here_ = rest_.empty();
     skip_line();

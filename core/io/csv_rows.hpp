@@ -23,6 +23,8 @@ class CsvRows {
   [[nodiscard]] bool stops_here() const { return stops_here_; }
   /// Whether it stops within quotes.
   [[nodiscard]] bool quote_is_open() const { return quote_is_open_; }
+  /// The lines so far of comments that start with a number and a separator.
+  [[nodiscard]] const std::vector<std::size_t>& numbered_comments() const { return numbered_comments_; }
   [[nodiscard]] char separator() const { return separator_; }
   [[nodiscard]] bool plain() const { return plain_; }
 
@@ -38,6 +40,7 @@ class CsvRows {
   char comment_;
   bool plain_;
   std::vector<std::string> cells_;
+  std::vector<std::size_t> numbered_comments_;
   std::size_t line_ = 1;
   std::size_t row_line_ = 0;
   bool stops_here_ = false;

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "core/error.hpp"
+#include "core/io/plain_text.hpp"
 #include "core/limits.hpp"
 #include "core/names.hpp"
 
@@ -52,7 +53,11 @@ std::string without_library_tag(std::string_view message) {
   for (const std::string_view tag : {"] ", "parse error at "}) {
     if (const auto at = message.find(tag); at != std::string_view::npos) message.remove_prefix(at + tag.size());
   }
-  return printable(message, 300);
+  // The parser quotes up to the byte at fault, which may be the first of a character.
+  std::string shown = printable(message, 300);
+  if (!is_utf8(shown))
+    std::ranges::replace_if(shown, [](char byte) { return static_cast<signed char>(byte) < 0; }, '?');
+  return shown;
 }
 
 /// The usual slips, told from the parser's message and the text up to the fault.

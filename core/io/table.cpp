@@ -123,6 +123,7 @@ Table::Table(std::string_view text, std::string origin, std::initializer_list<st
   }
   check_header(source->line(), required);
   while (source->advance()) add_row(*source);
+  numbered_comments_ = source->numbered_comments();
   refuse_totals();
   for (const Column& column : columns_) {
     for (const char mark : column.habits.decimal_marks) add_mark(habits_.decimal_marks, mark);
@@ -171,12 +172,15 @@ void Table::add_row(CsvRows& source) {
 
 /// Such a row would pass for one more job or measurement.
 void Table::refuse_totals() const {
-  if (rows_.size() < 2) return;
-  std::string first;
-  for (std::size_t at = 0; at < columns_.size() && first.empty(); ++at) first = lower_case(cell(rows() - 1, at));
-  if (first.ends_with(':')) first.pop_back();
-  if (first == "total" || first == "totals" || first == "grand total") {
-    fail_on(rows_.back().line, "this looks like a row of totals; remove it, or give it another name");
+  constexpr std::size_t last_rows = 3;
+  constexpr auto labels =
+      std::to_array<std::string_view>({"total", "totals", "grand total", "subtotal", "sum", "average"});
+  for (std::size_t row = std::max(rows(), last_rows + 1) - last_rows; row < rows(); ++row) {
+    std::string first;
+    for (std::size_t at = 0; at < columns_.size() && first.empty(); ++at) first = lower_case(cell(row, at));
+    if (first.ends_with(':')) first.pop_back();
+    if (std::ranges::count(labels, first) > 0)
+      fail_on(rows_[row].line, "this looks like a row of totals; remove it, or give it another name");
   }
 }
 

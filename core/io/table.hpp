@@ -48,6 +48,8 @@ class Table {
   /// Such as "line 12".
   [[nodiscard]] std::string place(std::size_t row) const;
   [[nodiscard]] bool holds_numbers(std::string_view column) const;
+  /// The lines of the comments that start like `#12,` and so may have been meant as rows.
+  [[nodiscard]] const std::vector<std::size_t>& numbered_comments() const { return numbered_comments_; }
   /// Empty cells may repeat.
   void refuse_repeats(std::string_view column) const;
 
@@ -106,6 +108,7 @@ class Table {
   /// Of all the columns together.
   Habits habits_;
   std::vector<Row> rows_;
+  std::vector<std::size_t> numbered_comments_;
   /// Every cell, end to end: a string for each would take many times the file's size.
   std::string cells_;
   std::vector<std::uint32_t> cell_starts_{0};

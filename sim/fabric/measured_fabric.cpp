@@ -164,6 +164,12 @@ std::optional<double> MeasuredFabric::network_factor(int group) {
   return finding_for(group, Pattern::ring, size).network_factor;
 }
 
+std::optional<double> MeasuredFabric::node_factor(int group) {
+  const Size size{1, cluster_.groups[group].gpus()};
+  if (curves_.empty() || nearest(group, size, witnesses_of(Pattern::ring)) == nullptr) return std::nullopt;
+  return finding_for(group, Pattern::ring, size).node_factor;
+}
+
 void MeasuredFabric::adjust(const GpuGroups& groups, const Links& links, Route& route) {
   if (curves_.empty() || groups.pattern == Pattern::storage) return;
   GroupShape& shape = route.shape;

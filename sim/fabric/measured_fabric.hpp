@@ -24,6 +24,8 @@ class MeasuredFabric {
   void adjust(const GpuGroups& groups, const Links& links, Route& route);
   /// Measured over rated speed, between the nodes of a group; nothing without such a measurement.
   std::optional<double> network_factor(int group);
+  /// The same within one of its nodes.
+  std::optional<double> node_factor(int group);
 
  private:
   struct Size {

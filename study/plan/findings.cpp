@@ -128,10 +128,11 @@ std::vector<std::string> findings_of(const PlanReport& report, const PlanningPro
   }
   std::vector<std::string> findings;
   used_types.erase(report.fastest_type);
-  if (report.fastest_alone && !used_types.empty()) {
+  if (report.fastest_alone && !used_types.empty() && report.within_limits) {
     findings.push_back(on_slower_types(used_types, *report.fastest_alone, report, cluster));
   }
-  if (!left_out.empty() && !report.cut_short) findings.push_back(on_types_left_out(left_out, report, cluster));
+  if (!left_out.empty() && !report.cut_short && report.within_limits)
+    findings.push_back(on_types_left_out(left_out, report, cluster));
   if (!unable.empty()) {
     findings.push_back(fmt::format("The {} cannot take part: it has no {}.", names_of_types(unable, cluster),
                                    name_of(problem.training().precision)));

@@ -68,6 +68,34 @@ TEST_F(Calibrating, ReplacesNoOtherFile) {
   EXPECT_EQ(read_text_file(scenario), before);
 }
 
+TEST_F(Calibrating, KeepsAClusterThatWasMendedByHand) {
+  ASSERT_EQ(import_site().status, 0);
+  EXPECT_EQ(import_site().err, "");
+  const std::string mended = "// Mended\n" + read_text_file(scratch.path("site.json"));
+  for (const std::string copy : {"site.earlier-1.json", "site.earlier-2.json"}) {
+    write_file(scratch.path("site.json"), mended + "// " + copy);
+    EXPECT_THAT(import_site().err, HasSubstr(copy));
+    EXPECT_EQ(read_text_file(scratch.path(copy)), mended + "// " + copy);
+  }
+}
+
+TEST_F(Calibrating, LeavesOutARatingThatTheMeasurementBeats) {
+  const auto import_at = [&](const std::string& rating) {
+    fs::remove(profile);
+    return run_gputwin({"calibrate", "import", sample("nccl-two-nodes.log"), "--nic-bandwidth", rating, "-o", profile});
+  };
+  EXPECT_THAT(import_at("50Gb/s").out, HasSubstr("bits or bytes"));
+  EXPECT_EQ(read_profile(Field::of_file(profile)).measurements.at(0).nic_bandwidth, std::nullopt);
+  EXPECT_THAT(import_at("50GB/s").out, testing::Not(HasSubstr("bits or bytes")));
+}
+
+TEST_F(Calibrating, FindsProfilesListedOnTheCommandLineInTheWorkingFolder) {
+  ASSERT_EQ(import_site().status, 0);
+  const Outcome run = run_program(
+      {GPUTWIN_PROGRAM, "run", "all-reduce", "--set", R"(cluster.calibration=["site.profile.json"])"}, scratch.path());
+  EXPECT_THAT(run.out, HasSubstr("site.profile.json")) << run.err;
+}
+
 TEST_F(Calibrating, ComparesWithProfilerTraces) {
   const fs::path trace = shared_path("data/fabric/kineto/ddp_2xa100_rank0_metadata.json.gz");
   if (!fs::exists(trace)) GTEST_SKIP() << "no " << trace;

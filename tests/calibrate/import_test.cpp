@@ -43,6 +43,21 @@ TEST(NcclLogs, SurviveTagsDebugLinesAndWarmUp) {
   EXPECT_THAT(findings.notes, Contains(HasSubstr("all_reduce, from its columns")));
 }
 
+TEST(NcclLogs, SurviveAPrefixOnEveryLine) {
+  const Scratch scratch;
+  const std::string plain = read_text_file(sample("nccl-one-node.log"));
+  const auto expected = import_file(sample("nccl-one-node.log")).measurements;
+  for (const std::string prefix : {"g001: ", "2024-05-16T10:00:00.123456789Z ", "[pod/launcher/c] 10:00:00 "}) {
+    std::string text = prefix;
+    for (const char letter : plain) text += letter == '\n' ? "\n" + prefix : std::string(1, letter);
+    const auto curves = import_file(scratch.write("run.log", text)).measurements;
+    ASSERT_EQ(curves.size(), expected.size()) << prefix;
+    EXPECT_EQ(curves[1].gpus, expected[1].gpus);
+    EXPECT_EQ(curves[1].samples.size(), expected[1].samples.size());
+    EXPECT_EQ(curves[1].samples.back().time, expected[1].samples.back().time);
+  }
+}
+
 TEST(NcclLogs, JoinARunForEachSize) {
   const Measurement curve = only_curve(sample("nccl-run-per-size.log"));
   EXPECT_EQ(curve.op, broadcast);
@@ -152,6 +167,36 @@ TEST(ClusterDrafts, KeepLikeNodesTogetherAndCountNoSlices) {
   EXPECT_EQ(cluster.gpu_count(), 16);
   EXPECT_EQ(cluster.groups[0].cpus, 32);
   EXPECT_EQ(cluster.groups[0].nic_bandwidth, gigabytes_per_second(50));
+}
+
+TEST(ClusterDrafts, KeepApartTypesThatSlurmNamesDifferently) {
+  const Scratch scratch;
+  const Import import = import_files({scratch.write("slurm.conf",
+                                                    "NodeName=p1 Gres=gpu:a100_80gb_pcie:2\n"
+                                                    "NodeName=p2 Gres=gpu:a100:2 State=FUTURE\n")},
+                                     {});
+  const ClusterDraft draft = draft_cluster(import, {});
+  EXPECT_EQ(read_cluster({draft.cluster, "draft"}).groups.size(), 2);
+  EXPECT_THAT(draft.assumptions, Contains(HasSubstr("the A100 is taken to be")));
+  EXPECT_THAT(import.profile.notes, Contains(HasSubstr("line 2: these future nodes are counted")));
+}
+
+TEST(ClusterDrafts, TakeTheNodesOfALogWithoutRanksFromTheOptions) {
+  const ImportHints hints{.gpu = "H100-SXM5-80GB", .nodes = 2};
+  const Import import = import_files({sample("nccl-table-only.log")}, hints);
+  const Cluster cluster = read_cluster({draft_cluster(import, hints).cluster, "draft"});
+  EXPECT_EQ(cluster.nodes.size(), 2);
+  EXPECT_EQ(cluster.gpu_count(), import.profile.measurements.at(0).ranks);
+}
+
+TEST(Imports, DoNotCountTheTurnsOfALoopAsGpus) {
+  const Scratch scratch;
+  const std::string once =
+      "timestamp, name, power.draw [W]\n2024/05/16 10:00:00.100, NVIDIA A40, 30 W\n"
+      "2024/05/16 10:00:00.104, NVIDIA A40, 31 W\n";
+  EXPECT_EQ(import_file(scratch.write("once.csv", once)).nodes.at(0).gpus.size(), 2);
+  const std::string loop = scratch.write("loop.csv", once + "2024/05/16 10:00:01.107, NVIDIA A40, 30 W\n");
+  EXPECT_THAT(refusal_of([&] { import_file(loop); }), AllOf(HasSubstr("line 4"), HasSubstr("query the index")));
 }
 
 TEST(ClusterDrafts, DescribeAGpuThatTheCatalogueLacks) {

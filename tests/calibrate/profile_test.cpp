@@ -64,6 +64,28 @@ TEST(MeasuredCurves, WarnOfAFabricFarBelowItsRating) {
   EXPECT_THAT(gather(curve(on_h100, 45e9)).warnings, testing::IsEmpty());
 }
 
+TEST(MeasuredCurves, WarnOfAFabricFarAboveItsRating) {
+  EXPECT_THAT(gather(curve(on_h100), {"cluster.nodes.0.nic_bandwidth=10Gb/s"}).warnings,
+              Contains(HasSubstr("if the profile is of other links")));
+}
+
+TEST(MeasuredCurves, OfAModuleAreNotGivenToThePcieCard) {
+  const std::string card = "cluster.nodes.0.gpu=H100-PCIe-80GB";
+  EXPECT_EQ(bus_rate(gather(curve(R"("gpus": ["H100-SXM5-80GB"])"), {card})), bus_rate(gather("", {card})));
+  EXPECT_NEAR(bus_rate(gather(curve(R"("gpus": ["H100"])"), {card})) / 10e9, 1, 0.02);
+}
+
+TEST(MeasuredCurves, ReachOtherHostsOnlyIfTheyAreWiredAlike) {
+  const auto rate_of_others = [](const std::string& profile, std::string_view nic) {
+    const std::string others =
+        fmt::format(R"(cluster.nodes.1={{"name": "others", "gpu": "H100", "count": 2, "nic_bandwidth": "{}"}})", nic);
+    return bus_rate(gather(profile, {R"(cluster.nodes.0.hosts=["a", "b"])", others}));
+  };
+  const std::string measured = curve(R"("hosts": ["a", "b"], "gpus": ["H100"])");
+  EXPECT_NEAR(rate_of_others(measured, "400Gb/s") / 10e9, 1, 0.02);
+  EXPECT_NEAR(rate_of_others(measured, "10Gb/s") / rate_of_others("", "10Gb/s"), 1, 0.01);
+}
+
 TEST(MeasuredCurves, LeaveASlowerLinkItsOwnRate) {
   const Result result =
       gather(curve(on_h100), {R"(cluster.nodes.1={"name": "far", "gpu": "H100", "nic_bandwidth": "400Gb/s"})",

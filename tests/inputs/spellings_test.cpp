@@ -4,6 +4,7 @@
 
 #include "calibrate/import/import.hpp"
 #include "core/io/csv_text.hpp"
+#include "core/io/plain_text.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/io/table.hpp"
 #include "core/io/time_text.hpp"
@@ -79,10 +80,28 @@ std::string sacct_row(std::string_view id, int start, std::string_view times = "
   return fmt::format("{}|1700000000|{}|{}|gres/gpu=1\n", id, 1700000000 + start, times);
 }
 
+TEST(Misreads, OfAJobNumberAsACommentAreReported) {
+  const Scenario scenario = scenario_with_file(job_scenario, "jobs.trace", "id,duration\n# note, 1\n#1,5\n#2,5\nc,5\n");
+  const SkippedRows skipped = std::get<JobList>(scenario.workload).skipped.at(0);
+  EXPECT_EQ(skipped.count, 2);
+  EXPECT_EQ(skipped.first, "line 3");
+}
+
+TEST(Misreads, OfCurlyQuotesAreRefusedInValidText) {
+  const std::string message = refusal_of([] { field_of("{“name”: 1}"); });
+  EXPECT_THAT(message, HasSubstr("straight double quotes"));
+  EXPECT_TRUE(is_utf8(message));
+}
+
 TEST(Misreads, OfTablesAreRefusedWithTheirCause) {
   const std::string sacct(sacct_header);
   const Refusals refused{{"id,duration\na,10\nb,20\nTotal,30\n", "line 4: this looks like a row of totals"},
                          {"id,submit,duration\na,45352.33,1\nb,45353,1\n", "numbers for days"},
+                         {"id,submit,duration\na,45352,1\nb,45353,1\n", "numbers for days"},
+                         {"id,submit,duration\na,20240516,1\nb,20240517,1\n", "numbers for days"},
+                         {"id,submit,duration\na,2024-02-30,1\n", "no date of the calendar"},
+                         {"id,duration\na,10\nb,20\nSum,30\nMedian,15\n", "line 4: this looks like a row of totals"},
+                         {"id,duration\na,10\nb,20\n,30\n", "looks like a row of totals"},
                          {"id,duration,gpus\na,7200,8\nb,72", "line 3: the file stops within this row"},
                          {"duration,id\n1,a\n#REF!,b\n", "line 3: duration"},
                          {"id,duration,user\na,1,Zo\xEB\n", "line 2: user is not UTF-8"},

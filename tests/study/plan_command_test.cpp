@@ -86,6 +86,26 @@ TEST(PlanCommand, PrintsTheComparisonsAndHowToLaunch) {
               AllOf(HasSubstr("Best equal split"), testing::Not(HasSubstr("uneven cuts"))));
 }
 
+TEST(PlanCommand, ReplacesItsOwnEarlierOutputAndNoOneElses) {
+  const Scratch scratch;
+  const std::vector<std::string> outputs{"-o", scratch.path("best.json"), "--out", scratch.path("out")};
+  ASSERT_EQ(plan_example(outputs).status, 0);
+  EXPECT_EQ(plan_example(outputs).status, 0);
+  for (const std::string& own : {std::string(launched_job), read_text_file(scratch.path("best.json"))}) {
+    const std::string path = scratch.write("scenario.json", own);
+    EXPECT_THAT(run_gputwin({"run", "all-reduce", "--out", scratch.path()}).err, HasSubstr("would replace"));
+    EXPECT_EQ(read_text_file(path), own);
+  }
+}
+
+TEST(PlanCommand, SaysNothingOfWhatPaysWhenNoPlanKeepsTheLimits) {
+  const Field report = field_of(
+      plan_example({"--json", "--set", "training.steps=100", "--set", "training.tokens=null", "--deadline", "1s"}).out);
+  EXPECT_FALSE(report["within_limits"].boolean());
+  EXPECT_THAT(report["findings"].json().compact(),
+              AllOf(testing::Not(HasSubstr("pay")), testing::Not(HasSubstr("needed"))));
+}
+
 TEST(PlanCommand, RefusesBadOptions) {
   const Scratch scratch;
   const std::string own = scratch.write("job.json", launched_job);
@@ -93,6 +113,7 @@ TEST(PlanCommand, RefusesBadOptions) {
        {std::tuple<std::string, std::string, std::string>("--objective", "enrgy", "did you mean \"energy\""),
         {"--deadline", "soon", "--deadline soon"},
         {"--budget", "$5", "plain number"},
+        {"-o", scratch.write("cluster.json", R"({"nodes": []})"), "would be lost"},
         {"-o", own, "the scenario itself"}}) {
     const Outcome outcome = run_gputwin({"plan", own, option, value});
     EXPECT_EQ(outcome.status, 2);

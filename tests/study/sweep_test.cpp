@@ -172,6 +172,12 @@ TEST_F(SweepCommand, AveragesOverSeedsAndKeepsTextAsText) {
   EXPECT_EQ(Table::of_file(scratch.path("out/runs.csv"), {"seed", "folder"}).rows(), 6);
 }
 
+TEST_F(SweepCommand, LetsTheCommandLinePinAnAxisOfAMatrix) {
+  scenario = scratch.write("matrix.json", R"({"scenario": "job.json", "vary": {"training.plan.tp": [1, 2]}})");
+  EXPECT_EQ(sweep({"--set", "training.plan.tp=4"}), std::vector({1, 0, 0, 0}));
+  EXPECT_EQ(Field::of_file(folder(0) / "scenario.json")["training"]["plan"]["tp"].integer(1, 8), 4);
+}
+
 TEST_F(SweepCommand, LosesNothingToAKill) {
   const std::vector<std::string> options{"--seeds", "12", "--jobs", "1"};
   const auto done = [&] {
