@@ -11,9 +11,9 @@ namespace gputwin {
 namespace {
 
 /// With the standard deviation of each one's logarithm.
-constexpr auto habits = std::to_array<std::pair<std::string_view, double>>({{"kernel_factor", 0.1},
+constexpr auto habits = std::to_array<std::pair<std::string_view, double>>({{"launch_time", 0.4},
+                                                                            {"kernel_factor", 0.1},
                                                                             {"elementwise_factor", 0.3},
-                                                                            {"launch_time", 0.4},
                                                                             {"step_overhead", 0.6},
                                                                             {"collective_skew", 0.6},
                                                                             {"collective_share", 0.1}});
@@ -30,7 +30,9 @@ StepFit fit_step_time(Scenario scenario, Seconds measured) {
   Profile::Entry& entry = entry_for(fit.profile.frameworks, training->framework.name);
   Unknowns unknowns;
   for (const auto& [name, spread] : habits) unknowns.add(training->framework.constants, name, spread, entry);
-  unknowns.fit([&] { return std::vector{std::log(simulated() / measured)}; }, noise);
+  // Launches cost nothing until they fall behind the kernels, so from the usual value they may look innocent.
+  const std::vector<std::vector<double>> starts{{0}, {1}};
+  unknowns.fit([&] { return std::vector{std::log(simulated() / measured)}; }, noise, {}, starts);
   fit.after = simulated();
   const TrainingResult result = std::get<TrainingResult>(simulate(scenario).result.figures);
   if (std::abs(fit.after / measured - 1) > near_enough || result.mfu > 1) {

@@ -163,5 +163,19 @@ TEST(StepFits, CarryOverToOtherPlansAndSizes) {
   EXPECT_THAT(refusal_of([&] { fit_step_time(scenario_of(job), measured / 10); }), HasSubstr("check the unit"));
 }
 
+TEST(StepFits, FindSlowLaunchesThatTheKernelsHadHidden) {
+  const auto job = [](std::string_view launch_time) {
+    return scenario_of(
+        R"({"cluster": {"nodes": [{"gpu": "A100"}]}, "training": {"model": "gpt3-1.3b", "global_batch": 4}})",
+        {fmt::format(R"(cluster.calibration={{"frameworks": {{"*": {{"launch_time": "{}"}}}}}})", launch_time)});
+  };
+  ASSERT_LT(train(job("99us")).step_time / train(job("90us")).step_time, 1.005);
+  const Seconds measured = train(job("220us")).step_time;
+  ASSERT_GT(measured / train(job("90us")).step_time, 1.4);
+  const Profile fitted = fit_step_time(job("90us"), measured).profile;
+  EXPECT_NEAR(setting_of<FrameworkConstants>(fitted.frameworks, fitted.frameworks.at(0).target, "launch_time") / 220e-6,
+              1, 0.1);
+}
+
 }  // namespace
 }  // namespace gputwin
