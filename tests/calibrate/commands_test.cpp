@@ -71,11 +71,11 @@ TEST_F(Calibrating, ReplacesNoOtherFile) {
 TEST_F(Calibrating, KeepsAClusterThatWasMendedByHand) {
   ASSERT_EQ(import_site().status, 0);
   EXPECT_EQ(import_site().err, "");
-  const std::string mended = "// Mended\n" + read_text_file(scratch.path("site.json"));
+  const std::string mended = read_text_file(scratch.path("site.json")) + "// Mended for ";
   for (const std::string copy : {"site.earlier-1.json", "site.earlier-2.json"}) {
-    write_file(scratch.path("site.json"), mended + "// " + copy);
+    write_file(scratch.path("site.json"), mended + copy);
     EXPECT_THAT(import_site().err, HasSubstr(copy));
-    EXPECT_EQ(read_text_file(scratch.path(copy)), mended + "// " + copy);
+    EXPECT_EQ(read_text_file(scratch.path(copy)), mended + copy);
   }
 }
 
