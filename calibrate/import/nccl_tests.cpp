@@ -54,7 +54,7 @@ std::vector<NodeFacts> nodes_in(const NcclRun& run, const NcclLog& log) {
   for (const auto& [index, rank] : run.ranks) by_host[rank.host].gpus.push_back(rank.gpu);
   std::vector<NodeFacts> nodes;
   for (auto& [host, facts] : by_host) {
-    if (host != "localhost") facts.hosts = {host};
+    if (!host.empty() && host != "localhost") facts.hosts = {host};
     facts.may_have_more_gpus = true;
     facts.nics = log.nics;
     nodes.push_back(std::move(facts));

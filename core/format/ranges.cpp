@@ -134,10 +134,10 @@ std::optional<Names> expand_hosts(std::string_view text, std::size_t most) {
 
 std::string compress_hosts(const std::vector<std::string>& hosts) {
   const auto stem_of = [](const std::string& host) { return host.find_last_not_of("0123456789") + 1; };
-  const auto successor = [&](const std::string& host) {
+  const auto successor = [&](const std::string& host) -> std::optional<std::string> {
     constexpr std::size_t most_digits = 9;
     const std::string digits = host.substr(stem_of(host));
-    if (digits.empty() || digits.size() > most_digits) return std::string();
+    if (digits.empty() || digits.size() > most_digits) return std::nullopt;
     return fmt::format("{}{:0{}}", host.substr(0, stem_of(host)), std::stoi(digits) + 1, digits.size());
   };
   std::vector<std::string> runs;
