@@ -13,6 +13,7 @@
 #include "core/format/result_format.hpp"
 #include "core/format/scenario_format.hpp"
 #include "core/io/files.hpp"
+#include "core/io/host.hpp"
 #include "core/io/quantity_text.hpp"
 #include "sim/simulate.hpp"
 #include "study/plan/findings.hpp"

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -90,11 +89,6 @@ bool collect_answers(const ParallelJobs& jobs, const Descriptor& pipe, const Dea
 }
 
 }  // namespace
-
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 void run_in_parallel(const ParallelJobs& jobs, int workers, const Deadline& deadline) {
   const auto next = shared_counter();

@@ -20,9 +20,6 @@ inline Deadline part_way_to(const Deadline& deadline, double share) {
   return now + std::chrono::duration_cast<std::chrono::steady_clock::duration>((*deadline - now) * share);
 }
 
-/// The cores that this process may run on.
-int usable_cores();
-
 struct ParallelJobs {
   /// So that an answer passes a shared pipe in one piece.
   static constexpr std::size_t longest_answer = 1000;

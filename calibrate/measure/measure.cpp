@@ -17,6 +17,7 @@
 #include "core/format/scenario_format.hpp"
 #include "core/io/command.hpp"
 #include "core/io/files.hpp"
+#include "core/io/host.hpp"
 #include "core/io/temporary_folder.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
@@ -35,7 +36,7 @@ Json cluster_for(const MeasureOptions& options, const real::Options& run) {
     return write_cluster(given);
   }
   const bool cuda = options.backend == real::BackendKind::cuda;
-  int count = std::min(2, real::usable_cores());
+  int count = std::min(2, usable_cores());
   if (const auto identity = real::launched_identity()) {
     count = identity->ranks;
   } else if (cuda) {

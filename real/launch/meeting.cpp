@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "core/io/descriptor.hpp"
+#include "core/io/host.hpp"
 #include "core/io/quantity_text.hpp"
 #include "core/limits.hpp"
 #include "core/names.hpp"

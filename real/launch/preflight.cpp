@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/io/host.hpp"
 #include "core/io/quantity_text.hpp"
 #include "cost/memory.hpp"
 #include "real/failure.hpp"

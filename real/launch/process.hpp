@@ -73,9 +73,6 @@ class Process : Pinned {
 std::optional<std::string> environment_variable(const char* name);
 
 bool is_on_path(std::string_view program);
-std::string host_name();
-/// That this process may run on.
-int usable_cores();
 
 /// From now on SIGINT, SIGTERM and SIGHUP are only noted.
 void note_interrupts();

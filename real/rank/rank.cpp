@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "core/format/scenario_format.hpp"
+#include "core/io/host.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/keeper.hpp"

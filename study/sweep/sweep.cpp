@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "core/io/files.hpp"
+#include "core/io/host.hpp"
 #include "study/parallel.hpp"
 #include "study/sweep/slurm.hpp"
 

@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 #include <fstream>
 
 #include "core/error.hpp"
 #include "core/io/command.hpp"
 #include "core/io/files.hpp"
+#include "core/io/host.hpp"
 
 namespace gputwin {
 namespace fs = std::filesystem;
@@ -32,11 +32,6 @@ OutputFile status_output(const VariantStatus& status) {
                                      {"exit_status", status.exit_status},
                                      {"host", status.host}})
                            .indented()};
-}
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  return gethostname(name.data(), HOST_NAME_MAX) == 0 ? name.data() : "";
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "calibrate/import/tool_output.hpp"
+#include "core/io/host.hpp"
 #include "real/rank/messages.hpp"
 #include "real/survey/survey.hpp"
 #include "tests/real/real_support.hpp"
