@@ -2,11 +2,11 @@
 
 // The library, as other programs use it. docs/library.md says which names stay as they are.
 
-#include "core/error.hpp"
-#include "core/format/result_format.hpp"
-#include "core/format/timeline_format.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/open_scenario.hpp"
+#include "formats/result_format.hpp"
+#include "formats/timeline_format.hpp"
 #include "sim/simulate.hpp"
-#include "strategy/scheduling/draft.hpp"
-#include "strategy/scheduling/registry.hpp"
-#include "study/scenarios.hpp"
+#include "workloads/jobs/scheduling/draft.hpp"
+#include "workloads/jobs/scheduling/registry.hpp"

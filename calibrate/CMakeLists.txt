@@ -1,7 +1,7 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(pugixml REQUIRED)
 
-gputwin_layer(calibrate EXCEPT "/measure/measure\\.cpp$"  gputwin_core gputwin_cost gputwin_fabric)
+gputwin_layer(calibrate EXCEPT "^measure/measure\\.cpp$" gputwin_formats)
 target_link_libraries(gputwin_calibrate PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> pugixml::pugixml)
 
 add_executable(gputwin-measure measure/main.cpp measure/measure.cpp)

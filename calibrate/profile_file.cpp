@@ -5,14 +5,14 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "calibrate/fit/fit_profile.hpp"
-#include "core/collective.hpp"
-#include "core/error.hpp"
-#include "core/format/profile_format.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
+#include "hardware/collective.hpp"
+#include "hardware/format/profile_format.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 std::string what_of(const Measurement& taken) {
@@ -77,11 +77,11 @@ void add_entries(const std::vector<Profile::Entry>& entries, TextTable& table) {
     add_figure("idle_power", entry.figures.idle_power);
     for (const Profile::Setting& setting : entry.settings) {
       const auto& constant = constants_of(Constants{})[setting.constant];
-      const auto text = [&]<class Value>(Value Constants::* /*member*/) {
-        if constexpr (std::is_same_v<Value, double>) {
+      const auto text = [&]<class Unit>(Unit Constants::* /*member*/) {
+        if constexpr (std::is_same_v<Unit, double>) {
           return fmt::format("{:.3g}", setting.value);
         } else {
-          return to_text(Value(setting.value));
+          return to_text(Unit(setting.value));
         }
       };
       add(constant.name, std::visit(text, constant.member));
@@ -113,4 +113,4 @@ std::string describe_profile(const Profile& profile) {
   return text;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
+#include "base/io/field.hpp"
 #include "cli/commands.hpp"
-#include "core/error.hpp"
-#include "core/io/field.hpp"
-#include "core/profile.hpp"
+#include "hardware/profile.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 struct ImportArguments {
   std::vector<std::string> files;
@@ -49,4 +49,4 @@ void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream&
 /// An option's value, to be read and checked like a key of a scenario.
 Field option_field(std::string_view option, const std::string& value);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 
+#include "base/io/quantity_text.hpp"
 #include "calibrate/profile_file.hpp"
 #include "cli/calibrate.hpp"
 #include "cli/scenario_file.hpp"
-#include "core/calibration.hpp"
-#include "core/format/profile_format.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/output/single_output.hpp"
+#include "formats/output/single_output.hpp"
+#include "hardware/calibration.hpp"
+#include "hardware/format/profile_format.hpp"
 #include "study/validation/step_fit.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 namespace {
 
@@ -29,12 +29,12 @@ void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream&
   constexpr double usual_difference = 1.5;
   const auto measured = option_field("--step-time", arguments.step_time).quantity<Seconds>();
   const SingleOutput file(arguments.profile, FileKind::profile);
-  Profile profile = profile_to_extend(arguments.profile);
+  Profile profile = calibrate::profile_to_extend(arguments.profile);
   Scenario scenario = load_scenario(arguments.scenario);
   build_on(profile, arguments.profile, scenario);
-  StepFit fit;
+  study::StepFit fit;
   try {
-    fit = fit_step_time(scenario, measured);
+    fit = study::fit_step_time(scenario, measured);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", arguments.scenario.path, error.what()));
   }
@@ -49,7 +49,7 @@ void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream&
   } else {
     out << fmt::format("The step was predicted as {} and is now {}, against a measured {}.\n\n", to_text(fit.before),
                        to_text(fit.after), to_text(measured))
-        << describe_profile({.frameworks = fit.profile.frameworks})
+        << calibrate::describe_profile({.frameworks = fit.profile.frameworks})
         << fmt::format("\nWrote the profile {}; name it in the cluster's \"calibration\".\n", arguments.profile);
   }
   out.flush();
@@ -61,4 +61,4 @@ void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream&
   print_warnings(warnings, log);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -1,24 +1,24 @@
 #include <fmt/format.h>
 
+#include "base/io/text_table.hpp"
+#include "base/limits.hpp"
 #include "calibrate/fit/fit_profile.hpp"
 #include "calibrate/fit/measured_links.hpp"
 #include "calibrate/import/cluster_draft.hpp"
 #include "calibrate/profile_file.hpp"
 #include "cli/calibrate.hpp"
-#include "core/assumed.hpp"
-#include "core/format/cluster_format.hpp"
-#include "core/format/gpu_format.hpp"
-#include "core/format/profile_format.hpp"
-#include "core/io/text_table.hpp"
-#include "core/limits.hpp"
-#include "core/output/single_output.hpp"
+#include "formats/assumed.hpp"
+#include "formats/output/single_output.hpp"
+#include "hardware/format/cluster_format.hpp"
+#include "hardware/format/gpu_format.hpp"
+#include "hardware/format/profile_format.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace fs = std::filesystem;
 namespace {
 
 /// The name stays as typed, because the files choose among the variants of a family.
-void add_gpu_option(const std::string& option, ImportHints& hints) {
+void add_gpu_option(const std::string& option, calibrate::ImportHints& hints) {
   const std::size_t equals = option.rfind('=');
   const std::string name = option.substr(equals + 1);
   static_cast<void>(read_gpu(Field(name, "--gpu")));
@@ -28,13 +28,13 @@ void add_gpu_option(const std::string& option, ImportHints& hints) {
     return;
   }
   const std::string type = option.substr(0, equals);
-  if (type.empty() || std::ranges::count(hints.stand_ins, type, &StandIn::type) > 0)
+  if (type.empty() || std::ranges::count(hints.stand_ins, type, &calibrate::StandIn::type) > 0)
     throw InputError(fmt::format("--gpu {}: write TYPE=NAME once for each type, like a6000=A40", printable(option)));
   hints.stand_ins.push_back({type, name});
 }
 
-ImportHints hints_from(const ImportArguments& arguments) {
-  ImportHints hints;
+calibrate::ImportHints hints_from(const ImportArguments& arguments) {
+  calibrate::ImportHints hints;
   if (arguments.collective)
     hints.collective = option_field("--collective", *arguments.collective).choice<CollectiveOp>();
   for (const std::string& option : arguments.gpus) add_gpu_option(option, hints);
@@ -66,18 +66,18 @@ std::string cluster_text(Json cluster, const ImportArguments& arguments, const P
 }
 
 /// The earlier measurements show the NICs' rating as well as the new ones do.
-Json draft_with(Profile earlier, Import import, const ImportHints& hints) {
+Json draft_with(Profile earlier, calibrate::Import import, const calibrate::ImportHints& hints) {
   earlier.merge(import.profile);
   import.profile = std::move(earlier);
   return draft_cluster(std::move(import), hints);
 }
 
-void print_report(const Import& import, const std::vector<std::string>& assumptions, const ImportArguments& arguments,
-                  std::ostream& out) {
+void print_report(const calibrate::Import& import, const std::vector<std::string>& assumptions,
+                  const ImportArguments& arguments, std::ostream& out) {
   TextTable table("ll");
   table.add({"File", "Read as"});
   Json files = Json::array();
-  for (const Findings& file : import.files) {
+  for (const calibrate::Findings& file : import.files) {
     table.add({file.file, file.kind});
     files.push(Json::object({{"file", file.file}, {"kind", file.kind}}));
   }
@@ -86,7 +86,7 @@ void print_report(const Import& import, const std::vector<std::string>& assumpti
                .indented();
     return;
   }
-  out << table.text() << '\n' << describe_profile(import.profile) << '\n';
+  out << table.text() << '\n' << calibrate::describe_profile(import.profile) << '\n';
   for (const std::string& assumption : assumptions)
     out << "Assumed: " << printable(assumption, assumption.size()) << '\n';
   if (arguments.profile) out << "Wrote the profile " << *arguments.profile << '\n';
@@ -105,28 +105,28 @@ void import_command(const ImportArguments& arguments, std::ostream& out, std::os
     throw InputError("say where to write: -o PROFILE.json, --cluster CLUSTER.json, or both");
   if (arguments.profile && arguments.cluster && same_file(*arguments.profile, *arguments.cluster))
     throw InputError("-o and --cluster name one file; give each its own");
-  const ImportHints hints = hints_from(arguments);
+  const calibrate::ImportHints hints = hints_from(arguments);
   const std::vector<fs::path> inputs(arguments.files.begin(), arguments.files.end());
   std::optional<SingleOutput> profile_file;
   std::optional<SingleOutput> cluster_file;
   if (arguments.profile) profile_file.emplace(*arguments.profile, FileKind::profile);
   if (arguments.cluster) cluster_file.emplace(*arguments.cluster, FileKind::cluster, inputs);
 
-  Import import = import_files(inputs, hints);
+  calibrate::Import import = import_files(inputs, hints);
   if (arguments.cluster) place_runs(import, hints);
-  Profile profile = arguments.profile ? profile_to_extend(*arguments.profile) : Profile();
-  forget_superseded(profile, import.profile);
+  Profile profile = arguments.profile ? calibrate::profile_to_extend(*arguments.profile) : Profile();
+  calibrate::forget_superseded(profile, import.profile);
   Json draft;
   std::vector<std::string> assumptions;
   if (arguments.cluster) {
     draft = draft_with(profile, import, hints);
     const Cluster cluster = read_cluster(Field(draft, "the cluster that the files describe"));
     assumptions = assumptions_of(cluster);
-    keep_links(profile, cluster, ClusterSource::draft);
-    keep_links(import.profile, cluster, ClusterSource::draft);
+    keep_links(profile, cluster, calibrate::ClusterSource::draft);
+    keep_links(import.profile, cluster, calibrate::ClusterSource::draft);
   }
-  if (std::ranges::any_of(import.files, [](const Findings& file) { return !file.measurements.empty(); }))
-    fit_profile(import.profile, import.network);
+  if (std::ranges::any_of(import.files, [](const calibrate::Findings& file) { return !file.measurements.empty(); }))
+    calibrate::fit_profile(import.profile, import.network);
   profile.merge(import.profile);
   import.profile = std::move(profile);
   assumptions.insert(assumptions.end(), import.profile.assumed.begin(), import.profile.assumed.end());
@@ -136,4 +136,4 @@ void import_command(const ImportArguments& arguments, std::ostream& out, std::os
   print_report(import, assumptions, arguments, out);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -6,7 +6,7 @@
 #include "cli/calibrate.hpp"
 #include "cli/scenario_options.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 void add_import_command(CLI::App& calibrate) {
@@ -74,4 +74,4 @@ void add_calibration_commands(CLI::App& app, int& exit_status) {
   add_validate_command(app, exit_status);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -4,9 +4,9 @@ namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
 
-namespace gputwin {
+namespace gputwin::cli {
 
 /// `calibrate` and `validate`. A validation outside its tolerance sets the exit status.
 void add_calibration_commands(CLI::App& app, int& exit_status);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

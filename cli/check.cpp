@@ -2,7 +2,7 @@
 #include "cli/description.hpp"
 #include "cli/scenario_file.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 void check_command(const ScenarioArguments& arguments, std::ostream& out, std::ostream& log) {
   const Scenario scenario = load_scenario(arguments);
@@ -19,4 +19,4 @@ void check_command(const ScenarioArguments& arguments, std::ostream& out, std::o
   print_warnings(scenario.warnings, log);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

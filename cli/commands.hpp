@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/timeline.hpp"
+#include "workloads/timeline/timeline.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 // Each command writes its answer to `out`, and warnings and progress to `log`. It throws on bad input.
 
@@ -36,4 +36,4 @@ void list_command(const ListArguments& arguments, std::ostream& out);
 
 void print_warnings(const std::vector<std::string>& warnings, std::ostream& log);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <map>
 
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/jobs_summary.hpp"
 #include "cli/mig_listing.hpp"
 #include "cli/replay_summary.hpp"
-#include "core/gpu_types_in_use.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
+#include "workloads/training/gpu_types_in_use.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 using Phrases = std::vector<std::string>;
@@ -207,4 +207,4 @@ std::string describe_pipelines(const Plan& plan, const Cluster& cluster) {
   return table.text() + (shown < plan.dp() ? fmt::format("and {}\n", counted(plan.dp() - shown, "more pipeline")) : "");
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

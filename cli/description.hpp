@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 /// The name, the model and the plan, in a few lines.
 std::string describe_workload(const Scenario& scenario);
@@ -13,4 +13,4 @@ std::string describe_cluster(const Cluster& cluster);
 /// The GPUs, batch and layers of each stage. Long runs of pipelines are cut short.
 std::string describe_pipelines(const Plan& plan, const Cluster& cluster);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/io/programs.hpp"
+#include "base/error.hpp"
+#include "base/io/programs.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 struct Delegate {
@@ -40,4 +40,4 @@ void hand_over_if_asked(const std::vector<std::string>& arguments) {
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

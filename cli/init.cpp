@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+#include "base/io/files.hpp"
+#include "base/names.hpp"
 #include "cli/commands.hpp"
-#include "core/error.hpp"
-#include "core/io/files.hpp"
-#include "core/names.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 constexpr std::string_view starter = R"(// A scenario for gputwin: a cluster, and one workload. Change it, then try
@@ -49,4 +49,4 @@ void init_command(const std::string& path, std::ostream& log) {
   log << fmt::format("Wrote {0}. Next: gputwin run {0}\n", shown);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "core/format/jobs_result_format.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/sorting.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/sorting.hpp"
+#include "workloads/jobs/format/jobs_result_format.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
-constexpr std::size_t most_rows = 8;
+constexpr std::size_t most_group_rows = 8;
 
 template <class Count>
 std::string count_of(Count count, std::string_view noun) {
@@ -96,13 +96,13 @@ std::string groups_text(const std::string& title, std::vector<GroupFigures> grou
   sort_by(groups, [](const GroupFigures& group) { return -group.gpu_time.value(); });
   TextTable table("lrrrr");
   table.add({title, "Jobs", "Mean wait", "Mean completion", "GPU-hours"});
-  for (std::size_t row = 0; row < std::min(most_rows, groups.size()); ++row) {
+  for (std::size_t row = 0; row < std::min(most_group_rows, groups.size()); ++row) {
     const GroupFigures& group = groups[row];
     table.add({printable(group.name), grouped_text(group.jobs), to_text(group.mean_wait), to_text(group.mean_jct),
                amount_text(group.gpu_time / hours(1))});
   }
   return "\n" + table.text() +
-         (groups.size() > most_rows ? fmt::format("and {} more\n", groups.size() - most_rows) : "");
+         (groups.size() > most_group_rows ? fmt::format("and {} more\n", groups.size() - most_group_rows) : "");
 }
 
 }  // namespace
@@ -128,12 +128,12 @@ std::string summarize(const JobsResult& result) {
   TextTable table("ll");
   table.add({"Completed", count_of(result.completed, "job")});
   if (result.timed_out > 0) table.add({"Timed out", count_of(result.timed_out, "job")});
-  for (std::size_t row = 0; row < std::min(most_rows, result.rejections.size()); ++row) {
+  for (std::size_t row = 0; row < std::min(most_group_rows, result.rejections.size()); ++row) {
     const auto& [reason, jobs] = result.rejections[row];
     table.add({"Rejected", fmt::format(R"({} ({}"{}"): {})", count_of(jobs.size(), "job"),
                                        jobs.size() > 1 ? "first " : "", printable(jobs.front()), reason)});
   }
-  if (result.rejections.size() > most_rows)
+  if (result.rejections.size() > most_group_rows)
     table.add({"", fmt::format("{} in all; --json gives every reason", count_of(result.rejected, "job"))});
   if (result.completed + result.timed_out == 0) return table.text();
   add_figures(result, table);
@@ -141,4 +141,4 @@ std::string summarize(const JobsResult& result) {
          (result.users.empty() ? groups_text("Account", result.accounts) : groups_text("User", result.users));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

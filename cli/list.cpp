@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.hpp"
+#include "base/io/data_files.hpp"
+#include "base/io/examples.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/commands.hpp"
-#include "core/catalogue/catalogue.hpp"
-#include "core/catalogue/data_files.hpp"
-#include "core/cluster.hpp"
-#include "core/error.hpp"
-#include "core/io/examples.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
-#include "strategy/scheduling/registry.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/cluster.hpp"
+#include "workloads/jobs/scheduling/registry.hpp"
+#include "workloads/model/catalogue.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 struct Listing {
@@ -190,4 +191,4 @@ void list_command(const ListArguments& arguments, std::ostream& out) {
   out << (arguments.json ? listing.json.indented() : listing.text);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -4,10 +4,10 @@
 
 #include <map>
 
-#include "core/io/quantity_text.hpp"
-#include "core/mig.hpp"
+#include "base/io/quantity_text.hpp"
+#include "hardware/mig.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 std::string card_text(int index, const MigSetup::Card& card, const GpuType& gpu) {
@@ -49,4 +49,4 @@ std::string describe_mig(const Cluster& cluster) {
   return text;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "core/error.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/names.hpp"
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/names.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 std::optional<Seconds> option_time(std::string_view option, const std::optional<std::string>& text) {
   if (!text) return std::nullopt;
@@ -19,4 +19,4 @@ std::optional<Seconds> option_time(std::string_view option, const std::optional<
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -4,26 +4,26 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/io/files.hpp"
+#include "base/io/host.hpp"
+#include "base/io/quantity_text.hpp"
 #include "cli/option_values.hpp"
 #include "cli/plan_page.hpp"
 #include "cli/plan_summary.hpp"
 #include "cli/progress_bar.hpp"
-#include "core/error.hpp"
-#include "core/format/result_format.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/io/files.hpp"
-#include "core/io/host.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/output/output_folder.hpp"
-#include "core/output/single_output.hpp"
+#include "formats/output/output_folder.hpp"
+#include "formats/output/single_output.hpp"
+#include "formats/result_format.hpp"
+#include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
+#include "study/launch/launch_report.hpp"
 #include "study/plan/caveats.hpp"
-#include "study/plan/launch_report.hpp"
 #include "study/plan/report_format.hpp"
 #include "study/plan/software.hpp"
 #include "viz/report/run_report.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 std::size_t option_position(std::string_view option, const std::string& word, std::span<const std::string_view> names) {
@@ -37,21 +37,21 @@ Enum option_choice(std::string_view option, const std::string& word) {
   return static_cast<Enum>(option_position(option, word, names_of(Enum{})));
 }
 
-void read_software(const std::string& word, PlanRequest& request) {
-  std::vector<std::string_view> names(launcher_names.begin(), launcher_names.end());
+void read_software(const std::string& word, study::PlanRequest& request) {
+  std::vector<std::string_view> names(study::launcher_names.begin(), study::launcher_names.end());
   names.emplace_back("any");
   const std::size_t position = option_position("--for", word, names);
-  request.any_software = position == launcher_names.size();
-  if (!request.any_software) request.launcher = static_cast<Launcher>(position);
+  request.any_software = position == study::launcher_names.size();
+  if (!request.any_software) request.launcher = static_cast<study::Launcher>(position);
 }
 
-PlanRequest request_of(const PlanArguments& arguments) {
-  PlanRequest request{.goal = {option_choice<Objective>("--objective", arguments.objective),
-                               option_time("--deadline", arguments.deadline)},
-                      .time_limit = option_time("--time-limit", arguments.time_limit),
-                      .effort = arguments.effort,
-                      .top = arguments.top,
-                      .workers = arguments.jobs.value_or(usable_cores())};
+study::PlanRequest request_of(const PlanArguments& arguments) {
+  study::PlanRequest request{.goal = {option_choice<study::Objective>("--objective", arguments.objective),
+                                      option_time("--deadline", arguments.deadline)},
+                             .time_limit = option_time("--time-limit", arguments.time_limit),
+                             .effort = arguments.effort,
+                             .top = arguments.top,
+                             .workers = arguments.jobs.value_or(usable_cores())};
   if (arguments.budget) {
     request.goal.budget = parse_number(*arguments.budget);
     if (request.goal.budget.value_or(0) <= 0) {
@@ -61,7 +61,7 @@ PlanRequest request_of(const PlanArguments& arguments) {
   }
   if (arguments.launcher) read_software(*arguments.launcher, request);
   for (const std::string& word : arguments.without)
-    request.without.push_back(option_choice<Freedom>("--without", word));
+    request.without.push_back(option_choice<study::Freedom>("--without", word));
   return request;
 }
 
@@ -77,21 +77,24 @@ double memory_margin_of(const std::string& text) {
                                printable(text), 100 * largest));
 }
 
-std::vector<PlanningProblem> problems_of(const PlanArguments& arguments, const PlanRequest& request) {
-  const double margin = arguments.memory_margin ? memory_margin_of(*arguments.memory_margin) : usual_memory_margin();
-  std::vector<PlanningProblem> problems = load_problems(arguments.scenario.path, arguments.scenario.overrides, request);
-  for (PlanningProblem& problem : problems) problem.memory_margin = margin;
+std::vector<study::PlanningProblem> problems_of(const PlanArguments& arguments, const study::PlanRequest& request) {
+  const double margin =
+      arguments.memory_margin ? memory_margin_of(*arguments.memory_margin) : study::usual_memory_margin();
+  std::vector<study::PlanningProblem> problems =
+      load_problems(arguments.scenario.path, arguments.scenario.overrides, request);
+  for (study::PlanningProblem& problem : problems) problem.memory_margin = margin;
   return problems;
 }
 
 FolderUse folder_use(const PlanArguments& arguments) {
   FolderUse use{.names = run_file_names(), .inputs = {arguments.scenario.path}};
   use.names.emplace_back("plans.json");
-  std::ranges::move(launch_file_names(), std::back_inserter(use.names));
+  std::ranges::move(study::launch_file_names(), std::back_inserter(use.names));
   return use;
 }
 
-Planning search_with_progress(const std::vector<PlanningProblem>& problems, PlanRequest request, std::ostream& log) {
+study::Planning search_with_progress(const std::vector<study::PlanningProblem>& problems, study::PlanRequest request,
+                                     std::ostream& log) {
   ProgressBar bar(log, is_terminal(log));
   request.progress = [&](double done) { bar.show(done); };
   return find_plans(problems, request);
@@ -100,8 +103,8 @@ Planning search_with_progress(const std::vector<PlanningProblem>& problems, Plan
 }  // namespace
 
 bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostream& log) {
-  const PlanRequest request = request_of(arguments);
-  const std::vector<PlanningProblem> problems = problems_of(arguments, request);
+  const study::PlanRequest request = request_of(arguments);
+  const std::vector<study::PlanningProblem> problems = problems_of(arguments, request);
   std::optional<SingleOutput> output;
   if (arguments.output) {
     output.emplace(*arguments.output, FileKind::plan, std::vector<std::filesystem::path>{arguments.scenario.path});
@@ -109,7 +112,7 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
   std::optional<OutputFolder> folder;
   if (arguments.folder) folder.emplace(*arguments.folder, folder_use(arguments));
 
-  const Planning planning = search_with_progress(problems, request, log);
+  const study::Planning planning = search_with_progress(problems, request, log);
   const auto& [problem, report] = planning;
   const Scenario best = problem.with(report.best().plan);
   const Simulation simulation = simulate(best, {.timeline = folder && report.has_answer()});
@@ -128,7 +131,7 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
   }
   if (folder && simulation.timeline) {
     std::vector<OutputFile> files{resolved_scenario_file(best), {"plans.json", figures}};
-    std::ranges::move(launch_files(best), std::back_inserter(files));
+    std::ranges::move(study::launch_files(best), std::back_inserter(files));
     std::ranges::move(
         viz::run_files(write_result(result), *simulation.timeline, {}, plan_page(report, problem, result)),
         std::back_inserter(files));
@@ -137,4 +140,4 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
   return true;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 struct PlanArguments {
   ScenarioArguments scenario;
@@ -23,4 +23,4 @@ struct PlanArguments {
 /// Returns false, and writes no file, if no plan fits or none keeps the limits.
 bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostream& log);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -2,41 +2,41 @@
 
 #include <fmt/format.h>
 
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/description.hpp"
 #include "cli/plan_tables.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 using viz::BarChart;
 
-std::string answer_text(const Trial& best) {
-  const Figures& figures = best.figures;
+std::string answer_text(const study::Trial& best) {
+  const study::Figures& figures = best.figures;
   std::string text = fmt::format("{}, on {} under {}. A step takes {}", short_plan_text(best.plan),
                                  counted(figures.gpus, "GPU"), best.framework, to_text(figures.step_time));
   if (figures.run) {
     text += fmt::format(", and the run of {} takes {}", counted(static_cast<double>(figures.run->steps), "step"),
                         to_text(figures.run->time));
   }
-  if (figures.price_per_hour) text += ", at a cost of " + objective_text(figures, Objective::cost);
+  if (figures.price_per_hour) text += ", at a cost of " + objective_text(figures, study::Objective::cost);
   return fmt::format("{}. It fills {} of the tightest GPU's memory.", text, percent_text(figures.fullness));
 }
 
 /// A plan that does not fit has no figure to draw.
-void add_bar(BarChart& chart, std::string label, const Figures& figures, double value) {
+void add_bar(BarChart& chart, std::string label, const study::Figures& figures, double value) {
   if (!figures.fits()) return;
   chart.bars.push_back({.label = std::move(label), .values = {value}, .remark = counted(figures.gpus, "GPU")});
 }
 
-void add_comparison(const PlanReport& report, const PlanningProblem& problem, viz::Page& page) {
-  const Objective objective = report.goal.objective;
+void add_comparison(const study::PlanReport& report, const study::PlanningProblem& problem, viz::Page& page) {
+  const study::Objective objective = report.goal.objective;
   BarChart steps{"Step time", "time_s", {"step"}};
   BarChart goals{
-      objective_heading(report, objective), objective == Objective::energy ? "energy_j" : "cost", {"objective"}};
+      objective_heading(report, objective), objective == study::Objective::energy ? "energy_j" : "cost", {"objective"}};
   for (const auto& [name, trial] : contenders(report, problem)) {
     add_bar(steps, name, trial->figures, trial->figures.step_time.value());
     add_bar(goals, name, trial->figures, objective_value(trial->figures, objective));
@@ -44,11 +44,11 @@ void add_comparison(const PlanReport& report, const PlanningProblem& problem, vi
   steps.bars.push_back(
       {.label = "Ideal bound", .values = {report.ideal_step_time.value()}, .remark = "every GPU always computing"});
   page.add_table(comparison_cells(report, problem));
-  if (objective != Objective::time) page.add_chart(goals);
+  if (objective != study::Objective::time) page.add_chart(goals);
   page.add_chart(steps);
 }
 
-void add_gains(const PlanReport& report, viz::Page& page) {
+void add_gains(const study::PlanReport& report, viz::Page& page) {
   if (!report.baseline || report.gains.empty()) return;
   BarChart chart{"Step time as each optimisation is added", "time_s", {"step"}};
   add_bar(chart, "Best equal split", report.baseline->figures, report.baseline->figures.step_time.value());
@@ -59,7 +59,7 @@ void add_gains(const PlanReport& report, viz::Page& page) {
 }
 
 /// The report of the run lists the result's own.
-void add_assumptions_of_search(const PlanningProblem& problem, const Result& result, viz::Page& page) {
+void add_assumptions_of_search(const study::PlanningProblem& problem, const Result& result, viz::Page& page) {
   std::vector<std::string> assumed = assumptions_of(problem, result);
   assumed.erase(assumed.begin(), assumed.begin() + std::ssize(result.assumed));
   if (!assumed.empty()) page.add_heading("Assumed in the search");
@@ -68,7 +68,7 @@ void add_assumptions_of_search(const PlanningProblem& problem, const Result& res
 
 }  // namespace
 
-viz::Page plan_page(const PlanReport& report, const PlanningProblem& problem, const Result& result) {
+viz::Page plan_page(const study::PlanReport& report, const study::PlanningProblem& problem, const Result& result) {
   constexpr int most_rows = 256;
   const Plan& best = report.best().plan;
   viz::Page page(problem.scenario.name, fmt::format("Search for the plan of least {}", name_of(report.goal.objective)));
@@ -96,4 +96,4 @@ viz::Page plan_page(const PlanReport& report, const PlanningProblem& problem, co
   return page;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

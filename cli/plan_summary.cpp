@@ -2,15 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/description.hpp"
 #include "cli/plan_tables.hpp"
 #include "cli/summary.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 std::string table_text(std::string_view alignment, const Cells& cells) {
@@ -19,26 +19,26 @@ std::string table_text(std::string_view alignment, const Cells& cells) {
   return table.text();
 }
 
-std::string comparison_table(const PlanReport& report, const PlanningProblem& problem) {
+std::string comparison_table(const study::PlanReport& report, const study::PlanningProblem& problem) {
   const Cells cells = comparison_cells(report, problem);
   return table_text("l" + std::string(cells.front().size() - 2, 'r') + "l", cells);
 }
 
-std::string gains_table(const PlanReport& report) {
-  const Objective objective = report.goal.objective;
+std::string gains_table(const study::PlanReport& report) {
+  const study::Objective objective = report.goal.objective;
   if (!report.baseline || report.gains.empty() || !report.has_answer()) return "";
-  const auto value_of = [&](const Figures& figures) { return objective_value(figures, objective); };
-  const auto text_of = [&](const Figures& figures) {
+  const auto value_of = [&](const study::Figures& figures) { return objective_value(figures, objective); };
+  const auto text_of = [&](const study::Figures& figures) {
     return figures.fits() ? objective_text(figures, objective) : "does not fit";
   };
-  const Figures* before = &report.baseline->figures;
+  const study::Figures* before = &report.baseline->figures;
   const double whole = before->fits() ? value_of(*before) - value_of(report.best().figures) : 0;
   if (before->fits() && whole == 0) return "\nNothing beats the equal split.\n";
   TextTable table("lrr");
   table.add({"Where the gain comes from", objective_heading(report, objective), "Share of the gain"});
   table.add({"Equal split", text_of(*before)});
-  for (const Gain& gain : report.gains) {
-    const Figures& after = gain.trial.figures;
+  for (const study::Gain& gain : report.gains) {
+    const study::Figures& after = gain.trial.figures;
     table.add({std::string(gain_title(gain.freedom)), text_of(after),
                whole > 0 ? percent_text((value_of(*before) - value_of(after)) / whole) : ""});
     before = &after;
@@ -48,7 +48,8 @@ std::string gains_table(const PlanReport& report) {
 
 }  // namespace
 
-std::string summarize_plans(const PlanReport& report, const PlanningProblem& problem, const Result& result) {
+std::string summarize_plans(const study::PlanReport& report, const study::PlanningProblem& problem,
+                            const Result& result) {
   constexpr int most_rows = 32;
   const Plan& best = report.best().plan;
   const std::string miss = why_no_answer(report, problem);
@@ -64,4 +65,4 @@ std::string summarize_plans(const PlanReport& report, const PlanningProblem& pro
   return report.has_answer() ? text + "\nTo launch the best plan\n" + launch_advice(report, problem) : text;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

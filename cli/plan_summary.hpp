@@ -4,9 +4,10 @@
 
 #include "study/plan/planner.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 /// A planner's report as people read it. `result` is the simulation of the best plan.
-std::string summarize_plans(const PlanReport& report, const PlanningProblem& problem, const Result& result);
+std::string summarize_plans(const study::PlanReport& report, const study::PlanningProblem& problem,
+                            const Result& result);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

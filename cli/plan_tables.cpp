@@ -7,14 +7,14 @@
 #include <map>
 #include <set>
 
-#include "core/calibration.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
+#include "hardware/calibration.hpp"
+#include "study/launch/launch_report.hpp"
 #include "study/plan/findings.hpp"
-#include "study/plan/launch_report.hpp"
 #include "study/plan/traits.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 /// "2", or "1-4".
@@ -39,18 +39,18 @@ std::vector<std::vector<const Pipeline*>> alike_pipelines(const Plan& plan, cons
 std::string ratio_text(double value, double of) { return of > 0 ? fmt::format("{:.2f} x", value / of) : ""; }
 
 /// Lists the figures that get a column beside the step time.
-std::vector<Objective> compared_figures(const PlanReport& report) {
-  const Figures& best = report.best().figures;
-  std::vector<Objective> figures;
-  if (best.run) figures.push_back(Objective::time);
-  if (best.price_per_hour) figures.push_back(Objective::cost);
-  if (report.goal.objective == Objective::energy) figures.push_back(Objective::energy);
+std::vector<study::Objective> compared_figures(const study::PlanReport& report) {
+  const study::Figures& best = report.best().figures;
+  std::vector<study::Objective> figures;
+  if (best.run) figures.push_back(study::Objective::time);
+  if (best.price_per_hour) figures.push_back(study::Objective::cost);
+  if (report.goal.objective == study::Objective::energy) figures.push_back(study::Objective::energy);
   return figures;
 }
 
 /// Only a plan that could have been chosen is ranked against the best.
-std::string standing_text(const Figures& figures, const PlanReport& report) {
-  const Figures& best = report.best().figures;
+std::string standing_text(const study::Figures& figures, const study::PlanReport& report) {
+  const study::Figures& best = report.best().figures;
   if (figures.lacking.positive()) return to_text(figures.lacking) + " short";
   if (!figures.fits()) return "too full";
   if (best.run && !figures.run) return "never ends";
@@ -58,12 +58,12 @@ std::string standing_text(const Figures& figures, const PlanReport& report) {
   return ratio_text(objective_value(figures, report.goal.objective), objective_value(best, report.goal.objective));
 }
 
-std::vector<std::string> comparison_row(const Contender& contender, const PlanReport& report) {
+std::vector<std::string> comparison_row(const Contender& contender, const study::PlanReport& report) {
   const auto& [plan, figures, framework] = *contender.trial;
   std::vector<std::string> row{contender.name, figures.fits() ? to_text(figures.step_time) : ""};
   const bool comparable = figures.fits() && figures.run.has_value() == report.best().figures.run.has_value();
-  for (const Objective figure : compared_figures(report)) {
-    const bool known = comparable && (figure != Objective::cost || figures.price_per_hour);
+  for (const study::Objective figure : compared_figures(report)) {
+    const bool known = comparable && (figure != study::Objective::cost || figures.price_per_hour);
     row.push_back(known ? objective_text(figures, figure) : "");
   }
   row.insert(row.end(), {standing_text(figures, report), percent_text(figures.fullness), grouped_text(figures.gpus),
@@ -92,32 +92,32 @@ std::string short_plan_text(const Plan& plan) {
   add(true, "micro " + span_text(sizes));
   add(plan.zero > 0, fmt::format("ZeRO {}", plan.zero));
   add(*depths.rbegin() > 1, name_of(plan.schedule));
-  add(!traits_of(plan).even_cuts, "uneven cuts");
+  add(!study::traits_of(plan).even_cuts, "uneven cuts");
   add(plan.recompute != Recompute::none, fmt::format("{} recompute", name_of(plan.recompute)));
   return text;
 }
 
-std::string objective_heading(const PlanReport& report, Objective objective) {
+std::string objective_heading(const study::PlanReport& report, study::Objective objective) {
   constexpr auto of_run = std::to_array({"Whole run", "Run's cost", "Run's energy"});
   constexpr auto of_step = std::to_array({"Step", "Step's cost", "Step's energy"});
   return (report.best().figures.run ? of_run : of_step).at(static_cast<std::size_t>(objective));
 }
 
-std::string_view gain_title(Freedom freedom) {
+std::string_view gain_title(study::Freedom freedom) {
   constexpr auto titles = std::to_array({"+ batch shares", "+ layer cuts", "+ stage order and placement",
                                          "+ per-stage tp and depth", "+ leaving GPUs out"});
   return titles.at(static_cast<std::size_t>(freedom));
 }
 
-std::vector<Contender> contenders(const PlanReport& report, const PlanningProblem& problem) {
+std::vector<Contender> contenders(const study::PlanReport& report, const study::PlanningProblem& problem) {
   const std::string first_name = report.has_answer() ? "Best" : "Nearest";
   std::vector<Contender> all;
   all.reserve(report.top.size());
-  for (const Trial& trial : report.top)
+  for (const study::Trial& trial : report.top)
     all.push_back({all.empty() ? first_name : fmt::format("No. {}", all.size() + 1), &trial});
   if (report.launchable)
     all.push_back({fmt::format("Best that {} runs", problem.training().framework.name), &*report.launchable});
-  if (const Trial* better = report.better_elsewhere()) all.push_back({"Best with --for any", better});
+  if (const study::Trial* better = report.better_elsewhere()) all.push_back({"Best with --for any", better});
   if (report.baseline) all.push_back({"Best equal split", &*report.baseline});
   if (report.fastest_alone)
     all.push_back({problem.cluster().gpu_types[report.fastest_type].name + " alone", &*report.fastest_alone});
@@ -137,7 +137,7 @@ Cells pipeline_cells(const Plan& plan, const Cluster& cluster, int most_rows) {
       const auto once = [&](auto value) { return stage == 0 ? std::to_string(value) : ""; };
       cells.push_back({once(alike.size()), once(first.batch), once(first.micro_batch), std::to_string(stage),
                        std::to_string(first.stages[stage].layers), std::to_string(plan.tp_of(first.stages[stage])),
-                       gpu_list(gpus, cluster)});
+                       study::gpu_list(gpus, cluster)});
     }
     shown += static_cast<int>(alike.size());
   }
@@ -145,22 +145,22 @@ Cells pipeline_cells(const Plan& plan, const Cluster& cluster, int most_rows) {
   return cells;
 }
 
-Cells comparison_cells(const PlanReport& report, const PlanningProblem& problem) {
-  const std::vector<Objective> figures = compared_figures(report);
+Cells comparison_cells(const study::PlanReport& report, const study::PlanningProblem& problem) {
+  const std::vector<study::Objective> figures = compared_figures(report);
   std::vector<std::string> header{"", "Step"};
-  for (const Objective figure : figures) header.push_back(objective_heading(report, figure));
+  for (const study::Objective figure : figures) header.push_back(objective_heading(report, figure));
   header.insert(header.end(), {"To best", "Memory", "GPUs", "Plan"});
   Cells cells{header};
   for (const Contender& contender : contenders(report, problem)) cells.push_back(comparison_row(contender, report));
   std::vector<std::string> ideal{"Ideal bound", to_text(report.ideal_step_time)};
   ideal.resize(ideal.size() + figures.size());
-  const double best = report.goal.objective == Objective::time ? report.best().figures.step_time.value() : 0;
+  const double best = report.goal.objective == study::Objective::time ? report.best().figures.step_time.value() : 0;
   ideal.insert(ideal.end(), {ratio_text(report.ideal_step_time.value(), best), "", "", "every GPU always computing"});
   cells.push_back(ideal);
   return cells;
 }
 
-std::string search_text(const PlanReport& report, const PlanningProblem& problem) {
+std::string search_text(const study::PlanReport& report, const study::PlanningProblem& problem) {
   std::vector<std::string> kept{fmt::format("{:g}% of each GPU's memory free", 100 * problem.memory_margin)};
   if (report.goal.deadline) kept.push_back("a deadline of " + to_text(*report.goal.deadline));
   if (report.goal.budget) kept.push_back("a budget of " + amount_text(*report.goal.budget));
@@ -170,15 +170,15 @@ std::string search_text(const PlanReport& report, const PlanningProblem& problem
                      counted(report.plans_simulated, "plan"), fmt::join(kept, " and "));
 }
 
-std::string launch_advice(const PlanReport& report, const PlanningProblem& problem) {
+std::string launch_advice(const study::PlanReport& report, const study::PlanningProblem& problem) {
   if (on_cpu_cores(problem.cluster())) return "Save the plan with -o FILE, and start it with: gputwin real FILE\n";
-  std::string text = launch_text(problem.with(report.best().plan));
-  const std::optional<Trial>& other = report.launchable;
+  std::string text = study::launch_text(problem.with(report.best().plan));
+  const std::optional<study::Trial>& other = report.launchable;
   if (other && other->figures.fits() && report.goal.is_met_by(other->figures)) {
     text += fmt::format("\nTo launch the best that {} runs ({})\n{}", other->framework, short_plan_text(other->plan),
-                        launch_text(problem.with(other->plan)));
+                        study::launch_text(problem.with(other->plan)));
   }
   return text;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

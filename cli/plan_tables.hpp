@@ -5,7 +5,7 @@
 
 #include "study/plan/planner.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 // The summary and the page of a search both show these.
 
@@ -15,21 +15,21 @@ using Cells = std::vector<std::vector<std::string>>;
 /// A plan that a report compares with the others.
 struct Contender {
   std::string name;
-  const Trial* trial = nullptr;
+  const study::Trial* trial = nullptr;
 };
 
-std::vector<Contender> contenders(const PlanReport& report, const PlanningProblem& problem);
+std::vector<Contender> contenders(const study::PlanReport& report, const study::PlanningProblem& problem);
 std::string short_plan_text(const Plan& plan);
-std::string objective_heading(const PlanReport& report, Objective objective);
-std::string_view gain_title(Freedom freedom);
+std::string objective_heading(const study::PlanReport& report, study::Objective objective);
+std::string_view gain_title(study::Freedom freedom);
 
 /// Gives the batch shares, the cuts and the GPUs. Pipelines that differ only in their GPUs share their rows.
 Cells pipeline_cells(const Plan& plan, const Cluster& cluster, int most_rows);
 /// The first and last columns hold text, and the others figures. A plan that does not fit has no time or cost.
-Cells comparison_cells(const PlanReport& report, const PlanningProblem& problem);
+Cells comparison_cells(const study::PlanReport& report, const study::PlanningProblem& problem);
 /// Says what was searched, and within which bounds.
-std::string search_text(const PlanReport& report, const PlanningProblem& problem);
+std::string search_text(const study::PlanReport& report, const study::PlanningProblem& problem);
 /// Says how to start the best plan. If its framework cannot, this says why, and how to start the best that it can.
-std::string launch_advice(const PlanReport& report, const PlanningProblem& problem);
+std::string launch_advice(const study::PlanReport& report, const study::PlanningProblem& problem);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -5,7 +5,7 @@
 
 #include <iostream>
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 constexpr std::size_t width = 40;
@@ -28,4 +28,4 @@ void ProgressBar::show(double done) {
 
 bool is_terminal(const std::ostream& log) { return &log == &std::cerr && isatty(STDERR_FILENO) == 1; }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <ostream>
 
-namespace gputwin {
+namespace gputwin::cli {
 
 /// Shows itself only once the work has taken a while, and wipes itself at the end.
 class ProgressBar {
@@ -32,4 +32,4 @@ class ProgressBar {
 /// Whether this is the standard error stream, and that a terminal.
 bool is_terminal(const std::ostream& log);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

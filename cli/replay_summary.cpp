@@ -5,10 +5,10 @@
 #include <climits>
 #include <map>
 
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 std::string describe_replay(const Scenario& scenario, const TraceReplay& replay) {
   const Cluster& cluster = scenario.cluster;
@@ -53,4 +53,4 @@ std::string summarize(const ReplayResult& result) {
   return headline.text() + "\n" + path.text();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

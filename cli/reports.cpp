@@ -4,31 +4,31 @@
 
 #include <algorithm>
 
+#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/sweep_summary.hpp"
-#include "core/io/figure_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 using viz::BarChart;
 
-BarChart metric_chart(const Comparison& comparison, const std::string& key) {
-  std::vector<const ComparisonRow*> rows;
-  for (const ComparisonRow& row : comparison.rows) {
+BarChart metric_chart(const study::Comparison& comparison, const std::string& key) {
+  std::vector<const study::ComparisonRow*> rows;
+  for (const study::ComparisonRow& row : comparison.rows) {
     if (row.shows(key)) rows.push_back(&row);
   }
   // A long list is cut short, so the best go first.
   if (constexpr std::size_t many = 24; rows.size() > many) {
-    std::ranges::sort(rows, {}, [&](const ComparisonRow* row) {
+    std::ranges::sort(rows, {}, [&](const study::ComparisonRow* row) {
       const double value = key == comparison.ranked_by ? row->to_best.value_or(0) : row->metrics.at(key).mean;
       return std::pair(!row->not_ranked.empty(), is_time_key(key) ? value : -value);
     });
   }
   BarChart chart{figure_label(key), key, {key}};
   const std::vector<std::string> names = short_names(comparison.axes);
-  for (const ComparisonRow* row : rows) {
+  for (const study::ComparisonRow* row : rows) {
     const auto& [mean, margin] = row->metrics.at(key);
     BarChart::Bar bar{.values = {mean}, .margin = margin};
     for (std::size_t axis = 0; axis < names.size(); ++axis)
@@ -45,9 +45,9 @@ void add_assumed(const std::vector<std::string>& assumed, viz::Page& page) {
   page.add_list(assumed);
 }
 
-BarChart paired_chart(std::string title, const std::vector<Verdict::Line>& lines) {
+BarChart paired_chart(std::string title, const std::vector<study::Verdict::Line>& lines) {
   BarChart chart{.title = std::move(title), .key = "time_s", .parts = {"predicted", "measured"}, .stacked = false};
-  for (const Verdict::Line& line : lines) {
+  for (const study::Verdict::Line& line : lines) {
     chart.bars.push_back({.label = line.name,
                           .values = {line.predicted.value(), line.measured.value()},
                           .remark = line.measured.positive() ? fmt::format("{:+.1f}%", 100 * line.error()) : ""});
@@ -57,7 +57,8 @@ BarChart paired_chart(std::string title, const std::vector<Verdict::Line>& lines
 
 }  // namespace
 
-viz::Page sweep_page(const std::string& name, const Comparison& comparison, const std::vector<std::string>& warnings) {
+viz::Page sweep_page(const std::string& name, const study::Comparison& comparison,
+                     const std::vector<std::string>& warnings) {
   constexpr std::size_t most_charts = 12;
   viz::Page page(name, fmt::format("Sweep of {}", counted(static_cast<double>(comparison.rows.size()), "variant")));
   page.add_list(comparison.warnings, true);
@@ -72,7 +73,7 @@ viz::Page sweep_page(const std::string& name, const Comparison& comparison, cons
   return page;
 }
 
-viz::Page validation_page(const std::string& name, const Verdict& verdict, double tolerance) {
+viz::Page validation_page(const std::string& name, const study::Verdict& verdict, double tolerance) {
   viz::Page page(name, fmt::format("Predicted against measured {}", verdict.whole.name));
   page.add_figures({{"Predicted", "time_s", verdict.whole.predicted.value()},
                     {"Measured", "time_s", verdict.whole.measured.value()}});
@@ -87,4 +88,4 @@ viz::Page validation_page(const std::string& name, const Verdict& verdict, doubl
   return page;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -6,11 +6,12 @@
 #include "study/validation/comparison.hpp"
 #include "viz/report/page.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 // The report.html of a sweep and of a validation.
 
-viz::Page sweep_page(const std::string& name, const Comparison& comparison, const std::vector<std::string>& warnings);
-viz::Page validation_page(const std::string& name, const Verdict& verdict, double tolerance);
+viz::Page sweep_page(const std::string& name, const study::Comparison& comparison,
+                     const std::vector<std::string>& warnings);
+viz::Page validation_page(const std::string& name, const study::Verdict& verdict, double tolerance);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/scenario_file.hpp"
 #include "cli/summary.hpp"
-#include "core/error.hpp"
-#include "core/format/jobs_result_format.hpp"
-#include "core/format/result_format.hpp"
-#include "core/output/output_folder.hpp"
+#include "formats/output/output_folder.hpp"
+#include "formats/result_format.hpp"
 #include "sim/simulate.hpp"
 #include "viz/report/run_report.hpp"
+#include "workloads/jobs/format/jobs_result_format.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 Simulation simulate_file(const Scenario& scenario, const RunArguments& arguments, std::ostream& log) {
@@ -64,4 +64,4 @@ void run_command(const RunArguments& arguments, std::ostream& out, std::ostream&
   log << written.str();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "cli/commands.hpp"
-#include "study/scenarios.hpp"
+#include "formats/open_scenario.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 /// The scenario that the command line names, with its overrides.
 inline Scenario load_scenario(const ScenarioArguments& arguments) {
   return open_scenario(arguments.path, arguments.overrides);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

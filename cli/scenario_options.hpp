@@ -2,10 +2,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/io/command_line.hpp"
 #include "cli/commands.hpp"
-#include "core/io/command_line.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 inline void add_scenario_arguments(CLI::App& command, ScenarioArguments& arguments) {
   add_scenario_option(command, arguments.path);
@@ -13,4 +13,4 @@ inline void add_scenario_arguments(CLI::App& command, ScenarioArguments& argumen
   command.add_flag("--json", arguments.json, "Print one JSON document and nothing else");
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -5,11 +5,11 @@
 #include <iostream>
 #include <memory>
 
+#include "base/io/command_line.hpp"
 #include "cli/plan.hpp"
 #include "cli/sweep.hpp"
-#include "core/io/command_line.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 constexpr int most_jobs = 4096;
@@ -99,4 +99,4 @@ void add_study_commands(CLI::App& app, int& exit_status) {
   add_sweep_task_command(app, exit_status);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

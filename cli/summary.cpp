@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/description.hpp"
 #include "cli/jobs_summary.hpp"
 #include "cli/replay_summary.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 std::string range_text(Seconds time, const Confidence& confidence) {
@@ -160,4 +160,4 @@ std::string summarize(const Scenario& scenario, const Result& result) {
   return misfit_text(result) + describe_workload(scenario) + "\n" + summarize(result);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "core/result.hpp"
-#include "core/scenario.hpp"
+#include "formats/result.hpp"
+#include "formats/scenario.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 /// A result as people read it.
 std::string summarize(const Result& result);
@@ -15,4 +15,4 @@ std::string summarize(const Scenario& scenario, const Result& result);
 /// The text is empty if nothing was assumed.
 std::string assumed_text(const std::vector<std::string>& assumed);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 
 struct SweepArguments {
   /// Its path may be that of a matrix file.
@@ -25,4 +25,4 @@ bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostr
 /// What a task of a sweep's Slurm array runs. False if a variant failed.
 bool sweep_task_command(int task, int tasks);
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -5,22 +5,22 @@
 #include <algorithm>
 #include <set>
 
+#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/summary.hpp"
-#include "core/io/figure_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
-std::string statistic_text(const ComparisonRow& row, const std::string& key) {
+std::string statistic_text(const study::ComparisonRow& row, const std::string& key) {
   if (!row.shows(key)) return "-";
   const auto& [mean, margin] = row.metrics.at(key);
   const bool spreads = margin.value_or(0) > 0 && key != "fits";
   return figure_text(key, mean) + (spreads ? " +-" + figure_text(key, margin.value_or(0)) : "");
 }
 
-std::string remark_on(const ComparisonRow& row) {
+std::string remark_on(const study::ComparisonRow& row) {
   if (row.succeeded == 0) return "FAILED";
   if (row.failed > 0) return fmt::format("not ranked: {} of {} FAILED", row.failed, row.failed + row.succeeded);
   return row.not_ranked.empty() ? "" : "not ranked: " + row.not_ranked;
@@ -38,12 +38,12 @@ std::vector<std::string> short_names(const std::vector<std::string>& keys) {
   return names;
 }
 
-std::vector<std::vector<std::string>> comparison_cells(const Comparison& comparison) {
+std::vector<std::vector<std::string>> comparison_cells(const study::Comparison& comparison) {
   std::vector<std::string> header = short_names(comparison.axes);
   header.insert(header.end(), comparison.shown.begin(), comparison.shown.end());
   header.emplace_back(comparison.ranked_by.empty() ? "" : "To best");
   std::vector<std::vector<std::string>> rows{header};
-  for (const ComparisonRow& row : comparison.rows) {
+  for (const study::ComparisonRow& row : comparison.rows) {
     std::vector<std::string> cells;
     cells.reserve(header.size() + 1);
     for (const std::string& label : row.labels) cells.push_back(printable(label, 40));
@@ -55,9 +55,9 @@ std::vector<std::vector<std::string>> comparison_cells(const Comparison& compari
   return rows;
 }
 
-std::vector<std::string> comparison_notes(const Comparison& comparison) {
+std::vector<std::string> comparison_notes(const study::Comparison& comparison) {
   std::vector<std::string> notes;
-  if (std::ranges::any_of(comparison.rows, [](const ComparisonRow& row) { return row.succeeded > 1; }))
+  if (std::ranges::any_of(comparison.rows, [](const study::ComparisonRow& row) { return row.succeeded > 1; }))
     notes.emplace_back("Means over the seeds, with the 95% confidence interval of each that varies.");
   if (comparison.ranks_per_item)
     notes.emplace_back(
@@ -65,7 +65,7 @@ std::vector<std::string> comparison_notes(const Comparison& comparison) {
   return notes;
 }
 
-std::string summarize_comparison(const Comparison& comparison) {
+std::string summarize_comparison(const study::Comparison& comparison) {
   TextTable table(std::string(comparison.axes.size(), 'l') + std::string(comparison.shown.size() + 1, 'r') + "l");
   for (const auto& cells : comparison_cells(comparison)) table.add(cells);
   std::string text = table.text();
@@ -73,12 +73,12 @@ std::string summarize_comparison(const Comparison& comparison) {
   return text + assumed_text(comparison.assumed);
 }
 
-std::vector<std::string> warnings_of_variants(const std::vector<VariantOutcome>& outcomes) {
+std::vector<std::string> warnings_of_variants(const std::vector<study::VariantOutcome>& outcomes) {
   constexpr std::size_t most_of_each = 5;
   std::set<std::string> said;
   std::vector<std::string> warnings;
   std::vector<std::string> failures;
-  for (const VariantOutcome& outcome : outcomes) {
+  for (const study::VariantOutcome& outcome : outcomes) {
     if (!outcome.result) {
       if (failures.size() < most_of_each && said.insert(outcome.failure).second) {
         failures.push_back(fmt::format("{} FAILED: {}", outcome.variant.folder, outcome.failure));
@@ -93,12 +93,13 @@ std::vector<std::string> warnings_of_variants(const std::vector<VariantOutcome>&
   return warnings;
 }
 
-std::string tally_of(const std::vector<VariantOutcome>& outcomes, const std::string& folder) {
-  const auto reused = std::ranges::count(outcomes, true, &VariantOutcome::reused);
-  const auto failed = std::ranges::count_if(outcomes, [](const VariantOutcome& outcome) { return !outcome.result; });
+std::string tally_of(const std::vector<study::VariantOutcome>& outcomes, const std::string& folder) {
+  const auto reused = std::ranges::count(outcomes, true, &study::VariantOutcome::reused);
+  const auto failed =
+      std::ranges::count_if(outcomes, [](const study::VariantOutcome& outcome) { return !outcome.result; });
   return fmt::format("{}: {} ran, {} done before, {} failed. Wrote summary.csv, runs.csv and report.html to {}\n",
                      counted(static_cast<double>(outcomes.size()), "variant"), std::ssize(outcomes) - reused - failed,
                      reused, failed, printable(folder, 200));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

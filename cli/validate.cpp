@@ -2,15 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "cli/calibrate.hpp"
 #include "cli/reports.hpp"
 #include "cli/scenario_file.hpp"
 #include "cli/summary.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
-#include "core/output/output_folder.hpp"
+#include "formats/output/output_folder.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 double parse_tolerance(const std::string& text) {
@@ -23,17 +23,17 @@ double parse_tolerance(const std::string& text) {
   return percent ? *number / 100 : *number;
 }
 
-std::string table_of(const std::string& title, const std::vector<Verdict::Line>& lines) {
+std::string table_of(const std::string& title, const std::vector<study::Verdict::Line>& lines) {
   TextTable table("lrrr");
   table.add({title, "Predicted", "Measured", "Error"});
-  for (const Verdict::Line& line : lines) {
+  for (const study::Verdict::Line& line : lines) {
     table.add({line.name, to_text(line.predicted), to_text(line.measured),
                line.measured.positive() ? fmt::format("{:+.1f}%", 100 * line.error()) : "-"});
   }
   return lines.empty() ? "" : table.text() + '\n';
 }
 
-std::string summary_of(const Verdict& comparison, double tolerance) {
+std::string summary_of(const study::Verdict& comparison, double tolerance) {
   std::string text = table_of("", {comparison.whole}) + table_of("Part", comparison.by_kind) +
                      table_of("Kernels of", comparison.by_rank);
   if (!comparison.cause.empty())
@@ -57,9 +57,10 @@ bool validate_command(const ValidateArguments& arguments, std::ostream& out, std
     folder.emplace(*arguments.folder,
                    FolderUse{.kind = FolderKind::validation, .names = {"report.html", "validation.json"}});
   }
-  const Verdict comparison =
-      arguments.step_time ? validate(scenario, option_field("--step-time", *arguments.step_time).quantity<Seconds>())
-                          : validate(scenario, {arguments.measured.begin(), arguments.measured.end()});
+  const study::Verdict comparison =
+      arguments.step_time
+          ? study::validate(scenario, option_field("--step-time", *arguments.step_time).quantity<Seconds>())
+          : study::validate(scenario, {arguments.measured.begin(), arguments.measured.end()});
   out << (arguments.scenario.json ? write_verdict(comparison, tolerance).indented() : summary_of(comparison, tolerance))
       << std::flush;
   print_warnings(comparison.warnings, log);
@@ -71,4 +72,4 @@ bool validate_command(const ValidateArguments& arguments, std::ostream& out, std
   return within(comparison, tolerance);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::cli

@@ -1,4 +1,4 @@
-# Writes a source file that holds the given JSON files, behind core/catalogue/data_files.hpp.
+# Writes a source file that holds the given JSON files, behind base/io/data_files.hpp.
 function(gputwin_embed_data output)
   set(entries "")
   foreach(file IN LISTS ARGN)
@@ -8,9 +8,9 @@ function(gputwin_embed_data output)
   endforeach()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
   file(CONFIGURE OUTPUT "${output}" @ONLY CONTENT [[
-#include "core/catalogue/data_files.hpp"
+#include "base/io/data_files.hpp"
 
-std::string_view gputwin::data_file_text(std::string_view name) {
+std::string_view gputwin::base::data_file_text(std::string_view name) {
 @entries@  return {};
 }
 ]])

@@ -14,7 +14,7 @@ foreach(entry gputwin:programs gputwin-real:programs gputwin-measure:programs gp
   endif()
 endforeach()
 # Laid out as in the checkout, so that the paths in the examples and the links in the manual hold.
-foreach(folder docs scenarios traces/samples calibrate/samples core/catalogue/data packaging)
+foreach(folder docs scenarios traces/samples calibrate/samples catalogue packaging)
   install(DIRECTORY ${folder}/ DESTINATION share/gputwin/${folder} COMPONENT programs)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scenarios ${PROJECT_BINARY_DIR}/examples SYMBOLIC)
@@ -27,11 +27,11 @@ if(NOT GPUTWIN_SIMULATOR)
 endif()
 list(APPEND built_components development)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gputwin)
-foreach(layer core cost strategy traces fabric sim calibrate study)
+foreach(layer base hardware workloads traces formats sim calibrate study)
   set_target_properties(gputwin_${layer} PROPERTIES EXPORT_NAME ${layer})
   install(TARGETS gputwin_${layer} EXPORT gputwin DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT development)
 endforeach()
-install(DIRECTORY core cost strategy traces sim calibrate study DESTINATION include/gputwin COMPONENT development
+install(DIRECTORY base hardware workloads traces formats sim calibrate study DESTINATION include/gputwin COMPONENT development
   FILES_MATCHING PATTERN *.hpp PATTERN data EXCLUDE PATTERN samples EXCLUDE PATTERN measure EXCLUDE)
 install(FILES gputwin.hpp DESTINATION include/gputwin COMPONENT development)
 install(EXPORT gputwin NAMESPACE gputwin:: FILE gputwin-targets.cmake DESTINATION ${package_folder} COMPONENT development)

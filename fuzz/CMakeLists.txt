@@ -12,7 +12,7 @@ find_library(YAML_CPP yaml-cpp REQUIRED)
 
 get_filename_component(root .. ABSOLUTE)
 include(${root}/cmake/EmbedData.cmake)
-file(GLOB data CONFIGURE_DEPENDS ${root}/core/catalogue/data/*.json)
+file(GLOB data CONFIGURE_DEPENDS ${root}/catalogue/*.json)
 gputwin_embed_data(${PROJECT_BINARY_DIR}/data_files.cpp ${data})
 
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
@@ -24,7 +24,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   ${root}/core/*.cpp ${root}/traces/*.cpp ${root}/calibrate/import/*.cpp ${root}/study/sweep/matrix*.cpp
   ${root}/viz/trace/*.cpp)
 add_library(parsers STATIC ${sources} ${PROJECT_BINARY_DIR}/data_files.cpp
-  ${root}/calibrate/fit/measured_links.cpp ${root}/cost/measured_curve.cpp ${root}/sim/fabric/nic_rating.cpp
+  ${root}/calibrate/fit/measured_links.cpp ${root}/hardware/cost/measured_curve.cpp ${root}/hardware/network/nic_rating.cpp
   ${root}/viz/axis.cpp ${root}/viz/palette.cpp ${root}/viz/report/markup.cpp ${root}/viz/report/timeline_html.cpp)
 target_include_directories(parsers PUBLIC ${root})
 target_link_libraries(parsers PUBLIC fmt::fmt Boost::headers pugixml::pugixml ZLIB::ZLIB ${YAML_CPP})

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <string>
 
-#include "core/limits.hpp"
-#include "core/names.hpp"
+#include "base/limits.hpp"
+#include "base/names.hpp"
 
 namespace gputwin::fuzz {
 namespace {

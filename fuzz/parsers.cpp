@@ -9,23 +9,23 @@
 #include <map>
 #include <stdexcept>
 
+#include "base/error.hpp"
+#include "base/io/csv_text.hpp"
+#include "base/io/file_bytes.hpp"
+#include "base/io/files.hpp"
+#include "base/io/plain_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/ranges.hpp"
+#include "base/io/table.hpp"
+#include "base/io/time_text.hpp"
+#include "base/limits.hpp"
 #include "calibrate/import/cluster_draft.hpp"
 #include "calibrate/import/slurm_lines.hpp"
-#include "core/error.hpp"
-#include "core/format/cluster_format.hpp"
-#include "core/format/profile_format.hpp"
-#include "core/format/ranges.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/io/csv_text.hpp"
-#include "core/io/file_bytes.hpp"
-#include "core/io/files.hpp"
-#include "core/io/plain_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/table.hpp"
-#include "core/io/time_text.hpp"
-#include "core/limits.hpp"
-#include "core/output/fingerprint.hpp"
+#include "formats/output/fingerprint.hpp"
+#include "formats/scenario_format.hpp"
 #include "fuzz/bounds.hpp"
+#include "hardware/format/cluster_format.hpp"
+#include "hardware/format/profile_format.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "traces/execution/chakra.hpp"
 #include "traces/execution/file_ranks.hpp"
@@ -85,7 +85,7 @@ bool accepts(const std::function<void()>& read) {
 
 void check_scenario(const Json& document, const fs::path& folder) {
   const auto resolved = [&](const Json& json) {
-    return write_scenario(read_scenario({json, "scenario", folder}, {read_job_source})).compact();
+    return write_scenario(read_scenario({json, "scenario", folder}, {traces::read_job_source})).compact();
   };
   const std::string text = resolved(document);
   require(read_back([&] { return resolved(Json::parse(text, "resolved")); }) == text, "it resolves anew to another");
@@ -192,15 +192,15 @@ void check_profile(const Profile& profile) {
 
 std::vector<std::string_view> parts_of(std::string_view bytes, char separator) {
   constexpr std::size_t most = 8;
-  std::vector<std::string_view> parts = split(bytes, {&separator, 1});
+  std::vector<std::string_view> parts = calibrate::split(bytes, {&separator, 1});
   parts.resize(std::clamp<std::size_t>(parts.size(), 1, most));
   return parts;
 }
 
 /// An Include may have the cluster's name in its path.
 void keep_includes_in_folder(const fs::path& file) {
-  const ToolOutput output(read_text_file(file), file.string());
-  for (const SlurmLine& record : slurm_lines_of(output)) {
+  const calibrate::ToolOutput output(read_text_file(file), file.string());
+  for (const calibrate::SlurmLine& record : slurm_lines_of(output)) {
     const std::string cluster = record.at("clustername");
     if (may_leave_folder(record.at("include")) || cluster.find_first_of("./") != std::string::npos)
       throw InputError("this is left out");
@@ -215,8 +215,8 @@ void tool_output(const Input& input) {
     files.push_back(save(input.folder / fmt::format("{}.conf", files.size()), part));
     keep_includes_in_folder(files.back());
   }
-  const ImportHints hints{.collective = CollectiveOp::all_reduce, .gpu = "A100-SXM4-80GB"};
-  const Import all = import_files(files, hints);
+  const calibrate::ImportHints hints{.collective = CollectiveOp::all_reduce, .gpu = "A100-SXM4-80GB"};
+  const calibrate::Import all = import_files(files, hints);
   check_profile(all.profile);
   accepts([&] { read_cluster({draft_cluster(all, hints), "draft"}); });
 }
@@ -230,18 +230,18 @@ void trace_names(const Input& input) {
   constexpr std::size_t longest_name = 255;
   std::vector<fs::path> files;
   for (const std::string_view name : parts_of(input.bytes, '\n')) files.emplace_back(name.substr(0, longest_name));
-  for (const FileRank& file : ranks_in_names(files))
+  for (const traces::FileRank& file : traces::ranks_in_names(files))
     require(file.rank >= 0 && file.rank < limits::gpus, "a rank is out of range");
 }
 
 void matrix(const Input& input) {
   if (!input.bytes.starts_with('{')) {
-    require(axis_problem(parse_axis(input.bytes)).empty(), "an axis has a problem");
+    require(axis_problem(study::parse_axis(input.bytes)).empty(), "an axis has a problem");
     return;
   }
   input.keep_in_bounds(true);
   save(input.folder / "scenario.json", "{}");
-  for (const Variant& variant : load_matrix(input.saved()).variants())
+  for (const study::Variant& variant : study::load_matrix(input.saved()).variants())
     require(variant.folder.find('/') == std::string::npos && !variant.folder.starts_with('.'), "a folder is unsafe");
 }
 
@@ -273,8 +273,8 @@ const std::map<std::string_view, std::function<void(const Input&)>>& parsers() {
       {"philly", job_trace("philly")},
       {"alibaba", job_trace("alibaba")},
       {"gavel", job_trace("gavel")},
-      {"profiler", [](const Input& input) { check_trace(read_profiler_trace(input.bytes, 0)); }},
-      {"chakra", [](const Input& input) { check_trace(read_chakra_trace(input.bytes, 0)); }},
+      {"profiler", [](const Input& input) { check_trace(traces::read_profiler_trace(input.bytes, 0)); }},
+      {"chakra", [](const Input& input) { check_trace(traces::read_chakra_trace(input.bytes, 0)); }},
       {"trace-names", trace_names},
       {"fingerprint", fingerprint},
       {"profile",

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace gputwin::real {
 

@@ -3,17 +3,17 @@
 #include <csignal>
 #include <iostream>
 
-#include "core/format/scenario_format.hpp"
-#include "core/io/command_line.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/command_line.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/scenario_format.hpp"
 #include "real/dispatch/dispatcher.hpp"
 #include "real/failure.hpp"
 #include "real/launch/launcher.hpp"
 #include "real/launch/meeting.hpp"
 #include "real/launch/process.hpp"
 #include "real/stopwatch.hpp"
-#include "strategy/scheduling/registry.hpp"
 #include "traces/job_traces.hpp"
+#include "workloads/jobs/scheduling/registry.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -77,7 +77,8 @@ std::optional<Options> parse(int argc, char** argv) {
 int run(int argc, char** argv) {
   const auto options = parse(argc, argv);
   if (!options) return 0;
-  const Scenario scenario = load_scenario(options->scenario, options->overrides, {read_job_source, complete_scheduler});
+  const Scenario scenario =
+      load_scenario(options->scenario, options->overrides, {traces::read_job_source, complete_scheduler});
   note_interrupts();
 
   if (std::holds_alternative<TraceReplay>(scenario.workload)) {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/units.hpp"
+#include "base/units.hpp"
 
 namespace gputwin::real {
 

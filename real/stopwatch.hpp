@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-#include "core/units.hpp"
+#include "base/units.hpp"
 
 namespace gputwin::real {
 

@@ -1,2 +1,2 @@
-gputwin_layer(sim EXCEPT "/sim/fabric/" gputwin_core gputwin_cost gputwin_fabric gputwin_strategy)
+gputwin_layer(sim gputwin_formats)
 target_link_libraries(gputwin_sim PRIVATE PkgConfig::SimGrid)

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "core/io/quantity_text.hpp"
-#include "sim/fabric/measured_fabric.hpp"
+#include "base/io/quantity_text.hpp"
+#include "hardware/network/measured_fabric.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 std::string nics_text(int nics, Bandwidth rate) {
@@ -117,4 +117,4 @@ void report_calibration(const Scenario& scenario, Result& result) {
   report_links(cluster, gpus, result);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "core/catalogue/data_files.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/data_files.hpp"
+#include "base/io/quantity_text.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 const Field& validation() {
@@ -88,4 +88,4 @@ Confidence confidence_in(const CollectiveBenchmark& benchmark, const Cluster& cl
   return audit.conclude();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

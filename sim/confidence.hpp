@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/result.hpp"
+#include "formats/result.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// The true peak memory over the predicted one lay between these in nine of ten measurements.
 struct MemoryError {
@@ -16,4 +16,4 @@ MemoryError memory_error();
 Confidence confidence_in(const Training& training, const Cluster& cluster);
 Confidence confidence_in(const CollectiveBenchmark& benchmark, const Cluster& cluster);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -1,8 +1,8 @@
 #include "sim/simulate.hpp"
 
-#include "core/assumed.hpp"
+#include "formats/assumed.hpp"
 #include "sim/calibration_report.hpp"
-#include "sim/cluster/simulate_jobs.hpp"
+#include "sim/jobs/simulate_jobs.hpp"
 #include "sim/replay/simulate_replay.hpp"
 #include "sim/simulate_collective.hpp"
 #include "sim/training/simulate_training.hpp"
@@ -12,11 +12,11 @@ namespace {
 
 Simulation simulate_workload(const Scenario& scenario, const SimulationOptions& options) {
   if (const auto* training = std::get_if<Training>(&scenario.workload))
-    return simulate_training(scenario, *training, options);
-  if (const auto* jobs = std::get_if<JobList>(&scenario.workload)) return simulate_jobs(scenario, *jobs, options);
+    return sim::simulate_training(scenario, *training, options);
+  if (const auto* jobs = std::get_if<JobList>(&scenario.workload)) return sim::simulate_jobs(scenario, *jobs, options);
   if (const auto* replay = std::get_if<TraceReplay>(&scenario.workload))
-    return simulate_replay(scenario, *replay, options);
-  return simulate_collective(scenario.cluster, std::get<CollectiveBenchmark>(scenario.workload), options);
+    return sim::simulate_replay(scenario, *replay, options);
+  return sim::simulate_collective(scenario.cluster, std::get<CollectiveBenchmark>(scenario.workload), options);
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ Simulation simulate(const Scenario& scenario, const SimulationOptions& options) 
   result.warnings.insert(result.warnings.begin(), scenario.warnings.begin(), scenario.warnings.end());
   const std::vector<std::string> assumed = assumptions_of(scenario);
   result.assumed.insert(result.assumed.begin(), assumed.begin(), assumed.end());
-  report_calibration(scenario, result);
+  sim::report_calibration(scenario, result);
   return simulation;
 }
 

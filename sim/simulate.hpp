@@ -3,9 +3,9 @@
 #include <functional>
 #include <optional>
 
-#include "core/result.hpp"
-#include "core/scenario.hpp"
-#include "core/timeline.hpp"
+#include "formats/result.hpp"
+#include "formats/scenario.hpp"
+#include "workloads/timeline/timeline.hpp"
 
 namespace gputwin {
 

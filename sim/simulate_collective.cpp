@@ -1,11 +1,11 @@
 #include "sim/simulate_collective.hpp"
 
-#include "core/collective_timeline.hpp"
+#include "hardware/network/benchmark_shape.hpp"
+#include "hardware/network/router.hpp"
 #include "sim/confidence.hpp"
-#include "sim/fabric/benchmark_shape.hpp"
-#include "sim/fabric/router.hpp"
+#include "workloads/collective/collective_timeline.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 Simulation simulate_collective(const Cluster& cluster, const CollectiveBenchmark& benchmark,
                                const SimulationOptions& options) {
@@ -22,4 +22,4 @@ Simulation simulate_collective(const Cluster& cluster, const CollectiveBenchmark
   return simulation;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

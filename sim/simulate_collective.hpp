@@ -2,10 +2,10 @@
 
 #include "sim/simulate.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// A collective alone on the cluster meets only its own traffic, so its route gives its time with no events.
 Simulation simulate_collective(const Cluster& cluster, const CollectiveBenchmark& benchmark,
                                const SimulationOptions& options);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

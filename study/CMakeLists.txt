@@ -1,1 +1,1 @@
-gputwin_layer(study gputwin_core gputwin_cost gputwin_strategy gputwin_sim gputwin_calibrate gputwin_traces)
+gputwin_layer(study gputwin_sim gputwin_calibrate)

@@ -16,10 +16,10 @@
 #include <system_error>
 #include <vector>
 
-#include "core/error.hpp"
-#include "core/io/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/io/descriptor.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 struct Answer {
@@ -112,4 +112,4 @@ void run_in_parallel(const ParallelJobs& jobs, int workers, const Deadline& dead
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace gputwin {
+namespace gputwin::study {
 
 using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
@@ -34,4 +34,4 @@ struct ParallelJobs {
 /// Processes and not threads, because a simulation forks. Jobs start in order; at the deadline the rest are dropped.
 void run_in_parallel(const ParallelJobs& jobs, int workers, const Deadline& deadline = {});
 
-}  // namespace gputwin
+}  // namespace gputwin::study

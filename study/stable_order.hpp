@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// A stable sort that works out each item's key only once.
 template <class T, class Key, class Before = std::less<>>
@@ -23,4 +23,4 @@ void sort_stably(std::vector<T>& items, Key key_of, Before before = {}) {
   items = std::move(sorted);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

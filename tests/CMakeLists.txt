@@ -6,16 +6,19 @@ add_compile_options(-O0)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(gputwin_test_support STATIC ${support})
+gputwin_unity(gputwin_test_support)
 target_link_libraries(gputwin_test_support PUBLIC gputwin_cli fmt::fmt GTest::gmock_main)
 target_compile_definitions(gputwin_test_support PUBLIC
   GPUTWIN_SOURCE="${PROJECT_SOURCE_DIR}" GPUTWIN_PROGRAM="$<TARGET_FILE:gputwin>" VALIJSON_USE_EXCEPTIONS=1)
-add_dependencies(gputwin_test_support gputwin)
+
 
 # A test program of every source file below a folder.
 function(gputwin_tests name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name}-tests ${sources})
+  gputwin_unity(${name}-tests)
   target_link_libraries(${name}-tests PRIVATE gputwin_test_support ${ARGN})
+  add_dependencies(${name}-tests gputwin)
   gtest_discover_tests(${name}-tests DISCOVERY_TIMEOUT 60)
 endfunction()
 

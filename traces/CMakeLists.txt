@@ -1,8 +1,4 @@
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
-if(PROTOZERO_INCLUDE_DIR)
-  gputwin_layer(traces EXCEPT "/no_chakra\\.cpp$" gputwin_core)
-  target_include_directories(gputwin_traces SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-else()
-  message(STATUS "No reader of Chakra traces: it needs protozero")
-  gputwin_layer(traces EXCEPT "/chakra\\.cpp$" gputwin_core)
-endif()
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+gputwin_layer(traces gputwin_workloads)
+target_include_directories(gputwin_traces SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

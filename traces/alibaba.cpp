@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/limits.hpp"
+#include "base/limits.hpp"
 #include "traces/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 Seconds latest_moment(const Table& table) {
@@ -66,4 +66,4 @@ Trace read_alibaba(const TraceFile& file) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -7,13 +7,13 @@
 #include <map>
 #include <ranges>
 
-#include "core/error.hpp"
-#include "core/io/number_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/time_text.hpp"
+#include "base/error.hpp"
+#include "base/io/number_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/time_text.hpp"
 #include "traces/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 constexpr std::string_view speed_prefix = "speed:";
@@ -169,4 +169,4 @@ Trace read_csv_jobs(const TraceFile& file) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "core/io/plain_text.hpp"
-#include "core/limits.hpp"
+#include "base/io/plain_text.hpp"
+#include "base/limits.hpp"
 #include "traces/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 /// Steps a second by GPU, under a key such as ('ResNet-18 (batch size 16)', 1).
@@ -65,4 +65,4 @@ Trace read_gavel(const TraceFile& file) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

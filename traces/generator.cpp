@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
-#include "core/random.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
+#include "base/random.hpp"
 #include "traces/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 template <class T>
@@ -153,4 +153,4 @@ Trace generate_jobs(const Field& field, std::uint64_t seed) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

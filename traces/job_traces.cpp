@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/io/files.hpp"
-#include "core/io/plain_text.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/error.hpp"
+#include "base/io/files.hpp"
+#include "base/io/plain_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "traces/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 enum class Format : std::uint8_t { csv, json, sacct, sacct_json, swf, philly, alibaba, gavel };
@@ -117,4 +117,4 @@ Trace read_job_source(const Field& jobs, std::uint64_t seed) {
   return read_json(file);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

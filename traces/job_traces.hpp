@@ -2,11 +2,11 @@
 
 #include <cstdint>
 
-#include "core/format/job_format.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 /// The jobs of a `jobs` object that names a `trace`, whose format is detected, or says how to `generate` them.
 Trace read_job_source(const Field& jobs, std::uint64_t seed);
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -1,9 +1,9 @@
 // Microsoft's Philly trace, as a table with a row for each job. Its virtual clusters are replayed as accounts.
 
-#include "core/limits.hpp"
+#include "base/limits.hpp"
 #include "traces/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 Trace read_philly(const TraceFile& file) {
   const Table table(file.text, file.path.string(), {"timestamp", "duration", "num_gpus"});
@@ -19,4 +19,4 @@ Trace read_philly(const TraceFile& file) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <string>
 
-#include "core/format/job_format.hpp"
-#include "core/io/table.hpp"
+#include "base/io/table.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 struct TraceFile {
   std::filesystem::path path;
@@ -26,4 +26,4 @@ Trace read_alibaba(const TraceFile& file);
 Trace read_gavel(const TraceFile& file);
 Trace generate_jobs(const Field& field, std::uint64_t seed);
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

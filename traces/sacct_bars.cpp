@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/error.hpp"
-#include "core/names.hpp"
+#include "base/error.hpp"
+#include "base/names.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -146,4 +146,4 @@ void join_free_text(Columns columns, CsvRows& row) {
   cells = std::move(late_is_likelier ? late : early);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "core/limits.hpp"
+#include "base/limits.hpp"
 #include "traces/readers.hpp"
 #include "traces/slurm_record.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 /// Newer versions wrap a number in an object that says whether it is set. Older ones write 0 or null when it is not.
@@ -82,4 +82,4 @@ Trace read_sacct_json(const Field& jobs, const Field& options) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

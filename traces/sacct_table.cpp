@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
-#include "core/io/number_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/time_text.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/io/number_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/time_text.hpp"
+#include "base/limits.hpp"
 #include "traces/readers.hpp"
 #include "traces/sacct_bars.hpp"
 #include "traces/slurm_record.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 constexpr auto fields = std::to_array<std::string_view>(
@@ -172,4 +172,4 @@ Trace read_sacct_table(const TraceFile& file) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <set>
 
-#include "core/catalogue/catalogue.hpp"
-#include "core/limits.hpp"
+#include "base/limits.hpp"
+#include "hardware/catalogue/catalogue.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 /// A site may choose any numbers. Slurm's manual has 100 for MPS, so that a count reads as a percentage.
@@ -122,4 +122,4 @@ void SlurmNeeds::add_to(JobEntry& entry, const SlurmRecord& record) const {
   if (job.recorded_on.empty() && job.gpu_types.size() == 1) job.recorded_on = job.gpu_types;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

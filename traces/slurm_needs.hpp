@@ -6,7 +6,7 @@
 
 #include "traces/slurm_record.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 /// Says what the jobs of Slurm's records need. A job holds as much as it got, and is bound by what it asked for.
 class SlurmNeeds {
@@ -42,4 +42,4 @@ class SlurmNeeds {
   JobGuess constraint_met_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -8,11 +8,11 @@
 #include <map>
 #include <unordered_map>
 
-#include "core/error.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 #include "traces/slurm_needs.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 /// `code` is the state as squeue shortens it.
@@ -185,4 +185,4 @@ void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& 
   trace.start_at_zero();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/format/job_format.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 /// A list of Slurm's trackable resources: what a job asked for, or what it got.
 struct Tres {
@@ -64,4 +64,4 @@ struct SlurmRecord {
 void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& origin, const Field& options,
                     Trace& trace);
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/io/csv_rows.hpp"
-#include "core/limits.hpp"
+#include "base/io/csv_rows.hpp"
+#include "base/limits.hpp"
 #include "traces/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 Trace read_swf(const TraceFile& file) {
   constexpr int cancelled = 5;
@@ -54,4 +54,4 @@ Trace read_swf(const TraceFile& file) {
   return trace;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 
 namespace gputwin::viz {
 namespace {

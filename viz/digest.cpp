@@ -8,10 +8,10 @@
 #include <limits>
 #include <numeric>
 
-#include "core/format/version.hpp"
-#include "core/io/figure_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
+#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
+#include "base/io/version.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/io/field.hpp"
+#include "base/io/field.hpp"
 
 namespace gputwin::viz {
 

@@ -1,18 +1,18 @@
 #include <fmt/format.h>
 
+#include "base/io/quantity_text.hpp"
+#include "base/statistics.hpp"
 #include "calibrate/fit/subject.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "core/calibration.hpp"
-#include "core/catalogue/catalogue.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/statistics.hpp"
-#include "cost/humps.hpp"
-#include "sim/fabric/benchmark_shape.hpp"
+#include "hardware/calibration.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/cost/humps.hpp"
+#include "hardware/network/benchmark_shape.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
-constexpr double noise = 0.05;
+constexpr double collective_noise = 0.05;
 
 /// Nodes like the measured ones. Unless a file gave their NICs, each GPU has one that matches its PCIe link.
 Cluster bench_for(const Subject& subject, const std::vector<Measurement*>& curves, NetworkKind network) {
@@ -85,7 +85,7 @@ class CollectiveFit {
     if (weights.empty()) return;
     // The fastest algorithm changes along a curve, so the loss has several valleys.
     const std::vector<std::vector<double>> starts{{0, 0}, {-1.5, 0}, {0, 3}, {-1.5, 3}, {-4, 4}};
-    unknowns().fit([this] { return errors(); }, noise, weights, starts);
+    unknowns().fit([this] { return errors(); }, collective_noise, weights, starts);
     subject_.gpu.constants = bench_.gpu_types[0].constants;
     for (std::size_t curve = 0; curve < curves_.size(); ++curve) record_residuals(curve);
     for (const Measurement* curve : curves_) check_rating(*curve);
@@ -188,4 +188,4 @@ void fit_collectives(Subject& subject, NetworkKind network, Profile::Entry& fabr
   CollectiveFit(subject, network, fabric).run();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

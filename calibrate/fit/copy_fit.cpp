@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/io/quantity_text.hpp"
+#include "base/statistics.hpp"
 #include "calibrate/fit/subject.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/statistics.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 // NCCL moves data with kernels and flags, which falls short of a copy engine by about these shares.
@@ -131,4 +131,4 @@ void fit_copies(Subject& subject) {
   if (is_card) fit_pcie(subject, rate, nccl_over(copies, nccl_over_pcie_copy));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -1,12 +1,12 @@
+#include "base/statistics.hpp"
 #include "calibrate/fit/subject.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "core/statistics.hpp"
-#include "cost/kernel_time.hpp"
+#include "hardware/cost/kernel_time.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
-constexpr double noise = 0.04;
+constexpr double device_noise = 0.04;
 
 struct Timed {
   Sample* sample;
@@ -82,7 +82,7 @@ void fit_kernels(Subject& subject) {
     for (const auto& [sample, predict] : timed) all.push_back(std::log(predict() / sample->time));
     return all;
   };
-  unknowns.fit(errors, noise);
+  unknowns.fit(errors, device_noise);
   // These ran back to back on random data, as training's do.
   if (!subject.good_samples(MeasurementKind::gemm).empty())
     subject.entry.set(index_of<GpuConstants>("sustained_share"), 1);
@@ -123,4 +123,4 @@ void fit_device(Subject& subject) {
   fit_power(subject);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

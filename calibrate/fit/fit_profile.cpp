@@ -7,13 +7,13 @@
 #include <map>
 #include <set>
 
+#include "base/io/quantity_text.hpp"
 #include "calibrate/fit/subject.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "core/catalogue/catalogue.hpp"
-#include "core/collective.hpp"
-#include "core/io/quantity_text.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/collective.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// A point far off both its neighbours' rates, in the direction that a disturbance would move it.
@@ -130,4 +130,4 @@ std::optional<double> mean_residual(const Measurement& measurement) {
   return count > 0 ? std::optional(sum / count) : std::nullopt;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -2,7 +2,7 @@
 
 #include <Eigen/Cholesky>
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using Eigen::MatrixXd;
@@ -62,4 +62,4 @@ LeastSquares::Solution LeastSquares::solve(const std::vector<double>& start) con
   return solution;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Finds the point whose errors are small and that lies near zero.
 struct LeastSquares {
@@ -27,4 +27,4 @@ struct LeastSquares {
   [[nodiscard]] Solution solve(const std::vector<double>& start) const;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/calibration.hpp"
-#include "core/collective.hpp"
-#include "core/statistics.hpp"
-#include "cost/measured_curve.hpp"
+#include "base/statistics.hpp"
+#include "hardware/calibration.hpp"
+#include "hardware/collective.hpp"
+#include "hardware/cost/measured_curve.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// Direct links join no more GPUs than this in full.
@@ -114,4 +114,4 @@ void keep_links(Profile& profile, const Cluster& cluster, ClusterSource source) 
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

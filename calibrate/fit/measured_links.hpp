@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/cluster.hpp"
+#include "hardware/cluster.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Whether it tells of the rate of a link.
 bool is_of_links(const Measurement& measurement);
@@ -23,4 +23,4 @@ enum class ClusterSource : std::uint8_t { draft, user };
 /// describes the measured nodes.
 void keep_links(Profile& profile, const Cluster& cluster, ClusterSource source);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -1,11 +1,11 @@
 // What the samples say of gputwin's own runner, as against any framework.
 
+#include "base/statistics.hpp"
 #include "calibrate/fit/subject.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "core/framework.hpp"
-#include "core/statistics.hpp"
+#include "hardware/framework.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 void set(Profile::Entry& runner, std::string_view name, double value) {
@@ -44,4 +44,4 @@ void fit_runner(const Subject& subject, Profile::Entry& runner) {
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

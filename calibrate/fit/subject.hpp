@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "calibrate/fit/measured_links.hpp"
-#include "core/cluster.hpp"
+#include "hardware/cluster.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 inline constexpr std::string_view outlier_flag = "outlier";
 
@@ -63,4 +63,4 @@ void fit_collectives(Subject& subject, NetworkKind network, Profile::Entry& fabr
 /// Predicted over measured, less one, as a profile keeps it.
 double residual_of(double predicted_over_measured);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

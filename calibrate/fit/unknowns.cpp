@@ -4,7 +4,7 @@
 
 #include <limits>
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 double rounded(double value) { return std::stod(fmt::format("{:.4g}", value)); }
 
@@ -42,4 +42,4 @@ void Unknowns::fit(const std::function<std::vector<double>()>& errors, double no
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "calibrate/fit/least_squares.hpp"
-#include "core/profile.hpp"
+#include "hardware/profile.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Four significant digits: more than any measurement bears.
 double rounded(double value);
@@ -55,4 +55,4 @@ class Unknowns {
   std::vector<Unknown> all_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,13 +7,13 @@
 #include <cmath>
 #include <regex>
 
-#include "core/catalogue/catalogue.hpp"
-#include "core/catalogue/gpu_variants.hpp"
-#include "core/error.hpp"
-#include "core/format/ranges.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/io/ranges.hpp"
+#include "base/limits.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/catalogue/gpu_variants.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using Variants = std::vector<const GpuType*>;
@@ -297,4 +297,4 @@ std::vector<std::vector<CardChoice>> choose_cards(const std::vector<NodeFacts>& 
   return choices;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -5,7 +5,7 @@
 
 #include "calibrate/import/findings.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// The catalogue's entry for a GPU that the files describe.
 struct CardChoice {
@@ -23,4 +23,4 @@ struct CardChoice {
 /// This chooses a card for each slot of each group. If it cannot, its InputError names the options that would.
 std::vector<std::vector<CardChoice>> choose_cards(const std::vector<NodeFacts>& groups, const ImportHints& hints);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -6,20 +6,20 @@
 #include <cmath>
 #include <ranges>
 
+#include "base/io/assumption_format.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/ranges.hpp"
+#include "base/io/text_table.hpp"
 #include "calibrate/fit/measured_links.hpp"
 #include "calibrate/import/card_choice.hpp"
 #include "calibrate/import/inventory.hpp"
 #include "calibrate/import/node_groups.hpp"
 #include "calibrate/import/node_merge.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/catalogue/gpu_variants.hpp"
-#include "core/format/assumption_format.hpp"
-#include "core/format/ranges.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
-#include "sim/fabric/nic_rating.hpp"
+#include "hardware/catalogue/gpu_variants.hpp"
+#include "hardware/network/nic_rating.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// Figures closer than this are the same, as different tools round them.
@@ -363,4 +363,4 @@ void place_runs(Import& import, const ImportHints& hints) {
   group_nodes(take_inventory(import.files).nodes, {}, import.profile.measurements, hints);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/io/json.hpp"
 #include "calibrate/import/import.hpp"
-#include "core/io/json.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// The cluster that the files describe, as a scenario takes it, without its calibration. Each guess is in an "assumed"
 /// of it. Throws InputError where the files leave a node's GPUs unknown and the hints do not help.
@@ -12,4 +12,4 @@ Json draft_cluster(Import import, const ImportHints& hints);
 /// Gives the runs whose logs do not show their nodes the number that they have on that cluster.
 void place_runs(Import& import, const ImportHints& hints);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 struct Cell {
@@ -132,4 +132,4 @@ Findings read_peer_test(const ToolOutput& output) {
   return finished(output, std::move(findings));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <map>
 
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
 #include "calibrate/import/power_samples.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 bool is_series(std::string_view line) { return line.starts_with("DCGM_FI_") && contains(line, "{"); }
@@ -37,9 +37,9 @@ struct Gpu {
   }
 };
 
-using Hosts = std::map<std::string, std::map<int, Gpu>>;
+using GpusByHost = std::map<std::string, std::map<int, Gpu>>;
 
-void read_series(const ToolOutput& output, std::size_t at, Hosts& hosts) {
+void read_series(const ToolOutput& output, std::size_t at, GpusByHost& hosts) {
   // DCGM marks a missing value with a number near the top of its type.
   constexpr double blank = 1e14;
   const std::string_view line = output.lines()[at];
@@ -88,7 +88,7 @@ void read_figures(const Gpu& gpu, CardFacts& card) {
 bool is_dcgm_metrics(const ToolOutput& output) { return std::ranges::any_of(output.lines(), is_series); }
 
 Findings read_dcgm_metrics(const ToolOutput& output) {
-  Hosts hosts;
+  GpusByHost hosts;
   for (std::size_t at = 0; at < output.lines().size(); ++at) {
     if (is_series(output.lines()[at])) read_series(output, at, hosts);
   }
@@ -120,4 +120,4 @@ Findings read_dcgm_metrics(const ToolOutput& output) {
   return findings;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,7 +7,7 @@
 
 #include "calibrate/import/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 struct Tool {
@@ -92,4 +92,4 @@ Findings read_tool_output(const ToolOutput& output, const ImportHints& hints) {
   refuse_unknown(output);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

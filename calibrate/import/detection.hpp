@@ -3,7 +3,7 @@
 #include "calibrate/import/findings.hpp"
 #include "calibrate/import/tool_output.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 enum class Source : std::uint8_t { slurm, tool, unknown };
 
@@ -13,4 +13,4 @@ Source source_of(const ToolOutput& output);
 /// Throws FailedRun where the file holds no results, and InputError where it holds some that cannot be read.
 Findings read_tool_output(const ToolOutput& output, const ImportHints& hints);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "core/assumption.hpp"
-#include "core/collective.hpp"
-#include "core/measurement.hpp"
+#include "base/assumption.hpp"
+#include "hardware/collective.hpp"
+#include "hardware/measurement.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// What is known of the GPU in one slot.
 struct CardFacts {
@@ -115,4 +115,4 @@ struct ImportHints {
   bool of_one_log = false;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -8,15 +8,15 @@
 #include <deque>
 #include <set>
 
+#include "base/io/files.hpp"
+#include "base/io/ranges.hpp"
 #include "calibrate/import/detection.hpp"
 #include "calibrate/import/inventory.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/catalogue/gpu_variants.hpp"
-#include "core/format/profile_format.hpp"
-#include "core/format/ranges.hpp"
-#include "core/io/files.hpp"
+#include "hardware/catalogue/gpu_variants.hpp"
+#include "hardware/format/profile_format.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 namespace fs = std::filesystem;
@@ -251,4 +251,4 @@ void forget_superseded(Profile& earlier, const Profile& later) {
   std::erase_if(earlier.assumed, is_stale);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "calibrate/import/findings.hpp"
-#include "core/profile.hpp"
+#include "hardware/profile.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Detects what kind of file this is, and reads it. GPUs get their catalogue names where they have one.
 Findings import_file(const std::filesystem::path& path, const ImportHints& hints = {});
@@ -26,4 +26,4 @@ Import import_files(const std::vector<std::filesystem::path>& paths, const Impor
 /// Takes out of a profile the measurements that a later one replaces, with the notes and guesses about their files.
 void forget_superseded(Profile& earlier, const Profile& later);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

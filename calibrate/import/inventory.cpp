@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <functional>
 
+#include "base/io/ranges.hpp"
 #include "calibrate/import/node_merge.hpp"
-#include "core/format/ranges.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -313,4 +313,4 @@ class Stocktaker {
 
 SiteInventory take_inventory(const std::vector<Findings>& files) { return Stocktaker().take(files); }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -4,7 +4,7 @@
 
 #include "calibrate/import/findings.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 struct SiteInventory {
   /// One entry for each node, with all that the files say of it.
@@ -17,4 +17,4 @@ struct SiteInventory {
 /// node, and slurm.conf lists none, does it stand for a node of its own.
 SiteInventory take_inventory(const std::vector<Findings>& files);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

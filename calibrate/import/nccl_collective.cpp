@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <functional>
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using enum CollectiveOp;
@@ -21,20 +21,21 @@ std::string letters_of(std::string_view text) {
 }
 
 /// Longer names first, so that "allreduce" is not also read as "reduce".
-constexpr auto spellings = std::to_array<std::pair<std::string_view, CollectiveOp>>({{"reducescatter", reduce_scatter},
-                                                                                     {"allreduce", all_reduce},
-                                                                                     {"allgather", all_gather},
-                                                                                     {"alltoall", all_to_all},
-                                                                                     {"all2all", all_to_all},
-                                                                                     {"broadcast", broadcast},
-                                                                                     {"bcast", broadcast},
-                                                                                     {"sendrecv", send_recv},
-                                                                                     {"reduce", reduce}});
+constexpr auto op_spellings =
+    std::to_array<std::pair<std::string_view, CollectiveOp>>({{"reducescatter", reduce_scatter},
+                                                              {"allreduce", all_reduce},
+                                                              {"allgather", all_gather},
+                                                              {"alltoall", all_to_all},
+                                                              {"all2all", all_to_all},
+                                                              {"broadcast", broadcast},
+                                                              {"bcast", broadcast},
+                                                              {"sendrecv", send_recv},
+                                                              {"reduce", reduce}});
 
 Ops named_in(const std::string& path) {
   std::string letters = letters_of(std::filesystem::path(path).filename().string());
   Ops ops;
-  for (const auto& [spelling, op] : spellings) {
+  for (const auto& [spelling, op] : op_spellings) {
     const std::size_t at = letters.find(spelling);
     if (at == std::string::npos) continue;
     letters.replace(at, spelling.size(), " ");
@@ -102,8 +103,8 @@ std::string listed(const Ops& ops) {
 
 std::optional<CollectiveOp> collective_of_program(std::string_view program) {
   const auto* const found =
-      std::ranges::find(spellings, letters_of(program), [](const auto& entry) { return entry.first; });
-  return found == spellings.end() ? std::nullopt : std::optional(found->second);
+      std::ranges::find(op_spellings, letters_of(program), [](const auto& entry) { return entry.first; });
+  return found == op_spellings.end() ? std::nullopt : std::optional(found->second);
 }
 
 Identity identify(const NcclRun& run, const ToolOutput& output, const ImportHints& hints) {
@@ -139,4 +140,4 @@ RankRange ranks_in_table(const NcclRun& run, CollectiveOp op) {
   return range;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -3,11 +3,11 @@
 #include <optional>
 #include <string>
 
+#include "base/limits.hpp"
 #include "calibrate/import/findings.hpp"
 #include "calibrate/import/nccl_log.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 struct Identity {
   CollectiveOp op = CollectiveOp::all_reduce;
@@ -31,4 +31,4 @@ struct RankRange {
 /// The numbers of ranks that the table itself allows.
 RankRange ranks_in_table(const NcclRun& run, CollectiveOp op);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

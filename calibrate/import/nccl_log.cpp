@@ -6,10 +6,10 @@
 #include <limits>
 #include <utility>
 
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 bool has_word(const Words& words, std::string_view word) { return std::ranges::find(words, word) != words.end(); }
@@ -234,4 +234,4 @@ bool is_nccl_row(const Words& words) {
 
 NcclLog parse_nccl_log(const ToolOutput& output) { return Parser().parse(output); }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

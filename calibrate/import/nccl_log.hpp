@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "calibrate/import/tool_output.hpp"
-#include "core/cluster.hpp"
+#include "hardware/cluster.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// One table of an nccl-tests log, as printed.
 struct NcclRun {
@@ -63,4 +63,4 @@ bool is_nccl_row(const Words& words);
 
 NcclLog parse_nccl_log(const ToolOutput& output);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,7 +7,7 @@
 #include "calibrate/import/rank_layout.hpp"
 #include "calibrate/import/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// Some scripts launch the program once for each size.
@@ -193,4 +193,4 @@ bool is_nccl_tests(const ToolOutput& output) {
 
 Findings read_nccl_tests(const ToolOutput& output, const ImportHints& hints) { return Reader(output, hints).read(); }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,10 +7,10 @@
 #include <map>
 #include <set>
 
+#include "base/limits.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// By PCI device number.
@@ -140,4 +140,4 @@ Findings read_nccl_topology(const ToolOutput& output) {
   return survey.conclude(output);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -6,12 +6,12 @@
 #include <limits>
 #include <utility>
 
+#include "base/io/ranges.hpp"
+#include "base/limits.hpp"
 #include "calibrate/import/node_merge.hpp"
 #include "calibrate/import/rank_layout.hpp"
-#include "core/format/ranges.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// Nodes that an option names are kept apart from those that it does not.
@@ -165,4 +165,4 @@ std::vector<LikeNodes> group_nodes(std::vector<NodeFacts> nodes, const std::map<
   return groups;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

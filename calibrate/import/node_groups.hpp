@@ -6,7 +6,7 @@
 
 #include "calibrate/import/findings.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Nodes that differ only in their names.
 struct LikeNodes {
@@ -23,4 +23,4 @@ struct LikeNodes {
 std::vector<LikeNodes> group_nodes(std::vector<NodeFacts> nodes, const std::map<std::string, int>& leaf_of,
                                    std::vector<Measurement>& measurements, const ImportHints& hints);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

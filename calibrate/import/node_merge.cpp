@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 template <class Facts, class... Members>
@@ -98,4 +98,4 @@ void add_assumption(const Assumption& guess, Assumptions& assumed) {
   if (std::ranges::count(assumed, guess) == 0) assumed.push_back(guess);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

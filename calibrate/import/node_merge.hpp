@@ -1,9 +1,9 @@
 #pragma once
 
 #include "calibrate/import/findings.hpp"
-#include "core/catalogue/gpu_variants.hpp"
+#include "hardware/catalogue/gpu_variants.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Compares and joins what different files say of a node.
 class NodeMerger {
@@ -30,4 +30,4 @@ class NodeMerger {
 
 void add_assumption(const Assumption& guess, Assumptions& assumed);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -4,7 +4,7 @@
 
 #include "calibrate/import/readers.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// Whether some GPU reaches another only over PCIe, even by way of a third.
@@ -60,4 +60,4 @@ void read_nvlinks(const std::vector<std::vector<int>>& links, NodeFacts& node) {
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/measurement.hpp"
+#include "hardware/measurement.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Sorts a monitor's readings of power into idle and busy ones, and drops those in between.
 class PowerSamples {
@@ -43,4 +43,4 @@ class PowerSamples {
   std::map<std::pair<Device, MeasurementKind>, std::vector<Sample>> samples_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -6,10 +6,10 @@
 #include <bit>
 #include <map>
 
+#include "base/io/text_table.hpp"
 #include "calibrate/import/nccl_collective.hpp"
-#include "core/io/text_table.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 constexpr int most_gpus_per_node = 72;
@@ -196,4 +196,4 @@ RankLayout layout_of(const NcclRun& run, CollectiveOp op, const ImportHints& hin
   return Deduction(run, op, hints).layout();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -8,7 +8,7 @@
 #include "calibrate/import/findings.hpp"
 #include "calibrate/import/nccl_log.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Most servers with this GPU have so many, and few have more.
 int usual_gpus_per_node(std::string_view gpu);
@@ -26,4 +26,4 @@ struct RankLayout {
 /// People cut Rank lines in many ways, so this takes the layout that the table, the hosts and the devices all allow.
 RankLayout layout_of(const NcclRun& run, CollectiveOp op, const ImportHints& hints);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

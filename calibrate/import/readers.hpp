@@ -3,7 +3,7 @@
 #include "calibrate/import/findings.hpp"
 #include "calibrate/import/tool_output.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 // For each kind of file: whether this is one, and what it says. A reader throws InputError with the true cause.
 
@@ -54,4 +54,4 @@ inline Bandwidth pcie_rate(double gigatransfers, int lanes) {
   return gigabytes_per_second(gigatransfers * lanes * coding / 8);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
+#include "base/limits.hpp"
 #include "calibrate/import/readers.hpp"
 #include "calibrate/import/slurm_nodes.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
-using Hosts = std::vector<std::string>;
+using HostNames = std::vector<std::string>;
 
 bool is_gres(const SlurmLine& record) {
   return record.kind == "autodetect" || (record.kind == "name" && record.values.size() > 1) ||
@@ -36,7 +36,7 @@ class GresReader {
     if (lower_case(record.at("name")) != "gpu") return;
     int count = record.has("file") ? static_cast<int>(lists_.hosts_in(record, "file").size()) : 1;
     if (record.has("count")) count = record.count_in("Count", record.at("count"), limits::gpus_per_node);
-    const Hosts hosts = record.has("nodename") ? lists_.hosts_in(record, "nodename") : Hosts(1);
+    const HostNames hosts = record.has("nodename") ? lists_.hosts_in(record, "nodename") : HostNames(1);
     gpus_ += hosts.size() * std::max(1, count);
     if (gpus_ > limits::gpus) record.fail(fmt::format("a cluster may have {} GPUs; list fewer", limits::gpus));
     const std::vector<int> links = links_in(record);
@@ -89,7 +89,7 @@ class GresReader {
   HostLists& lists_;
   /// An empty name stands for whichever node the file is on.
   std::map<std::string, Node> nodes_;
-  Hosts order_;
+  HostNames order_;
   std::size_t gpus_ = 0;
 };
 
@@ -155,4 +155,4 @@ std::vector<Findings> read_slurm_configs(const std::vector<const ToolOutput*>& o
   return all;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -6,17 +6,16 @@
 #include <algorithm>
 #include <array>
 
-#include "core/format/ranges.hpp"
-#include "core/io/files.hpp"
-#include "core/limits.hpp"
-#include "core/names.hpp"
+#include "base/io/files.hpp"
+#include "base/io/ranges.hpp"
+#include "base/limits.hpp"
+#include "base/names.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto none = std::string_view::npos;
 constexpr std::size_t most_includes = 1000;
 
 /// Adds a line without its comment and its escapes, and says whether the record goes on in the next.
@@ -24,7 +23,7 @@ bool append_line(std::string_view line, std::string& text) {
   for (std::size_t at = 0; at < line.size() && line[at] != '#'; ++at) {
     if (line[at] == '\\') {
       const std::size_t next = line.find_first_not_of(" \t", at + 1);
-      if (next == none || (next > at + 1 && line[next] == '#')) return true;
+      if (next == std::string_view::npos || (next > at + 1 && line[next] == '#')) return true;
       ++at;
     }
     text += line[at];
@@ -71,7 +70,7 @@ void parse_record(std::string_view text, SlurmLine& record) {
     const std::size_t equals = text.find('=');
     const std::string key = lower_case(trimmed(text.substr(0, equals)));
     if (record.kind.empty()) record.kind = key;
-    if (equals == none || key.find_first_of(" \t") != none) {
+    if (equals == std::string_view::npos || key.find_first_of(" \t") != std::string_view::npos) {
       record.stray = split(text).front();
       return;
     }
@@ -156,7 +155,7 @@ void SlurmFiles::add(const ToolOutput& file, std::vector<fs::path>& open, std::v
 /// Files that were copied off the cluster still name their old folder, so the name alone counts last.
 fs::path SlurmFiles::find(const SlurmLine& include, const fs::path& top) const {
   std::string name = include.at("include");
-  if (const std::size_t mark = name.find("%c"); mark != none) {
+  if (const std::size_t mark = name.find("%c"); mark != std::string_view::npos) {
     if (cluster_name_.empty()) include.fail("%c stands for the cluster's name; give ClusterName above this line");
     name.replace(mark, 2, cluster_name_);
   }
@@ -197,4 +196,4 @@ std::vector<std::string> HostLists::hosts_in(const SlurmLine& record, const std:
   return *std::move(hosts);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -9,7 +9,7 @@
 
 #include "calibrate/import/tool_output.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// slurm.conf, gres.conf and topology.conf share one syntax: a record of KEY=VALUE words on each line.
 struct SlurmLine {
@@ -64,4 +64,4 @@ class HostLists {
   std::size_t mentions_ = 0;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -5,16 +5,16 @@
 
 #include <algorithm>
 
-#include "core/catalogue/gpu_variants.hpp"
-#include "core/format/ranges.hpp"
-#include "core/limits.hpp"
+#include "base/io/ranges.hpp"
+#include "base/limits.hpp"
+#include "hardware/catalogue/gpu_variants.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using Hosts = std::vector<std::string>;
 
-constexpr std::string_view digits = "0123456789";
+constexpr std::string_view digit_letters = "0123456789";
 constexpr int most_cpus = 1 << 20;
 constexpr std::size_t longest_list = 200;
 
@@ -22,8 +22,9 @@ constexpr std::size_t longest_list = 200;
 bool is_slice(std::string_view type) {
   const std::string name = lower_case(type);
   const std::size_t mark = name.find("g.");
-  if (mark == std::string::npos || mark == 0 || digits.find(name[mark - 1]) == std::string_view::npos) return false;
-  const std::size_t unit = name.find_first_not_of(digits, mark + 2);
+  if (mark == std::string::npos || mark == 0 || digit_letters.find(name[mark - 1]) == std::string_view::npos)
+    return false;
+  const std::size_t unit = name.find_first_not_of(digit_letters, mark + 2);
   return unit != std::string::npos && unit > mark + 2 && name.compare(unit, 2, "gb") == 0;
 }
 
@@ -35,7 +36,7 @@ void read_gres_list(const SlurmLine& record, NodeFacts& node) {
     std::erase_if(parts, [](std::string_view part) { return lower_case(part) == "no_consume"; });
     if (parts.empty() || lower_case(parts[0]) != "gpu") continue;
     const bool counted =
-        parts.size() > 2 || (parts.size() == 2 && parts[1].find_first_not_of(digits) == std::string_view::npos);
+        parts.size() > 2 || (parts.size() == 2 && parts[1].find_first_not_of(digit_letters) == std::string_view::npos);
     const int count = counted ? record.count_in("the number of GPUs", parts.back(), limits::gpus_per_node) : 1;
     add_slurm_gpus(record, parts.size() > (counted ? 2U : 1U) ? parts[1] : "", count, node);
   }
@@ -101,9 +102,9 @@ bool is_unusable(std::string_view state) {
   return state == "future" || state == "down" || state.starts_with("drain") || state.starts_with("fail");
 }
 
-class Reader {
+class SlurmNodeReader {
  public:
-  Reader(HostLists& lists, Findings& findings) : lists_(lists), findings_(findings) {}
+  SlurmNodeReader(HostLists& lists, Findings& findings) : lists_(lists), findings_(findings) {}
 
   /// Sets, states and partitions may stand above the nodes that they name.
   void read(const std::vector<std::vector<SlurmLine>>& by_file) {
@@ -286,7 +287,7 @@ bool describes_slurm_nodes(const SlurmLine& record) {
 }
 
 void read_slurm_nodes(const std::vector<std::vector<SlurmLine>>& by_file, HostLists& lists, Findings& findings) {
-  Reader(lists, findings).read(by_file);
+  SlurmNodeReader(lists, findings).read(by_file);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

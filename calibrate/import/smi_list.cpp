@@ -8,10 +8,10 @@
 #include <map>
 #include <tuple>
 
+#include "base/limits.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// pdsh and clush put the host's name before each line.
@@ -53,11 +53,11 @@ struct Listed {
 };
 
 /// The GPUs of one node, by their index.
-using Listing = std::map<int, Listed>;
+using ListedGpus = std::map<int, Listed>;
 
-class Reader {
+class SmiListReader {
  public:
-  explicit Reader(const ToolOutput& output) : output_(output) {}
+  explicit SmiListReader(const ToolOutput& output) : output_(output) {}
 
   Findings read() {
     for (std::size_t at = 0; at < output_.lines().size(); ++at) read_line(at);
@@ -111,7 +111,7 @@ class Reader {
   }
 
   /// An excerpt may skip some GPUs, which are then taken to be like the next that it shows.
-  void add_node(std::string_view host, const Listing& listing) {
+  void add_node(std::string_view host, const ListedGpus& listing) {
     NodeFacts& node = findings_.nodes.emplace_back();
     if (!host.empty()) node.hosts.emplace_back(host);
     for (const auto& [index, gpu] : listing) node.gpus.resize(index + 1, card_of(index, gpu, node));
@@ -121,7 +121,7 @@ class Reader {
   const ToolOutput& output_;
   Findings findings_{.kind = "nvidia-smi GPU list"};
   /// By host, and by a running number where the lines name none.
-  std::map<std::pair<std::string_view, int>, Listing> listings_;
+  std::map<std::pair<std::string_view, int>, ListedGpus> listings_;
   /// By host, index, name and UUID.
   std::map<std::tuple<std::string_view, int, std::string_view, std::string_view>, int> node_of_;
   std::map<int, int> nodes_with_index_;
@@ -136,6 +136,6 @@ bool is_smi_list(const ToolOutput& output) {
                              [](std::string_view line) { return gpu_listed_in(HostLine(line).text).has_value(); });
 }
 
-Findings read_smi_list(const ToolOutput& output) { return Reader(output).read(); }
+Findings read_smi_list(const ToolOutput& output) { return SmiListReader(output).read(); }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

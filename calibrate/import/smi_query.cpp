@@ -6,14 +6,14 @@
 #include <cmath>
 #include <map>
 
+#include "base/io/table.hpp"
+#include "base/io/time_text.hpp"
+#include "base/limits.hpp"
+#include "base/names.hpp"
 #include "calibrate/import/power_samples.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/io/table.hpp"
-#include "core/io/time_text.hpp"
-#include "core/limits.hpp"
-#include "core/names.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// The table's columns by the name of their query, whatever unit the header adds.
@@ -143,4 +143,4 @@ Findings read_smi_query(const ToolOutput& output) {
   return findings;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

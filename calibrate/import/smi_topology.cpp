@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/limits.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 bool is_gpu(std::string_view word) { return word.starts_with("GPU") && whole_number(word.substr(3), limits::gpus); }
@@ -138,4 +138,4 @@ Findings read_smi_peer_status(const ToolOutput& output) {
   return findings;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -5,15 +5,14 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/io/plain_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/names.hpp"
+#include "base/io/plain_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/names.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
-constexpr std::string_view digits = "0123456789";
-constexpr auto none = std::string_view::npos;
+constexpr std::string_view decimal_digits = "0123456789";
 
 /// The length of the colour code or the `[1,0]<stdout>:` that the text starts with. Either may be inside a word.
 std::size_t decoration_at(std::string_view text) {
@@ -21,11 +20,11 @@ std::size_t decoration_at(std::string_view text) {
   text = text.substr(0, longest);
   if (text.starts_with("\x1b[")) {
     const std::size_t end = text.find_first_not_of("0123456789;", 2);
-    return end == none ? 0 : end + 1;
+    return end == std::string_view::npos ? 0 : end + 1;
   }
   if (!text.starts_with('[')) return 0;
   const std::size_t end = text.find_first_not_of("0123456789,", 1);
-  if (end == none) return 0;
+  if (end == std::string_view::npos) return 0;
   for (const std::string_view tag : {"]<stdout>:", "]<stderr>:"}) {
     if (text.substr(end).starts_with(tag)) return end + tag.size();
   }
@@ -34,8 +33,9 @@ std::size_t decoration_at(std::string_view text) {
 
 /// srun --label starts each line with "12: ".
 std::string_view without_label(std::string_view line) {
-  const std::size_t end = line.find_first_not_of(digits);
-  const bool labelled = end > 0 && end != none && (line.substr(end) == ":" || line.substr(end).starts_with(": "));
+  const std::size_t end = line.find_first_not_of(decimal_digits);
+  const bool labelled =
+      end > 0 && end != std::string_view::npos && (line.substr(end) == ":" || line.substr(end).starts_with(": "));
   return labelled ? trimmed(line.substr(end + 1)) : line;
 }
 
@@ -72,11 +72,11 @@ void ToolOutput::fail(std::size_t line, std::string_view problem_and_mend) const
   throw InputError(message(line, problem_and_mend));
 }
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != none; }
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 Words split(std::string_view text, std::string_view separators) {
   Words words;
-  for (std::size_t start = text.find_first_not_of(separators); start != none;) {
+  for (std::size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
     const std::size_t end = text.find_first_of(separators, start);
     words.push_back(text.substr(start, end - start));
     start = text.find_first_not_of(separators, end);
@@ -86,7 +86,7 @@ Words split(std::string_view text, std::string_view separators) {
 
 std::string_view between(std::string_view text, std::string_view open, std::string_view close) {
   const std::size_t start = text.find(open);
-  if (start == none) return {};
+  if (start == std::string_view::npos) return {};
   text.remove_prefix(start + open.size());
   return trimmed(text.substr(0, text.find(close)));
 }
@@ -106,4 +106,4 @@ std::optional<double> reading(std::string_view word) {
   return number && *number >= smallest && *number < largest ? number : std::nullopt;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 using Words = std::vector<std::string_view>;
 
@@ -57,4 +57,4 @@ std::optional<int> whole_number(std::string_view word, int most);
 /// Above zero and below any placeholder for a missing value.
 std::optional<double> reading(std::string_view word);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,7 +7,7 @@
 
 #include "calibrate/import/tool_output.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 std::vector<DeviceSet> device_sets(std::string_view listing, const std::optional<std::string>& visible) {
   const auto allows = [&](std::string_view id) {
@@ -40,4 +40,4 @@ std::vector<DeviceSet> device_sets(std::string_view listing, const std::optional
   return sets;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

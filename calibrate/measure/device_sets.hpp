@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// Devices that one survey can measure together.
 struct DeviceSet {
@@ -20,4 +20,4 @@ struct DeviceSet {
 /// `visible` allows: the whole GPUs, and then one slice of each kind. Empty if there is no slice.
 std::vector<DeviceSet> device_sets(std::string_view listing, const std::optional<std::string>& visible);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

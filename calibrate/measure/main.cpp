@@ -6,12 +6,12 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/io/command_line.hpp"
+#include "base/names.hpp"
 #include "calibrate/measure/measure.hpp"
-#include "core/io/command_line.hpp"
-#include "core/names.hpp"
 #include "real/failure.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// Nothing if the user only asked for help.
@@ -39,13 +39,13 @@ std::optional<MeasureOptions> parse(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate
 
 int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
-    const auto options = gputwin::parse(argc, argv);
-    return options ? gputwin::measure(*options, std::cout, std::cerr) : 0;
+    const auto options = gputwin::calibrate::parse(argc, argv);
+    return options ? gputwin::calibrate::measure(*options, std::cout, std::cerr) : 0;
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
     return gputwin::real::status_of(error);

@@ -7,27 +7,27 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "base/io/command.hpp"
+#include "base/io/files.hpp"
+#include "base/io/host.hpp"
+#include "base/io/temporary_folder.hpp"
 #include "calibrate/fit/fit_profile.hpp"
 #include "calibrate/fit/measured_links.hpp"
 #include "calibrate/measure/device_sets.hpp"
 #include "calibrate/measure/stragglers.hpp"
 #include "calibrate/profile_file.hpp"
-#include "core/catalogue/catalogue.hpp"
-#include "core/format/cluster_format.hpp"
-#include "core/format/profile_format.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/io/command.hpp"
-#include "core/io/files.hpp"
-#include "core/io/host.hpp"
-#include "core/io/temporary_folder.hpp"
-#include "core/output/own_files.hpp"
-#include "core/output/single_output.hpp"
+#include "formats/output/own_files.hpp"
+#include "formats/output/single_output.hpp"
+#include "formats/scenario_format.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/format/cluster_format.hpp"
+#include "hardware/format/profile_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/launcher.hpp"
 #include "real/survey/survey.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace fs = std::filesystem;
 namespace {
 
@@ -185,4 +185,4 @@ int measure(const MeasureOptions& options, std::ostream& out, std::ostream& log)
   return 0;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

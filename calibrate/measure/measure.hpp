@@ -7,7 +7,7 @@
 
 #include "real/options.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 struct MeasureOptions {
   /// As they were given, for starting the other ranks.
@@ -24,4 +24,4 @@ struct MeasureOptions {
 /// exit status.
 int measure(const MeasureOptions& options, std::ostream& out, std::ostream& log);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

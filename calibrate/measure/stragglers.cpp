@@ -5,21 +5,22 @@
 #include <algorithm>
 #include <map>
 
-#include "core/statistics.hpp"
+#include "base/statistics.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 /// What a sample measured, on which kind of device.
-using Key = std::tuple<std::vector<std::string>, MeasurementKind, Precision, std::optional<std::array<int, 3>>, double>;
+using SampleKey =
+    std::tuple<std::vector<std::string>, MeasurementKind, Precision, std::optional<std::array<int, 3>>, double>;
 
-Key key_of(const Measurement& taken, const Sample& sample) {
+SampleKey key_of(const Measurement& taken, const Sample& sample) {
   return {taken.gpus, taken.kind, taken.precision, sample.shape, sample.bytes.value()};
 }
 
 /// Throttled samples count: throttling is how a GPU comes to be slow.
 std::optional<double> slowdown_in(MeasurementKind kind, const std::vector<Measurement>& device,
-                                  const std::map<Key, std::vector<double>>& times) {
+                                  const std::map<SampleKey, std::vector<double>>& times) {
   std::vector<double> ratios;
   for (const Measurement& taken : device) {
     if (taken.kind != kind) continue;
@@ -32,7 +33,7 @@ std::optional<double> slowdown_in(MeasurementKind kind, const std::vector<Measur
 }  // namespace
 
 std::vector<DeviceSlowdown> slowdowns_of(const std::vector<std::vector<Measurement>>& by_device) {
-  std::map<Key, std::vector<double>> times;
+  std::map<SampleKey, std::vector<double>> times;
   for (const auto& device : by_device) {
     for (const Measurement& taken : device) {
       for (const Sample& sample : taken.samples) times[key_of(taken, sample)].push_back(sample.time.value());
@@ -68,4 +69,4 @@ std::string variability_csv(const std::vector<DeviceSlowdown>& slowdowns) {
   return text;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "core/measurement.hpp"
+#include "hardware/measurement.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// A device's times over those of the median device of its kind.
 struct DeviceSlowdown {
@@ -24,4 +24,4 @@ std::vector<std::string> straggler_notes(const std::vector<DeviceSlowdown>& slow
 /// As `variability.file` takes it.
 std::string variability_csv(const std::vector<DeviceSlowdown>& slowdowns);
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/cpu/mpi_network.hpp"
 #include "real/cpu/sweeps.hpp"
 #include "real/device/numbers.hpp"

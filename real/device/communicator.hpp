@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "core/collective.hpp"
+#include "hardware/collective.hpp"
 #include "real/pinned.hpp"
 
 namespace gputwin::real {

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "core/program.hpp"
 #include "real/device/communicator.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::real {
 

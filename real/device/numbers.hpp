@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/gpu.hpp"
+#include "hardware/gpu.hpp"
 
 namespace gputwin::real {
 

@@ -7,15 +7,15 @@
 #include <cmath>
 #include <set>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/dispatch/jobs_report.hpp"
 #include "real/failure.hpp"
 #include "real/launch/meeting.hpp"
 #include "real/report/earlier_runs.hpp"
 #include "real/report/run_folder.hpp"
-#include "strategy/scheduling/books/ledger.hpp"
-#include "strategy/scheduling/ordered_cluster.hpp"
-#include "strategy/scheduling/registry.hpp"
+#include "workloads/jobs/books/ledger.hpp"
+#include "workloads/jobs/scheduling/ordered_cluster.hpp"
+#include "workloads/jobs/scheduling/registry.hpp"
 
 namespace gputwin::real {
 namespace {

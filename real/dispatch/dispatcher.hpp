@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 #include "real/options.hpp"
 
 namespace gputwin::real {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <csignal>
 
-#include "core/io/files.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/files.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/failure.hpp"
 #include "real/launch/meeting.hpp"
 

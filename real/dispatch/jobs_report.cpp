@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <sstream>
 
-#include "core/format/jobs_result_format.hpp"
-#include "core/format/result_format.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/result_format.hpp"
+#include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/jobs_result.hpp"
 #include "real/dispatch/job_process.hpp"
 #include "real/report/report.hpp"
+#include "workloads/jobs/jobs_result.hpp"
 
 namespace gputwin::real {
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <sstream>
 
-#include "core/format/scenario_format.hpp"
-#include "core/io/files.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/files.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/scenario_format.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/preflight.hpp"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 #include "real/device/device.hpp"
 #include "real/launch/process.hpp"
 #include "real/launch/seating.hpp"

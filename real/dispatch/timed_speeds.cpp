@@ -6,8 +6,8 @@
 #include <csignal>
 #include <numeric>
 
-#include "core/io/field.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/field.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/failure.hpp"
 
 namespace gputwin::real {

@@ -4,9 +4,9 @@
 #include <ostream>
 #include <tuple>
 
-#include "core/io/json.hpp"
+#include "base/io/json.hpp"
 #include "real/dispatch/machine.hpp"
-#include "strategy/scheduling/listed_speeds.hpp"
+#include "workloads/jobs/scheduling/listed_speeds.hpp"
 
 namespace gputwin::real {
 

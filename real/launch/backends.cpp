@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "core/catalogue/catalogue.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/io/temporary_folder.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/temporary_folder.hpp"
+#include "hardware/catalogue/catalogue.hpp"
 #include "real/failure.hpp"
 #include "real/launch/meeting.hpp"
 #include "real/rank/messages.hpp"

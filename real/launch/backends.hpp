@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/gpu.hpp"
+#include "hardware/gpu.hpp"
 #include "real/device/device.hpp"
 #include "real/launch/process.hpp"
 #include "real/options.hpp"

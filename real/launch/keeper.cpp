@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/failure.hpp"
 #include "real/launch/pulse.hpp"
 #include "real/launch/roll_call.hpp"

@@ -9,7 +9,7 @@
 #include <list>
 #include <sstream>
 
-#include "core/format/scenario_format.hpp"
+#include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/keeper.hpp"

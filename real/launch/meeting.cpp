@@ -12,11 +12,11 @@
 #include <random>
 #include <sstream>
 
-#include "core/io/descriptor.hpp"
-#include "core/io/host.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
-#include "core/names.hpp"
+#include "base/io/descriptor.hpp"
+#include "base/io/host.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
+#include "base/names.hpp"
 #include "real/failure.hpp"
 #include "real/launch/process.hpp"
 #include "real/stopwatch.hpp"

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "core/io/host.hpp"
-#include "core/io/quantity_text.hpp"
-#include "cost/memory.hpp"
+#include "base/io/host.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
-#include "strategy/training/compile.hpp"
+#include "workloads/training/compiler/compile.hpp"
+#include "workloads/training/memory.hpp"
 
 namespace gputwin::real {
 namespace {

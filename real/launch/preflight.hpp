@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 #include "real/launch/seating.hpp"
 #include "real/options.hpp"
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/io/programs.hpp"
-#include "core/units.hpp"
+#include "base/io/programs.hpp"
+#include "base/units.hpp"
 #include "real/launch/reaper.hpp"
 #include "real/pinned.hpp"
 

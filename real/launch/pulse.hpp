@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/io/descriptor.hpp"
+#include "base/io/descriptor.hpp"
 #include "real/pinned.hpp"
 
 namespace gputwin::real {

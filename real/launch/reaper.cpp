@@ -12,8 +12,8 @@
 #include <optional>
 #include <system_error>
 
-#include "core/io/descriptor.hpp"
-#include "core/io/programs.hpp"
+#include "base/io/descriptor.hpp"
+#include "base/io/programs.hpp"
 #include "real/launch/descendants.hpp"
 #include "real/stopwatch.hpp"
 

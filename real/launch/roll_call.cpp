@@ -7,7 +7,7 @@
 #include <array>
 #include <sstream>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -6,7 +6,7 @@
 #include <deque>
 #include <map>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace gputwin::real {
 namespace {

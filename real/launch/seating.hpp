@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/cluster.hpp"
+#include "hardware/cluster.hpp"
 
 namespace gputwin::real {
 

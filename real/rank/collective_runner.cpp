@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/rank/transfers.hpp"
 
 namespace gputwin::real {

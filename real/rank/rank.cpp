@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "core/format/scenario_format.hpp"
-#include "core/io/host.hpp"
+#include "base/io/host.hpp"
+#include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/keeper.hpp"

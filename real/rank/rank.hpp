@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 #include "real/device/device.hpp"
 #include "real/launch/meeting.hpp"
 #include "real/launch/pulse.hpp"

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <limits>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "real/device/numbers.hpp"
-#include "strategy/training/kernels.hpp"
+#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {

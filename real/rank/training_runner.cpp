@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "real/rank/step_runner.hpp"
 #include "real/rank/transfers.hpp"
 #include "real/stopwatch.hpp"
-#include "strategy/training/compile.hpp"
+#include "workloads/training/compiler/compile.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/device/numbers.hpp"
 #include "real/failure.hpp"
 

@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
 #include "real/device/numbers.hpp"
 
 namespace gputwin::real {

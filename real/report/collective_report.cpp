@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "core/collective_timeline.hpp"
-#include "core/format/result_format.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/result_format.hpp"
 #include "real/report/report.hpp"
+#include "workloads/collective/collective_timeline.hpp"
 
 namespace gputwin::real {
 

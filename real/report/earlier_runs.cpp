@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <climits>
 
-#include "core/error.hpp"
-#include "core/names.hpp"
-#include "core/output/recognition.hpp"
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "formats/output/recognition.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <ostream>
 
-#include "core/output/own_files.hpp"
+#include "formats/output/own_files.hpp"
 
 namespace gputwin::real {
 

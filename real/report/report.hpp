@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "core/io/files.hpp"
-#include "core/io/json.hpp"
-#include "core/scenario.hpp"
-#include "core/timeline.hpp"
+#include "base/io/files.hpp"
+#include "base/io/json.hpp"
+#include "formats/scenario.hpp"
 #include "real/rank/messages.hpp"
 #include "viz/report/run_report.hpp"
+#include "workloads/timeline/timeline.hpp"
 
 namespace gputwin::real {
 

@@ -10,8 +10,8 @@
 #include <ctime>
 #include <iostream>
 
-#include "core/error.hpp"
-#include "core/output/single_output.hpp"
+#include "base/error.hpp"
+#include "formats/output/single_output.hpp"
 #include "real/launch/process.hpp"
 #include "real/report/earlier_runs.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/output/output_folder.hpp"
+#include "formats/output/output_folder.hpp"
 #include "real/report/report.hpp"
 
 namespace gputwin::real {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "real/rank/channels.hpp"
-#include "strategy/training/labels.hpp"
+#include "workloads/training/compiler/labels.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/result.hpp"
+#include "formats/result.hpp"
 #include "real/report/report.hpp"
 
 namespace gputwin::real {

@@ -4,11 +4,11 @@
 #include <map>
 #include <utility>
 
-#include "core/format/result_format.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/timeline_counters.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/result_format.hpp"
 #include "real/report/step_view.hpp"
-#include "strategy/training/compile.hpp"
+#include "workloads/timeline/timeline_counters.hpp"
+#include "workloads/training/compiler/compile.hpp"
 
 namespace gputwin::real {
 namespace {

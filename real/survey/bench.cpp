@@ -8,8 +8,8 @@
 #include <ctime>
 #include <iostream>
 
-#include "core/format/measurement_format.hpp"
-#include "core/statistics.hpp"
+#include "base/statistics.hpp"
+#include "hardware/format/measurement_format.hpp"
 #include "real/stopwatch.hpp"
 #include "real/survey/survey.hpp"
 

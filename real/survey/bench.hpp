@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/measurement.hpp"
+#include "hardware/measurement.hpp"
 #include "real/rank/rank.hpp"
 #include "real/rank/workspace.hpp"
 

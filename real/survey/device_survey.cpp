@@ -4,7 +4,7 @@
 #include "real/rank/recipe.hpp"
 #include "real/stopwatch.hpp"
 #include "real/survey/bench.hpp"
-#include "strategy/training/kernels.hpp"
+#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {

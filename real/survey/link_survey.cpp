@@ -8,7 +8,7 @@
 #include "real/rank/transfers.hpp"
 #include "real/survey/bench.hpp"
 #include "real/survey/survey_groups.hpp"
-#include "strategy/training/kernels.hpp"
+#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/format/measurement_format.hpp"
+#include "hardware/format/measurement_format.hpp"
 #include "real/rank/self_test.hpp"
 #include "real/survey/bench.hpp"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "core/measurement.hpp"
+#include "hardware/measurement.hpp"
 #include "real/rank/rank.hpp"
 
 namespace gputwin::real {

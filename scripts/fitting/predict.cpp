@@ -7,14 +7,14 @@
 #include <iostream>
 #include <string>
 
-#include "core/format/cluster_format.hpp"
-#include "core/format/result_format.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/limits.hpp"
-#include "cost/kernel_time.hpp"
-#include "cost/memory.hpp"
+#include "base/limits.hpp"
+#include "formats/result_format.hpp"
+#include "formats/scenario_format.hpp"
+#include "hardware/cost/kernel_time.hpp"
+#include "hardware/format/cluster_format.hpp"
 #include "sim/simulate.hpp"
-#include "strategy/training/compile.hpp"
+#include "workloads/training/compiler/compile.hpp"
+#include "workloads/training/memory.hpp"
 
 namespace gputwin {
 namespace {

@@ -12,7 +12,7 @@ from typing import Any
 
 Json = dict[str, Any]
 ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT / "core/catalogue/data"
+DATA = ROOT / "catalogue"
 
 
 def _ask_one_process(requests: Sequence[Json]) -> list[Json]:

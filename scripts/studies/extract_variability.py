@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes core/catalogue/data/variability.json: the spread of V100 speeds that PAL's authors measured on Longhorn.
+"""Writes catalogue/variability.json: the spread of V100 speeds that PAL's authors measured on Longhorn.
 
 Usage: scripts/studies/extract_variability.py FOLDER
 FOLDER holds the *-longhorn-agg.csv of hal-uw/blox-pal.
@@ -40,7 +40,7 @@ def main() -> None:
         sys.exit(__doc__)
     names = ["bert", "pagerank", "resnet", "sgemm"]
     body = ",\n    ".join(f'"v100-{name}": {profile(Path(sys.argv[1]) / f"{name}-longhorn-agg.csv")}' for name in names)
-    (Path(__file__).parents[2] / "core/catalogue/data/variability.json").write_text(
+    (Path(__file__).parents[2] / "catalogue/variability.json").write_text(
         "// Written by scripts/studies/extract_variability.py from the measurements of hal-uw/blox-pal (MIT licence).\n"
         "// Quantiles of time over the median: of each GPU's median run, and of single runs.\n"
         f'{{\n  "profiles": {{\n    {body}\n  }}\n}}\n'

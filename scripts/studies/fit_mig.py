@@ -2,7 +2,7 @@
 """Fits the speed of a MIG slice to MISO's measurements, and checks it on MIGPerf's, which the fit does not see.
 
 Usage: scripts/studies/fit_mig.py FOLDER [--write]
-FOLDER holds miso/ and migperf/. --write replaces core/catalogue/data/slice_speeds.json.
+FOLDER holds miso/ and migperf/. --write replaces catalogue/slice_speeds.json.
 """
 
 import argparse
@@ -101,7 +101,7 @@ def main() -> None:
         print_row(f"MIGPerf {Path(name).stem}, as {job_class}", checked, laws[job_class], laws["*"])
     if arguments.write:
         body = ",\n  ".join(f'"{name}": {json.dumps(law._asdict())}' for name, law in laws.items())
-        (Path(__file__).parents[2] / "core/catalogue/data/slice_speeds.json").write_text(
+        (Path(__file__).parents[2] / "catalogue/slice_speeds.json").write_text(
             "// Written by scripts/studies/fit_mig.py from the measurements of boringlee24/socc22-miso (MIT licence).\n"
             "// By class of job: the powers of a slice's parts of the card whose product is its speed.\n"
             f"{{\n  {body}\n}}\n"

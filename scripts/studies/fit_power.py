@@ -2,7 +2,7 @@
 """Fits the curve of speed against power cap to Zeus's measurements, and reports its error on left-out networks.
 
 Usage: scripts/studies/fit_power.py FOLDER [--write]
-FOLDER holds the summary_power_*.csv of ml-energy/zeus. --write replaces core/catalogue/data/power.json.
+FOLDER holds the summary_power_*.csv of ml-energy/zeus. --write replaces catalogue/power.json.
 """
 
 import argparse
@@ -96,7 +96,7 @@ def main() -> None:
             entries.append(f'"{family}": {constants(curve)}')
     if arguments.write:
         body = ",\n    ".join(entries)
-        (Path(__file__).parents[2] / "core/catalogue/data/power.json").write_text(
+        (Path(__file__).parents[2] / "catalogue/power.json").write_text(
             "// Written by scripts/studies/fit_power.py from the measurements of ml-energy/zeus (Apache-2.0).\n"
             f'{{\n  "version": 1,\n  "gpus": {{\n    {body}\n  }}\n}}\n'
         )

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
-FITTED = Path(__file__).resolve().parents[2] / "core/catalogue/data/fitted.json"
+FITTED = Path(__file__).resolve().parents[2] / "catalogue/fitted.json"
 MOST_RUNS = 20
 
 

@@ -17,12 +17,12 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 // This header compiles only after the others.
 #include <simgrid/version.h>
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 namespace s4u = simgrid::s4u;
@@ -206,4 +206,4 @@ std::vector<Bandwidth> Engine::steady_rates(const FlowNetwork& network, const st
 
 void Engine::run() { platform_->run(); }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -5,7 +5,7 @@
 
 #include "sim/engine/flow_network.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// SimGrid, reduced to timers and flows. A process can have one in its life, so make it inside `run_isolated`.
 class Engine {
@@ -34,4 +34,4 @@ class Engine {
   std::unique_ptr<Platform> platform_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 double units_in(double weight, double unit) { return std::max(1.0, std::ceil(weight / unit - 1e-6)); }
@@ -39,4 +39,4 @@ FlowNetwork with_whole_weights(FlowNetwork network) {
   return network;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

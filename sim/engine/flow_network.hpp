@@ -2,15 +2,10 @@
 
 #include <vector>
 
-#include "core/units.hpp"
+#include "base/units.hpp"
+#include "hardware/network/link_load.hpp"
 
-namespace gputwin {
-
-struct LinkLoad {
-  int link = 0;
-  /// The bytes that cross the link for each byte of the flow.
-  double weight = 1;
-};
+namespace gputwin::sim {
 
 /// Links, and the routes that flows take over them. Flows that meet share by max-min fairness.
 struct FlowNetwork {
@@ -22,4 +17,4 @@ struct FlowNetwork {
 /// A weight that no small unit divides is rounded up, so no capacity is ever exceeded.
 FlowNetwork with_whole_weights(FlowNetwork network);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

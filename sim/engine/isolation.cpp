@@ -14,10 +14,10 @@
 #include <optional>
 #include <system_error>
 
-#include "core/error.hpp"
-#include "core/io/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/io/descriptor.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 constexpr int threw = 1;
@@ -138,4 +138,4 @@ std::string IsolatedServer::ask(const std::string& question) const {
   return *std::move(answer);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

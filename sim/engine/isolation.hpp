@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// Runs `job` in a child process and returns its bytes. SimGrid allows one engine in the life of a process and aborts
 /// on some errors; this way a caller can simulate again and again, and gets a SimulationError in place of an abort.
@@ -60,4 +60,4 @@ void unpack(std::string_view& bytes, std::vector<T>& values) {
   for (T& value : values) unpack(bytes, value);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -5,7 +5,7 @@
 
 #include "sim/engine/engine.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 std::string question_about(const FlowNetwork& network, const std::vector<Bandwidth>& limits) {
@@ -66,4 +66,4 @@ std::vector<Bandwidth> RateSolver::rates(const FlowNetwork& network, const std::
   return found;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

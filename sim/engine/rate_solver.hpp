@@ -8,7 +8,7 @@
 #include "sim/engine/flow_network.hpp"
 #include "sim/engine/isolation.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// Has SimGrid share links among lasting flows. The engine lives in a child process, started at the first question,
 /// so the caller stays free to fork other simulations.
@@ -24,4 +24,4 @@ class RateSolver {
   std::unordered_map<std::string, std::string> answers_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

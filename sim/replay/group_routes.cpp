@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 RankGroup::RankGroup(std::vector<int> ranks, int world) : listed_(std::move(ranks)), world_(world), size_(world) {
   if (listed_.empty()) return;
@@ -61,8 +61,8 @@ int GroupRoutes::route_of(const RankGroup& group, CollectiveOp op) {
   return known->second;
 }
 
-FlowNetwork GroupRoutes::network() const {
-  FlowNetwork network;
+sim::FlowNetwork GroupRoutes::network() const {
+  sim::FlowNetwork network;
   std::map<int, int> kept;
   for (std::size_t route = 0; route < routes_.size(); ++route) {
     std::vector<LinkLoad>& loads = network.routes.emplace_back();
@@ -76,4 +76,4 @@ FlowNetwork GroupRoutes::network() const {
   return network;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -5,9 +5,10 @@
 #include <tuple>
 #include <vector>
 
-#include "sim/fabric/router.hpp"
+#include "hardware/network/router.hpp"
+#include "sim/engine/flow_network.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// The ranks of a transfer. Most groups are one of a grid of like groups, which all make the transfer side by side.
 class RankGroup {
@@ -39,7 +40,7 @@ class GroupRoutes {
   int route_of(const RankGroup& group, CollectiveOp op);
   const Route& operator[](int route) const { return routes_[route]; }
   /// With a route for each of those above.
-  [[nodiscard]] FlowNetwork network() const;
+  [[nodiscard]] sim::FlowNetwork network() const;
 
  private:
   Router router_;
@@ -50,4 +51,4 @@ class GroupRoutes {
   std::vector<std::set<int>> users_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

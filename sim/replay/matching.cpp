@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 using Member = MatchedTransfer::Member;
@@ -126,4 +126,4 @@ class Matcher {
 
 Matching match_transfers(const std::vector<RankTrace>& traces) { return Matcher(traces).run(); }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "core/replay.hpp"
+#include "workloads/replay/replay.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// One transfer, as the traced ranks that took part in it recorded it.
 struct MatchedTransfer {
@@ -35,4 +35,4 @@ struct Matching {
 /// The ranks of a group issue its transfers in one order. Where the traces contradict that, each rank's stand alone.
 Matching match_transfers(const std::vector<RankTrace>& traces);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

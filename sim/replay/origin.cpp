@@ -6,13 +6,13 @@
 #include <cmath>
 #include <sstream>
 
-#include "core/catalogue/catalogue.hpp"
-#include "core/error.hpp"
-#include "core/format/cluster_format.hpp"
-#include "core/format/gpu_format.hpp"
-#include "cost/kernel_time.hpp"
+#include "base/error.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/cost/kernel_time.hpp"
+#include "hardware/format/cluster_format.hpp"
+#include "hardware/format/gpu_format.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 /// A board that the catalogue lacks, such as the A100-PG509-200, counts as the variant of its family nearest in memory.
@@ -127,4 +127,4 @@ Seconds KernelScale::of(const TracedOp& op) const {
   return op.duration + std::max(Seconds(), op.duration - latency_) * (factor - 1);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "core/replay.hpp"
+#include "workloads/replay/replay.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// What a run was recorded on: as the scenario says, or else as far as the traces tell.
 struct Origin {
@@ -34,4 +34,4 @@ class KernelScale {
   double host_copy_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

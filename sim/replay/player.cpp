@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "sim/engine/engine.hpp"
 #include "sim/engine/isolation.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 /// Only a flow's end depends on what else goes on, so everything up to the next flows is worked out at once.
@@ -135,4 +135,4 @@ std::vector<PlayedTask> play(const ReplayModel& model) {
                   model.players[model.tasks[stuck].player].trace->file, model.op_of(stuck).name));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -4,7 +4,7 @@
 
 #include "sim/replay/replay_model.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 struct PlayedTask {
   static constexpr int none = -1;
@@ -21,4 +21,4 @@ struct PlayedTask {
 /// By task. Transfers are flows that contend for links.
 std::vector<PlayedTask> play(const ReplayModel& model);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

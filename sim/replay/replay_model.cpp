@@ -7,14 +7,14 @@
 #include <map>
 #include <numeric>
 
-#include "core/assumed.hpp"
-#include "core/error.hpp"
-#include "core/io/quantity_text.hpp"
-#include "cost/power.hpp"
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/assumed.hpp"
+#include "hardware/cost/power.hpp"
 #include "sim/replay/group_routes.hpp"
 #include "sim/replay/matching.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 std::vector<int> ranks_up_to(int count) {
@@ -228,4 +228,4 @@ ReplayModel make_replay_model(const Scenario& scenario, const TraceReplay& repla
   return ModelBuilder(scenario, replay, origin).build();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 #include "sim/engine/flow_network.hpp"
 #include "sim/replay/origin.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// Traces bound to the target's hardware: what is left to find out is when things happen.
 struct ReplayModel {
@@ -60,4 +60,4 @@ struct ReplayModel {
 
 ReplayModel make_replay_model(const Scenario& scenario, const TraceReplay& replay, const Origin& origin);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -8,12 +8,12 @@
 #include <span>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/timeline_budget.hpp"
-#include "core/timeline_counters.hpp"
+#include "base/error.hpp"
 #include "sim/replay/player.hpp"
+#include "workloads/timeline/timeline_budget.hpp"
+#include "workloads/timeline/timeline_counters.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 using Player = ReplayModel::Player;
@@ -206,4 +206,4 @@ Simulation simulate_replay(const Scenario& scenario, const TraceReplay& replay, 
   return simulation;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -2,9 +2,9 @@
 
 #include "sim/simulate.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// The replay's traces must have been read.
 Simulation simulate_replay(const Scenario& scenario, const TraceReplay& replay, const SimulationOptions& options);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

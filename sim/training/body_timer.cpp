@@ -5,10 +5,10 @@
 #include <numeric>
 #include <utility>
 
-#include "cost/kernel_time.hpp"
-#include "strategy/training/slots.hpp"
+#include "hardware/cost/kernel_time.hpp"
+#include "workloads/training/compiler/slots.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 /// Plays the kernels of one worker against its self-contained transfers, of which one runs at a time.
@@ -155,4 +155,4 @@ void BodyTimer::time_bodies(int role, const std::vector<TimedChannel>& channels,
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -6,7 +6,7 @@
 
 #include "sim/training/step_model.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// Gives the bodies of a role their times on the GPUs of a worker.
 class BodyTimer {
@@ -42,4 +42,4 @@ class BodyTimer {
   std::map<std::pair<int, int>, RoleTimes> known_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 struct Suspect {
@@ -117,4 +117,4 @@ Bottleneck find_bottleneck(const TrainingResult& result, const Plan& plan, const
   return Inquiry(result, plan, model, path).conclude();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -1,6 +1,6 @@
 #include "sim/training/cursor.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 using Step = Cursor::Step;
@@ -46,4 +46,4 @@ Step Cursor::next() {
   return {.kind = Step::Kind::call};
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -4,7 +4,7 @@
 
 #include "sim/training/step_model.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// Walks through the operations of a worker without ever spelling them all out.
 class Cursor {
@@ -36,4 +36,4 @@ class Cursor {
   std::size_t op_ = 0;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -4,13 +4,13 @@
 #include <cmath>
 #include <utility>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "sim/engine/engine.hpp"
 #include "sim/engine/isolation.hpp"
 #include "sim/training/cursor.hpp"
 #include "sim/training/recorder.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 using Kind = Cursor::Step::Kind;
@@ -340,4 +340,4 @@ StepRecord run_step(const StepModel& model, const Recording& recording) {
   return record;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 using Fingerprints = std::vector<Fingerprint>;
@@ -105,4 +105,4 @@ FlowNetwork folded_network(const FlowNetwork& network, const Folding& folding) {
   return folded;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

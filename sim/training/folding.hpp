@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/program.hpp"
 #include "sim/engine/flow_network.hpp"
+#include "workloads/training/program.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// A hash of all that is known so far about a worker, a channel or a link.
 using Fingerprint = std::uint64_t;
@@ -40,4 +40,4 @@ Folding unfolded(const Program& program, const FlowNetwork& network);
 /// A link for each class of links and a route for each class of channels, weighted by all that it stands for.
 FlowNetwork folded_network(const FlowNetwork& network, const Folding& folding);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gputwin {
+namespace gputwin::sim {
 
 Recorder::Recorder(const StepModel& model, const Recording& recording)
     : recording_(recording), workers_(static_cast<int>(model.workers.size())) {
@@ -63,4 +63,4 @@ void Recorder::finish(StepRecord& record) const {
   record.abridged = abridged_;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

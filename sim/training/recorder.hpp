@@ -6,7 +6,7 @@
 #include "sim/training/step_model.hpp"
 #include "sim/training/step_record.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// Keeps what a `Recording` asks for, in bounded memory.
 class Recorder {
@@ -38,4 +38,4 @@ class Recorder {
   bool abridged_ = false;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -6,17 +6,18 @@
 #include <map>
 #include <utility>
 
-#include "core/io/quantity_text.hpp"
-#include "cost/interruptions.hpp"
-#include "cost/memory.hpp"
-#include "cost/power.hpp"
+#include "base/io/quantity_text.hpp"
+#include "hardware/cost/power.hpp"
 #include "sim/confidence.hpp"
 #include "sim/training/bottleneck.hpp"
 #include "sim/training/executor.hpp"
 #include "sim/training/step_timeline.hpp"
-#include "strategy/training/compile.hpp"
+#include "workloads/training/compiler/compile.hpp"
+#include "workloads/training/energy.hpp"
+#include "workloads/training/interruptions.hpp"
+#include "workloads/training/memory.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 /// What the nodes in use draw and cost whatever their GPUs do.
@@ -167,4 +168,4 @@ Simulation simulate_training(const Scenario& scenario, const Training& training,
   return simulation;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -2,8 +2,8 @@
 
 #include "sim/simulate.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 Simulation simulate_training(const Scenario& scenario, const Training& training, const SimulationOptions& options);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/timeline_counters.hpp"
+#include "workloads/timeline/timeline_counters.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 namespace {
 
@@ -70,4 +70,4 @@ Counter memory_counter(std::string name, const Role& role, const MemoryUse& peak
   return counter;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

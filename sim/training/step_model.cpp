@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
 #include "sim/training/body_timer.hpp"
 #include "sim/training/folding.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 /// Keeps the links that the channels together could fill, and moves their loads out of the routes.
@@ -150,4 +150,4 @@ StepModel make_step_model(const Training& training, const Cluster& cluster, cons
   return model;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

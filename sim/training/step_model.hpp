@@ -3,10 +3,11 @@
 #include <variant>
 #include <vector>
 
-#include "core/result.hpp"
-#include "sim/fabric/router.hpp"
+#include "formats/result.hpp"
+#include "hardware/network/router.hpp"
+#include "sim/engine/flow_network.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 // A program bound to hardware: what is left to find out is when things happen.
 
@@ -65,7 +66,7 @@ struct StepModel {
   std::vector<TimedWorker> workers;
   std::vector<TimedChannel> channels;
   /// A route for each channel, over only those links that can fill up.
-  FlowNetwork network;
+  sim::FlowNetwork network;
   /// By worker of the program, a position in `workers`.
   std::vector<int> class_of_worker;
   /// By GPU, its own compute time over that of its pacer.
@@ -76,4 +77,4 @@ struct StepModel {
 StepModel make_step_model(const Training& training, const Cluster& cluster, const Program& program,
                           const std::vector<double>& slowdowns, bool folds);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -3,9 +3,9 @@
 #include <array>
 #include <vector>
 
-#include "core/result.hpp"
+#include "formats/result.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// A stretch in which a worker was busy, or a channel carried a transfer.
 struct Activity {
@@ -66,4 +66,4 @@ struct StepRecord {
   bool abridged = false;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -6,14 +6,14 @@
 #include <set>
 #include <tuple>
 
-#include "core/timeline_budget.hpp"
-#include "core/timeline_counters.hpp"
-#include "cost/memory.hpp"
 #include "sim/training/executor.hpp"
 #include "sim/training/step_counters.hpp"
-#include "strategy/training/labels.hpp"
+#include "workloads/timeline/timeline_budget.hpp"
+#include "workloads/timeline/timeline_counters.hpp"
+#include "workloads/training/compiler/labels.hpp"
+#include "workloads/training/memory.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 /// Each GPU maps to its worker in the program.
@@ -242,4 +242,4 @@ Timeline record_timeline(const SimulatedStep& step, TimelineSize size) {
   return timeline;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/timeline.hpp"
-#include "cost/power.hpp"
+#include "hardware/cost/power.hpp"
 #include "sim/training/step_model.hpp"
 #include "sim/training/step_record.hpp"
+#include "workloads/timeline/timeline.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 
 /// A step that has been simulated once. The last two are by GPU.
 struct SimulatedStep {
@@ -19,4 +19,4 @@ struct SimulatedStep {
 /// Runs the step again, and records the GPUs on the critical path and an even sample of the others.
 Timeline record_timeline(const SimulatedStep& step, TimelineSize size);
 
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 int units_within(const Taker& taker, double load) {
@@ -59,4 +59,4 @@ std::optional<std::vector<Portion>> apportion(std::span<const Taker> takers, int
   return portions;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

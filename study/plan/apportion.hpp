@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// `count` alike takers, each of which bears `base` + `each` x its units.
 struct Taker {
@@ -25,4 +25,4 @@ struct Portion {
 /// Hands out `total` units so that the greatest load is least. Nothing if the takers' bounds rule that out.
 std::optional<std::vector<Portion>> apportion(std::span<const Taker> takers, int total);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,7 +5,7 @@
 #include "study/plan/apportion.hpp"
 #include "study/plan/cuts.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 class Balancer {
@@ -133,4 +133,4 @@ std::optional<PlanDraft> balance(Estimator& estimator, const Setting& setting, B
   return draft;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

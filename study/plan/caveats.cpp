@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/assumed.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/sharding.hpp"
-#include "study/plan/launch_rules.hpp"
+#include "base/io/quantity_text.hpp"
+#include "formats/assumed.hpp"
+#include "study/launch/launch_rules.hpp"
+#include "workloads/training/sharding.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// Whether all the GPUs together could hold the weights, and the gradients and optimizer states of those that train.
@@ -134,4 +134,4 @@ std::vector<std::string> assumptions_of(const PlanningProblem& problem, const Re
   return assumed;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,7 +5,7 @@
 
 #include "study/plan/planner.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// The sentence says by how much the nearest plan misses the memory or the limits. It is empty if there is an answer.
 std::string why_no_answer(const PlanReport& report, const PlanningProblem& problem);
@@ -19,4 +19,4 @@ std::vector<std::string> warnings_of(const PlanReport& report, const PlanningPro
 /// Lists the result's assumptions, and after them those that only the choice among plans rests on.
 std::vector<std::string> assumptions_of(const PlanningProblem& problem, const Result& result);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

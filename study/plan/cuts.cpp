@@ -5,7 +5,7 @@
 
 #include "study/plan/apportion.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// A stage's time and memory, at their worst over the crews.
@@ -138,4 +138,4 @@ std::vector<int> balanced_cuts(Estimator& estimator, const Setting& setting, std
   return model.transformer() != nullptr ? cut_blocks(gauge, model) : cut_list(gauge, model.layers());
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/limits.hpp"
-#include "study/plan/launch_rules.hpp"
+#include "base/limits.hpp"
+#include "study/launch/launch_rules.hpp"
 #include "study/plan/traits.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 std::optional<Grid> grid_of(const Plan& plan) {
@@ -113,4 +113,4 @@ Plan plan_of(const PlanDraft& draft, const PlanLayout& layout, const Training& t
   return plan;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -4,7 +4,7 @@
 
 #include "study/plan/layout.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// Members of one team that get the same work.
 struct Crew {
@@ -41,4 +41,4 @@ PlanDraft draft_of(const PlanLayout& layout, const Options& options);
 /// In the short form if it has one.
 Plan plan_of(const PlanDraft& draft, const PlanLayout& layout, const Training& training);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

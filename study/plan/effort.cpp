@@ -1,9 +1,9 @@
 #include "study/plan/effort.hpp"
 
 #include "sim/training/step_model.hpp"
-#include "strategy/training/compile.hpp"
+#include "workloads/training/compiler/compile.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 // Rough ratios of the simulator's costs.
@@ -14,7 +14,7 @@ constexpr double events_per_link_of_flow = 4;
 
 /// A transfer that contends for links goes through SimGrid's solver, once for all the members of its channel.
 template <class Ops>
-double events_in(const Ops& ops, const TimedWorker& worker, const StepModel& model) {
+double events_in(const Ops& ops, const sim::TimedWorker& worker, const sim::StepModel& model) {
   auto events = static_cast<double>(ops.size());
   for (const auto& op : ops) {
     const auto* start = std::get_if<Start>(&op);
@@ -27,7 +27,7 @@ double events_in(const Ops& ops, const TimedWorker& worker, const StepModel& mod
   return events;
 }
 
-double events_of_step(const TimedWorker& worker, const StepModel& model) {
+double events_of_step(const sim::TimedWorker& worker, const sim::StepModel& model) {
   std::vector<double> by_routine;
   for (const Routine& routine : worker.role->routines) {
     double& events = by_routine.emplace_back(1);
@@ -48,12 +48,12 @@ double simulation_effort(const Scenario& scenario) {
   const auto& training = std::get<Training>(scenario.workload);
   const Program program = compile(training, scenario.cluster);
   const std::vector<double> slowdowns = scenario.cluster.slowdowns(training.job_class, scenario.seed);
-  const StepModel model = make_step_model(training, scenario.cluster, program, slowdowns, true);
+  const sim::StepModel model = sim::make_step_model(training, scenario.cluster, program, slowdowns, true);
   double events = 0;
-  for (const TimedWorker& worker : model.workers) events += events_of_step(worker, model);
+  for (const sim::TimedWorker& worker : model.workers) events += events_of_step(worker, model);
   return least_effort(scenario.cluster) + events / events_per_effort;
 }
 
 double least_effort(const Cluster& cluster) { return 1 + cluster.gpu_count() / gpus_per_effort; }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/sharding.hpp"
-#include "cost/memory.hpp"
-#include "strategy/training/role.hpp"
+#include "workloads/training/compiler/role.hpp"
+#include "workloads/training/memory.hpp"
+#include "workloads/training/sharding.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// The microbatches whose activations a stage of `layers` layers holds at its fullest.
@@ -250,4 +250,4 @@ Figures Estimator::estimate(const Setting& setting, const std::vector<Crew>& cre
   return figures;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,7 +5,7 @@
 #include "study/plan/draft.hpp"
 #include "study/plan/goal.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// What all the stages of a plan have in common.
 struct Setting {
@@ -81,4 +81,4 @@ class Estimator {
   std::vector<StageLoad> loads_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -7,11 +7,11 @@
 #include <cmath>
 #include <set>
 
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
-#include "study/plan/launch_rules.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
+#include "study/launch/launch_rules.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// A gain below this is within the simulator's error.
@@ -205,4 +205,4 @@ std::vector<std::string> findings_of(const PlanReport& report, const PlanningPro
   return findings;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

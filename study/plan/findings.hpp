@@ -5,7 +5,7 @@
 
 #include "study/plan/planner.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// In runs, and cut short if there are many.
 std::string gpu_list(const std::vector<GpuId>& gpus, const Cluster& cluster);
@@ -17,4 +17,4 @@ std::string objective_text(const Figures& figures, Objective objective);
 /// The sentences say what the slower GPUs do to time and cost, which GPUs stay idle, and what other software would win.
 std::vector<std::string> findings_of(const PlanReport& report, const PlanningProblem& problem);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

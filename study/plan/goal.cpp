@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "cost/interruptions.hpp"
+#include "base/error.hpp"
+#include "workloads/training/interruptions.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 WholeRun expected_run(const Figures& figures, const Training& training, const Cluster& cluster) {
@@ -66,4 +66,4 @@ bool Judge::may_beat(const Figures& figures, double doubt, const Figures& best) 
   return score(hoped) < score(best);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/result.hpp"
+#include "formats/result.hpp"
 #include "study/plan/problem.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 enum class Objective : std::uint8_t { time, cost, energy };
 inline constexpr auto objective_names = std::to_array<std::string_view>({"time", "cost", "energy"});
@@ -72,4 +72,4 @@ class Judge {
   const PlanningProblem& problem_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cost/power.hpp"
+#include "hardware/cost/power.hpp"
 #include "sim/training/folding.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// Of `parts` groups side by side, the GPU of this stage that is in the given one.
@@ -54,10 +54,11 @@ Surveyor::Surveyor(const PlanningProblem& problem, UnitCosts& costs)
       slowdowns_(cluster_.slowdowns(training_.job_class, problem.scenario.seed)) {}
 
 int Surveyor::kind_of(const std::vector<GpuId>& gpus, int cp) {
-  Fingerprint print = cp;
+  sim::Fingerprint print = cp;
   for (const GpuId gpu : gpus) {
     const GpuPlace& place = cluster_.gpus[gpu];
-    print = mixed(mixed(print, place.group), gpu - cluster_.nodes[cluster_.gpus[gpus.front()].node].first_gpu);
+    print =
+        sim::mixed(sim::mixed(print, place.group), gpu - cluster_.nodes[cluster_.gpus[gpus.front()].node].first_gpu);
   }
   const auto [known, is_new] = kinds_.try_emplace(print);
   if (!is_new) return known->second;
@@ -76,9 +77,9 @@ int Surveyor::kind_of(const std::vector<GpuId>& gpus, int cp) {
 
 Wire Surveyor::wire_of(Stream stream, CollectiveOp op, const Route& route, double parts) const {
   constexpr Bytes large = mebibytes(128);
-  const TimedChannel channel{.stream = stream, .route = {.shape = route.shape}};
+  const sim::TimedChannel channel{.stream = stream, .route = {.shape = route.shape}};
   const Seconds latency = channel.cost({0, op, Bytes(1)}, training_.framework.constants).latency;
-  const TransferCost cost = channel.cost({0, op, large}, training_.framework.constants);
+  const sim::TransferCost cost = channel.cost({0, op, large}, training_.framework.constants);
   return {latency, large * parts / (cost.latency + cost.transfer - latency), cost.drag};
 }
 
@@ -103,14 +104,14 @@ std::vector<Wire> Surveyor::stage_wires(const PlanLayout& layout, const std::vec
 
 void Surveyor::form_teams(PlanLayout& layout, const std::vector<GpuId>& gpus, double grain) {
   const std::vector<Watts> limits = power_limits(cluster_, gpus);
-  std::map<Fingerprint, std::vector<int>> by_hardware;
-  std::map<Fingerprint, std::size_t> team_of;
-  std::vector<Fingerprint> hardware_of_team;
+  std::map<sim::Fingerprint, std::vector<int>> by_hardware;
+  std::map<sim::Fingerprint, std::size_t> team_of;
+  std::vector<sim::Fingerprint> hardware_of_team;
   std::vector<Seat> seats;
   for (int index = 0; index < layout.dp(); ++index) {
     const Pipeline& pipeline = layout.pipelines[index];
-    Fingerprint hardware = 0;
-    Fingerprint work = mixed(pipeline.batch, pipeline.micro_batch);
+    sim::Fingerprint hardware = 0;
+    sim::Fingerprint work = sim::mixed(pipeline.batch, pipeline.micro_batch);
     seats.clear();
     int node_before = -1;
     for (const Stage& stage : pipeline.stages) {
@@ -124,12 +125,12 @@ void Surveyor::form_teams(PlanLayout& layout, const std::vector<GpuId>& gpus, do
         seat.transfer_power += (point.busy_power - type.idle_power) * type.constants.transfer_power_share;
       }
       const GpuPlace& place = cluster_.gpus[stage.gpus.front()];
-      hardware = mixed(mixed(hardware, seat.kind), place.node == node_before ? -1 : place.group);
+      hardware = sim::mixed(sim::mixed(hardware, seat.kind), place.node == node_before ? -1 : place.group);
       node_before = place.node;
-      work = mixed(mixed(work, stage.layers), std::lround(std::log(seat.slowdown) / grain));
+      work = sim::mixed(sim::mixed(work, stage.layers), std::lround(std::log(seat.slowdown) / grain));
     }
     by_hardware[hardware].push_back(index);
-    const auto [known, is_new] = team_of.try_emplace(mixed(hardware, work), layout.teams.size());
+    const auto [known, is_new] = team_of.try_emplace(sim::mixed(hardware, work), layout.teams.size());
     if (is_new) {
       layout.teams.push_back({seats});
       hardware_of_team.push_back(hardware);
@@ -201,4 +202,4 @@ const ExpertWires& Surveyor::wires(PlanLayout& layout, int ep) {
   return wires;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -8,7 +8,7 @@
 
 #include "study/plan/unit_costs.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// A transfer's time as a straight line in its size, when all that runs side by side with it is under way.
 struct Wire {
@@ -105,4 +105,4 @@ class Surveyor {
   std::unordered_map<std::uint64_t, int> kinds_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -7,7 +7,7 @@
 #include "study/plan/balance.hpp"
 #include "study/stable_order.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 class Mover {
@@ -155,4 +155,4 @@ std::vector<PlanDraft> nearby_drafts(const PlanDraft& draft, PlanLayout& layout,
   return Mover(draft, layout, estimator, space).list();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

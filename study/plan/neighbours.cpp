@@ -5,7 +5,7 @@
 
 #include "study/plan/seeds.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using Berths = std::vector<Berth>;
@@ -181,4 +181,4 @@ std::vector<Recipe> neighbouring_recipes(const Recipe& recipe, const Yard& yard)
   return Neighbourhood(recipe, yard).list();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

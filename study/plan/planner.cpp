@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "core/calibration.hpp"
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "hardware/calibration.hpp"
 #include "study/plan/search.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// Of a full search: for the equal split and the fastest type, and for each of the other comparisons.
@@ -216,4 +216,4 @@ PlanReport find_plans(const PlanningProblem& problem, const PlanRequest& request
   return Planner(problem, request).plan();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

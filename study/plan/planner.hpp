@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "study/plan/launch.hpp"
+#include "study/launch/launch.hpp"
 #include "study/plan/trials.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 struct PlanRequest {
   Goal goal;
@@ -73,4 +73,4 @@ bool needs_framework(const PlanningProblem& problem, const PlanRequest& request)
 /// Without a time limit, the same problem and request give the same report on any number of workers.
 PlanReport find_plans(const PlanningProblem& problem, const PlanRequest& request);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cost/power.hpp"
+#include "hardware/cost/power.hpp"
 #include "study/stable_order.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 bool interchangeable(int a, int b, const Cluster& cluster) {
@@ -131,4 +131,4 @@ Inventory take_inventory(const Space& space, Estimator& estimator) {
   return inventory;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

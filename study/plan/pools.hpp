@@ -4,7 +4,7 @@
 
 #include "study/plan/estimate.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// GPUs of one type, in nodes that can stand in for each other.
 struct GpuPool {
@@ -34,4 +34,4 @@ struct Inventory {
 
 Inventory take_inventory(const Space& space, Estimator& estimator);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

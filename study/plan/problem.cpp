@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/io/files.hpp"
-#include "core/limits.hpp"
-#include "core/warnings.hpp"
+#include "base/error.hpp"
+#include "base/io/files.hpp"
+#include "base/limits.hpp"
+#include "formats/scenario_format.hpp"
+#include "formats/warnings.hpp"
 #include "sim/confidence.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using Assignments = std::vector<std::string>;
@@ -142,7 +142,7 @@ Scenario PlanningProblem::with(const Plan& plan) const {
   return planned;
 }
 
-double usual_memory_margin() { return std::ceil(100 * (1 - 1 / memory_error().high)) / 100; }
+double usual_memory_margin() { return std::ceil(100 * (1 - 1 / sim::memory_error().high)) / 100; }
 
 PlanningProblem load_problem(const std::filesystem::path& path, const std::vector<std::string>& overrides,
                              const std::optional<std::string>& framework) {
@@ -164,4 +164,4 @@ PlanningProblem load_problem(const std::filesystem::path& path, const std::vecto
   return problem;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// The plan keys that a scenario gives. The planner keeps them.
 struct GivenKeys {
@@ -56,4 +56,4 @@ double usual_memory_margin();
 PlanningProblem load_problem(const std::filesystem::path& path, const std::vector<std::string>& overrides = {},
                              const std::optional<std::string>& framework = std::nullopt);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

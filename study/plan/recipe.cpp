@@ -6,7 +6,7 @@
 
 #include "study/stable_order.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 Yard::Yard(const Space& space, const Inventory& inventory, const std::vector<double>& slowdowns)
     : space_(space), cluster_(space.problem->cluster()), slowdowns_(slowdowns) {
@@ -157,4 +157,4 @@ std::vector<Pipeline> Yard::place(const Recipe& recipe) const {
   return pipelines;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

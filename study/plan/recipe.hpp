@@ -5,7 +5,7 @@
 
 #include "study/plan/pools.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// A stage as a recipe asks for it.
 struct Berth {
@@ -71,4 +71,4 @@ class Yard {
   bool has_stragglers_ = false;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

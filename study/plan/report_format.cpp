@@ -1,13 +1,13 @@
 #include "study/plan/report_format.hpp"
 
-#include "core/format/plan_format.hpp"
-#include "core/format/result_format.hpp"
-#include "core/format/version.hpp"
+#include "base/io/version.hpp"
+#include "formats/result_format.hpp"
+#include "study/launch/launch_report.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
-#include "study/plan/launch_report.hpp"
+#include "workloads/training/format/plan_format.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 Json write_figures(const Figures& figures) {
@@ -69,4 +69,4 @@ Json write_plan_report(const PlanReport& report, const PlanningProblem& problem,
                        {"warnings", warnings_of(report, problem, result)}});
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/io/json.hpp"
+#include "base/io/json.hpp"
 #include "study/plan/planner.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// `result` is the simulation of the best plan.
 Json write_plan_report(const PlanReport& report, const PlanningProblem& problem, const Result& result);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

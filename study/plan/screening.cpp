@@ -7,7 +7,7 @@
 #include "study/plan/neighbours.hpp"
 #include "study/plan/seeds.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 constexpr double coarse_grain = 0.05;
@@ -236,4 +236,4 @@ std::optional<Plan> Screening::realize(const Candidate& candidate) {
   return std::nullopt;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -8,7 +8,7 @@
 #include "study/parallel.hpp"
 #include "study/plan/recipe.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 struct Candidate {
   const Recipe* recipe = nullptr;
@@ -54,4 +54,4 @@ class Screening {
 /// Slowdowns closer than this count as equal in a plan that is simulated.
 inline constexpr double fine_grain = 0.005;
 
-}  // namespace gputwin
+}  // namespace gputwin::study

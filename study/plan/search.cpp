@@ -8,7 +8,7 @@
 #include "study/plan/moves.hpp"
 #include "study/stable_order.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// What a full search spends on a small cluster: in stages estimated, and in simulations of the smallest kind.
@@ -237,4 +237,4 @@ const Trial* Search::run(const Space& space, double effort, const Deadline& dead
   return trials_.best(space);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,7 +5,7 @@
 #include "study/plan/screening.hpp"
 #include "study/plan/trials.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// Searches one space after another. What each simulates counts for all the others.
 class Search {
@@ -53,4 +53,4 @@ class Search {
   int layouts_estimated_ = 0;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

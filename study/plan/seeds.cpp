@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// 1, 2, 3, 4, 6, 8, 12, ... and the divisors of `whole`, up to `most`.
@@ -132,4 +132,4 @@ int most_with_equal_batches(int most, const Space& space) {
   return most;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

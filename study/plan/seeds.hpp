@@ -4,7 +4,7 @@
 
 #include "study/plan/recipe.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// Where the search starts: grids, each pool with pipelines of its own, and pipelines through several pools, at many
 /// widths, depths and sizes. They are not yet tidied.
@@ -13,4 +13,4 @@ std::vector<Recipe> seed_recipes(const Yard& yard);
 /// The most pipelines, up to `most`, that can have equal batches.
 int most_with_equal_batches(int most, const Space& space);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

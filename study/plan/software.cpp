@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "study/stable_order.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using Problems = std::vector<PlanningProblem>;
@@ -136,4 +136,4 @@ Planning find_plans(const Problems& problems, const PlanRequest& request) {
   return best;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -6,7 +6,7 @@
 
 #include "study/plan/planner.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// Loads the job once for each framework whose plans the request asks for, with that framework's own defaults.
 /// Throws InputError if none of them can run it.
@@ -22,4 +22,4 @@ struct Planning {
 /// Searches each problem, and ranks the plans of all in one report.
 Planning find_plans(const std::vector<PlanningProblem>& problems, const PlanRequest& request);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "core/format/pipelines_format.hpp"
-#include "study/plan/launch_rules.hpp"
+#include "study/launch/launch_rules.hpp"
 #include "study/plan/traits.hpp"
+#include "workloads/training/format/pipelines_format.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 template <class T>
@@ -208,4 +208,4 @@ std::string_view obstacle_to_given_keys(const PlanningProblem& problem) {
   return launch_obstacle(problem.training(), plan).empty() ? "" : obstacle;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -7,7 +7,7 @@
 
 #include "study/plan/problem.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// The ways of fitting a plan to unequal GPUs, in the order in which their gains are told.
 enum class Freedom : std::uint8_t { batch_shares, layer_cuts, placement, stage_shapes, leaving_out };
@@ -85,4 +85,4 @@ std::string_view obstacle_to_given_keys(const PlanningProblem& problem);
 /// In rising order.
 std::vector<int> divisors_of(int number);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gputwin {
+namespace gputwin::study {
 
 PlanTraits traits_of(const Plan& plan) {
   const Pipeline& first = plan.pipelines.front();
@@ -36,4 +36,4 @@ std::vector<GpuId> rank_order(const Plan& plan) {
   return ranks;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -8,7 +8,7 @@
 #include "study/plan/effort.hpp"
 #include "study/stable_order.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 struct Outcome {
@@ -49,37 +49,37 @@ std::string simulate_packed(const PlanningProblem& problem, const Plan& plan, do
     failure = error.what();
   }
   std::string bytes;
-  pack(bytes, outcome);
+  sim::pack(bytes, outcome);
   return bytes + failure;
 }
 
 }  // namespace
 
 std::uint64_t hash_of(const Plan& plan) {
-  Fingerprint hash = 0;
+  sim::Fingerprint hash = 0;
   for (const int value : {plan.cp, plan.ep, plan.zero, static_cast<int>(plan.sequence_parallel),
                           static_cast<int>(plan.schedule), plan.virtual_stages, static_cast<int>(plan.recompute)}) {
-    hash = mixed(hash, value);
+    hash = sim::mixed(hash, value);
   }
   for (const Pipeline& pipeline : plan.pipelines) {
-    hash = mixed(mixed(mixed(hash, pipeline.batch), pipeline.micro_batch), pipeline.depth());
+    hash = sim::mixed(sim::mixed(sim::mixed(hash, pipeline.batch), pipeline.micro_batch), pipeline.depth());
     for (const Stage& stage : pipeline.stages) {
-      hash = mixed(mixed(hash, stage.layers), stage.gpus.size());
-      for (const GpuId gpu : stage.gpus) hash = mixed(hash, gpu);
+      hash = sim::mixed(sim::mixed(hash, stage.layers), stage.gpus.size());
+      for (const GpuId gpu : stage.gpus) hash = sim::mixed(hash, gpu);
     }
   }
   return hash;
 }
 
 std::uint64_t hash_of_builds(const Plan& plan, const Cluster& cluster, bool order_counts) {
-  Fingerprint sum = plan.cp;
+  sim::Fingerprint sum = plan.cp;
   for (const Pipeline& pipeline : plan.pipelines) {
-    Fingerprint build = 0;
+    sim::Fingerprint build = 0;
     for (const Stage& stage : pipeline.stages) {
-      const Fingerprint seat = mixed(cluster.gpus[stage.gpus.front()].type, stage.gpus.size());
-      build = order_counts ? mixed(build, seat) : build + seat;
+      const sim::Fingerprint seat = sim::mixed(cluster.gpus[stage.gpus.front()].type, stage.gpus.size());
+      build = order_counts ? sim::mixed(build, seat) : build + seat;
     }
-    sum += mixed(build, 0);
+    sum += sim::mixed(build, 0);
   }
   return sum;
 }
@@ -111,7 +111,7 @@ void Trials::run(const std::vector<Plan>& plans, double allowance, const Deadlin
 void Trials::record(const Plan& plan, std::string_view answer) {
   const std::uint64_t hash = hash_of(plan);
   Outcome outcome;
-  if (!answer.empty()) unpack(answer, outcome);
+  if (!answer.empty()) sim::unpack(answer, outcome);
   effort_ += outcome.figures ? outcome.effort : least_effort(problem_.cluster());
   if (outcome.figures) {
     known_[hash] = &trials_.emplace_back(Trial{plan, *outcome.figures, problem_.training().framework.name});
@@ -150,4 +150,4 @@ const Trial* Trials::best(const Space& space) const {
   return admitted.empty() ? nullptr : admitted.front();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

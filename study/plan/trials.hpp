@@ -12,7 +12,7 @@
 #include "study/plan/goal.hpp"
 #include "study/plan/space.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// A plan and what the simulator made of it.
 struct Trial {
@@ -67,4 +67,4 @@ std::uint64_t hash_of(const Plan& plan);
 /// Equal for plans with as many pipelines of each build, whatever their options, batches and cuts.
 std::uint64_t hash_of_builds(const Plan& plan, const Cluster& cluster, bool order_counts);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "cost/kernel_time.hpp"
-#include "strategy/training/footprint.hpp"
-#include "strategy/training/role.hpp"
-#include "strategy/training/slots.hpp"
+#include "hardware/cost/kernel_time.hpp"
+#include "workloads/training/compiler/footprint.hpp"
+#include "workloads/training/compiler/role.hpp"
+#include "workloads/training/compiler/slots.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 StageSpec spec_of_unit(int unit, const StageShape& shape) {
@@ -39,7 +39,8 @@ PassCost play(const Body& body, const StageKind& kind, const GpuType& gpu, const
       ++cost.exchanges;
       cost.exchanged += start->bytes;
     } else {
-      const TransferCost alone = (start->slot == slot::tensor ? kind.tensor : kind.context).cost(*start, framework);
+      const sim::TransferCost alone =
+          (start->slot == slot::tensor ? kind.tensor : kind.context).cost(*start, framework);
       in_flight = alone.latency + alone.transfer;
       drag = alone.drag;
     }
@@ -197,4 +198,4 @@ StateCost UnitCosts::measure_states(const StageKind& kind, bool deep, int unit) 
           time_body(role.bodies.back(), kind, 1).kernels};
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

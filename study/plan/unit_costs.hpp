@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "sim/training/step_model.hpp"
-#include "strategy/training/units.hpp"
 #include "study/plan/space.hpp"
+#include "workloads/training/compiler/units.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// All that the speed of a stage depends on, but for its GPUs' own slowdowns.
 struct StageKind {
@@ -17,8 +17,8 @@ struct StageKind {
   std::vector<int> types;
   int tp = 1;
   int cp = 1;
-  TimedChannel tensor{.stream = Stream::tensor};
-  TimedChannel context{.stream = Stream::context};
+  sim::TimedChannel tensor{.stream = Stream::tensor};
+  sim::TimedChannel context{.stream = Stream::context};
 };
 
 struct PassCost {
@@ -99,4 +99,4 @@ class UnitCosts {
   double units_timed_ = 0;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

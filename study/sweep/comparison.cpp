@@ -8,10 +8,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "study/sweep/ranking.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using Keys = std::vector<std::string>;
@@ -170,4 +170,4 @@ Comparison compare_outcomes(const Matrix& matrix, const std::vector<VariantOutco
   return comparison;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

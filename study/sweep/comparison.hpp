@@ -8,7 +8,7 @@
 
 #include "study/sweep/sweep.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 struct Statistic {
   double mean = 0;
@@ -62,4 +62,4 @@ std::vector<std::string> sentences_in(const VariantOutcome& outcome, std::string
 /// The number at a dotted path such as `points.0.time_s`. True is 1 and false is 0.
 std::optional<double> metric_in(const Field& result, std::string_view path);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

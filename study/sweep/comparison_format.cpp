@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "core/format/version.hpp"
-#include "core/io/csv_text.hpp"
+#include "base/io/csv_text.hpp"
+#include "base/io/version.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -112,4 +112,4 @@ Json write_comparison(const Matrix& matrix, const std::vector<VariantOutcome>& o
                        {"warnings", comparison.warnings}});
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -4,7 +4,7 @@
 
 #include "study/sweep/comparison.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// A row for each row of the comparison.
 std::string write_summary_csv(const Comparison& comparison);
@@ -13,4 +13,4 @@ std::string write_runs_csv(const Matrix& matrix, const std::vector<VariantOutcom
                            const Comparison& comparison);
 Json write_comparison(const Matrix& matrix, const std::vector<VariantOutcome>& outcomes, const Comparison& comparison);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -11,12 +11,12 @@
 #include <set>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/io/json.hpp"
-#include "core/names.hpp"
+#include "base/error.hpp"
+#include "base/io/json.hpp"
+#include "base/names.hpp"
 #include "study/stable_order.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 std::vector<std::string_view> split_values(std::string_view text) {
@@ -173,4 +173,4 @@ std::string digest_of(std::string_view text) {
   return fmt::format("{:016x}", crc.checksum());
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/limits.hpp"
+#include "base/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// One position on an axis.
 struct Level {
@@ -64,4 +64,4 @@ std::string axis_problem(const Axis& axis);
 /// Sixteen hexadecimal digits that change with the text.
 std::string digest_of(std::string_view text);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/format/version.hpp"
+#include "base/io/version.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace fs = std::filesystem;
 namespace {
 
@@ -85,4 +85,4 @@ Matrix load_matrix(const fs::path& path) {
   return matrix;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/io/figure_text.hpp"
+#include "base/io/figure_text.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 constexpr double rounding = 1e-9;
@@ -59,4 +59,4 @@ void rank_rows(Comparison& comparison) {
   }
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

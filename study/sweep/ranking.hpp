@@ -5,7 +5,7 @@
 
 #include "study/sweep/comparison.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// Why a row of these repeats cannot be ranked, whatever the other rows did. It is empty if all of them did all.
 std::string shortfall_of(std::span<const VariantOutcome> repeats);
@@ -14,4 +14,4 @@ std::string shortfall_of(std::span<const VariantOutcome> repeats);
 /// takes no part, and gets the reason.
 void rank_rows(Comparison& comparison);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

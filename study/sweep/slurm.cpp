@@ -8,14 +8,14 @@
 #include <iostream>
 #include <thread>
 
-#include "core/error.hpp"
-#include "core/io/command.hpp"
-#include "core/io/files.hpp"
-#include "core/io/temporary_folder.hpp"
+#include "base/error.hpp"
+#include "base/io/command.hpp"
+#include "base/io/files.hpp"
+#include "base/io/temporary_folder.hpp"
 #include "study/sweep/matrix.hpp"
 #include "study/sweep/variant_folder.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace fs = std::filesystem;
 namespace {
 
@@ -125,4 +125,4 @@ bool run_array_task(int task, int tasks, const fs::path& program) {
   return all_succeeded;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

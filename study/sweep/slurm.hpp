@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/output/own_files.hpp"
+#include "formats/output/own_files.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// The most tasks that one array may have, by what `scontrol show config` prints.
 int largest_array(const std::string& configuration);
@@ -48,4 +48,4 @@ class SlurmArray {
 /// What one of `tasks` array tasks does, in the folder that it starts in: every `tasks`th variant. False if one failed.
 bool run_array_task(int task, int tasks, const std::filesystem::path& program);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -7,15 +7,15 @@
 #include <array>
 #include <sstream>
 
-#include "core/error.hpp"
-#include "core/io/descriptor.hpp"
-#include "core/io/host.hpp"
-#include "core/output/recognition.hpp"
+#include "base/error.hpp"
+#include "base/io/descriptor.hpp"
+#include "base/io/host.hpp"
+#include "formats/open_scenario.hpp"
+#include "formats/output/recognition.hpp"
 #include "study/parallel.hpp"
-#include "study/scenarios.hpp"
 #include "study/sweep/slurm.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace fs = std::filesystem;
 namespace {
 
@@ -204,4 +204,4 @@ void Sweep::write_tables(std::string summary, std::string runs, std::string repo
       log);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "core/output/output_folder.hpp"
-#include "core/scenario.hpp"
+#include "formats/output/output_folder.hpp"
+#include "formats/scenario.hpp"
 #include "study/sweep/matrix.hpp"
 #include "study/sweep/variant_folder.hpp"
 #include "study/sweep/work.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 struct SweepSettings {
   std::filesystem::path folder;
@@ -69,4 +69,4 @@ class Sweep {
   std::string circumstances_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

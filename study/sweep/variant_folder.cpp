@@ -8,14 +8,14 @@
 #include <fstream>
 #include <iostream>
 
-#include "core/error.hpp"
-#include "core/io/command.hpp"
-#include "core/io/files.hpp"
-#include "core/io/host.hpp"
-#include "core/output/output_folder.hpp"
-#include "core/output/recognition.hpp"
+#include "base/error.hpp"
+#include "base/io/command.hpp"
+#include "base/io/files.hpp"
+#include "base/io/host.hpp"
+#include "formats/output/output_folder.hpp"
+#include "formats/output/recognition.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace fs = std::filesystem;
 namespace {
 
@@ -152,4 +152,4 @@ bool VariantFolder::has_damaged_result() const {
   return status().value_or(VariantStatus()).exit_status == 0 && holds_data(path_ / result_file) && !result();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "core/io/field.hpp"
-#include "core/units.hpp"
+#include "base/io/field.hpp"
+#include "base/units.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// What status.json holds.
 struct VariantStatus {
@@ -57,4 +57,4 @@ class VariantFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/io/text_table.hpp"
-#include "core/limits.hpp"
-#include "core/scenario.hpp"
+#include "base/io/text_table.hpp"
+#include "base/limits.hpp"
+#include "formats/scenario.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 WorkAsked work_asked(const Training& training) {
@@ -61,4 +61,4 @@ std::string shortfall_of(const Field& result) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

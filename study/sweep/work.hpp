@@ -2,11 +2,10 @@
 
 #include <string>
 
-#include "core/io/field.hpp"
+#include "base/io/field.hpp"
+#include "formats/scenario.hpp"
 
-namespace gputwin {
-
-struct Scenario;
+namespace gputwin::study {
 
 /// How much a scenario asks for. Times are comparable only between scenarios that ask for as much.
 struct WorkAsked {
@@ -21,4 +20,4 @@ WorkAsked work_of(const Scenario& scenario);
 /// What a result left undone of its own scenario, such as "2 jobs rejected". It is empty if all was done.
 std::string shortfall_of(const Field& result);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

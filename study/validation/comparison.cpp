@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "core/format/version.hpp"
+#include "base/io/version.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 Json write_lines(const std::vector<Verdict::Line>& lines) {
@@ -38,4 +38,4 @@ Json write_verdict(const Verdict& comparison, double tolerance) {
                        {"warnings", comparison.warnings}});
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/io/json.hpp"
-#include "core/units.hpp"
+#include "base/io/json.hpp"
+#include "base/units.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// A prediction beside a measurement.
 struct Verdict {
@@ -36,4 +36,4 @@ struct Verdict {
 Json write_verdict(const Verdict& comparison, double tolerance);
 bool within(const Verdict& comparison, double tolerance);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/format/timeline_format.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
-#include "core/program.hpp"
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
+#include "formats/timeline_format.hpp"
+#include "workloads/training/program.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 constexpr std::string_view waiting = "waiting";
@@ -168,4 +168,4 @@ Verdict compare(const Observation& predicted, const Observation& measured) {
   return comparison;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

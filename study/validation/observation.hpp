@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "core/io/field.hpp"
-#include "core/replay.hpp"
+#include "base/io/field.hpp"
 #include "study/validation/comparison.hpp"
+#include "workloads/replay/replay.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// The times of one run, predicted or measured, in a form that both can be brought into.
 struct Observation {
@@ -37,4 +37,4 @@ Observation observe(const std::vector<RankTrace>& traces, const std::vector<GpuI
 /// Of what both have.
 Verdict compare(const Observation& predicted, const Observation& measured);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

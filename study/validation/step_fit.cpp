@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "core/error.hpp"
-#include "core/io/quantity_text.hpp"
 #include "sim/simulate.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 /// With the standard deviation of each one's logarithm.
@@ -28,7 +28,7 @@ StepFit fit_step_time(Scenario scenario, Seconds measured) {
   const auto simulated = [&] { return std::get<TrainingResult>(simulate(scenario).result.figures).step_time; };
   StepFit fit{.before = simulated()};
   Profile::Entry& entry = entry_for(fit.profile.frameworks, training->framework.name);
-  Unknowns unknowns;
+  calibrate::Unknowns unknowns;
   for (const auto& [name, spread] : habits) unknowns.add(training->framework.constants, name, spread, entry);
   // Launches cost nothing until they fall behind the kernels, so from the usual value they may look innocent.
   const std::vector<std::vector<double>> starts{{0}, {1}};
@@ -46,4 +46,4 @@ StepFit fit_step_time(Scenario scenario, Seconds measured) {
   return fit;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

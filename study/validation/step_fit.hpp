@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/scenario.hpp"
+#include "formats/scenario.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 struct StepFit {
   /// Of the scenario's framework, on top of the profiles that the scenario has.
@@ -16,4 +16,4 @@ struct StepFit {
 /// Throws InputError if the scenario is not of training, or no software could give this time.
 StepFit fit_step_time(Scenario scenario, Seconds measured);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -4,26 +4,26 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/io/files.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/version.hpp"
 #include "calibrate/import/import.hpp"
 #include "calibrate/import/readers.hpp"
-#include "core/assumed.hpp"
-#include "core/calibration.hpp"
-#include "core/catalogue/catalogue.hpp"
-#include "core/error.hpp"
-#include "core/format/result_format.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/format/timeline_format.hpp"
-#include "core/format/version.hpp"
-#include "core/io/files.hpp"
-#include "core/io/quantity_text.hpp"
-#include "sim/fabric/benchmark_shape.hpp"
-#include "sim/fabric/router.hpp"
+#include "formats/assumed.hpp"
+#include "formats/open_scenario.hpp"
+#include "formats/result_format.hpp"
+#include "formats/scenario_format.hpp"
+#include "formats/timeline_format.hpp"
+#include "hardware/calibration.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/network/benchmark_shape.hpp"
+#include "hardware/network/router.hpp"
 #include "sim/simulate.hpp"
-#include "study/scenarios.hpp"
 #include "study/validation/observation.hpp"
 #include "traces/execution/execution_traces.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace fs = std::filesystem;
 namespace {
 
@@ -117,11 +117,11 @@ std::vector<GpuId> gpus_for(const Measurement& curve, const Cluster& cluster) {
 }
 
 /// The files, runs and rows that the comparison leaves out.
-std::vector<std::string> skipped_parts(const Import& import) {
+std::vector<std::string> skipped_parts(const calibrate::Import& import) {
   std::vector<std::string> warnings;
-  for (const Findings& file : import.files) {
+  for (const calibrate::Findings& file : import.files) {
     for (const std::string& note : file.notes) {
-      if (contains(note, "skipped") || contains(note, "failed"))
+      if (calibrate::contains(note, "skipped") || calibrate::contains(note, "failed"))
         warnings.push_back(fmt::format("{}: {}", file.file, note));
     }
   }
@@ -129,13 +129,13 @@ std::vector<std::string> skipped_parts(const Import& import) {
 }
 
 Verdict validate_logs(const Scenario& scenario, const std::vector<fs::path>& logs) {
-  ImportHints hints;
+  calibrate::ImportHints hints;
   if (const auto* benchmark = std::get_if<CollectiveBenchmark>(&scenario.workload)) hints.collective = benchmark->op;
   Observation predicted{.whole = {.name = "time of all sizes"}};
   Observation measured;
   Router router(scenario.cluster);
   std::vector<std::string> warnings = scenario.warnings;
-  const Import import = import_files(logs, hints);
+  const calibrate::Import import = import_files(logs, hints);
   std::ranges::move(skipped_parts(import), std::back_inserter(warnings));
   for (const Measurement& curve : import.profile.measurements) {
     if (curve.kind != MeasurementKind::collective) continue;
@@ -165,7 +165,7 @@ Verdict validate_logs(const Scenario& scenario, const std::vector<fs::path>& log
 
 Verdict validate_traces(const Scenario& scenario, const std::vector<fs::path>& paths) {
   std::vector<RankTrace> traces;
-  for (const fs::path& path : paths) std::ranges::move(read_execution_traces(path), std::back_inserter(traces));
+  for (const fs::path& path : paths) std::ranges::move(traces::read_execution_traces(path), std::back_inserter(traces));
   const auto* training = std::get_if<Training>(&scenario.workload);
   std::vector<GpuId> gpus = training != nullptr ? training->plan.gpus() : std::vector<GpuId>();
   std::ranges::sort(gpus);
@@ -179,8 +179,8 @@ Verdict validate_traces(const Scenario& scenario, const std::vector<fs::path>& p
 
 bool is_log(const fs::path& path) {
   const std::string name = lower_case(path.filename().string());
-  if (fs::is_directory(path) || contains(name, ".json") || name.ends_with(".et")) return false;
-  return is_nccl_tests(ToolOutput(read_text_file(path), path.string()));
+  if (fs::is_directory(path) || calibrate::contains(name, ".json") || name.ends_with(".et")) return false;
+  return is_nccl_tests(calibrate::ToolOutput(read_text_file(path), path.string()));
 }
 
 }  // namespace
@@ -203,4 +203,4 @@ Verdict validate(const Scenario& scenario, const std::vector<fs::path>& measured
                                                : validate_traces(scenario, measured);
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

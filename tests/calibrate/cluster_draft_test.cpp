@@ -1,6 +1,6 @@
 #include "tests/calibrate/site_files.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using testing::AllOf;
@@ -224,4 +224,4 @@ TEST(StandIns, AreGivenByTypeOrByHost) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

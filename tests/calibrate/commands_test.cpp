@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "core/format/profile_format.hpp"
+#include "hardware/format/profile_format.hpp"
 #include "tests/calibrate/samples.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 namespace fs = std::filesystem;
@@ -137,4 +137,4 @@ TEST_F(Calibrating, MeasuresTwoCoresAndValidatesARealRun) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

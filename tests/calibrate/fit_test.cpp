@@ -5,13 +5,13 @@
 #include "calibrate/fit/fit_profile.hpp"
 #include "calibrate/fit/least_squares.hpp"
 #include "calibrate/measure/stragglers.hpp"
-#include "core/catalogue/catalogue.hpp"
-#include "core/format/cluster_format.hpp"
-#include "cost/kernel_time.hpp"
-#include "sim/fabric/benchmark_shape.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/cost/kernel_time.hpp"
+#include "hardware/format/cluster_format.hpp"
+#include "hardware/network/benchmark_shape.hpp"
 #include "tests/calibrate/samples.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using testing::Contains;
@@ -124,4 +124,4 @@ TEST(Stragglers, AreSlowAgainstTheirOwnKind) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -2,10 +2,10 @@
 
 #include <regex>
 
-#include "core/format/profile_format.hpp"
+#include "hardware/format/profile_format.hpp"
 #include "tests/calibrate/site_files.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using testing::AllOf;
@@ -148,4 +148,4 @@ TEST_F(ImportAdvice, GuessesReachARunUntilTheyAreStated) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -1,7 +1,7 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "tests/calibrate/samples.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 namespace fs = std::filesystem;
@@ -238,4 +238,4 @@ TEST_F(PublicFiles, GiveTheValuesThatTheyShow) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

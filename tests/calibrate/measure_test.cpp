@@ -1,8 +1,8 @@
+#include "base/io/files.hpp"
 #include "calibrate/measure/device_sets.hpp"
-#include "core/io/files.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using testing::ElementsAre;
@@ -34,4 +34,4 @@ TEST(DeviceSets, StayWithinTheDevicesThatTheUserWasGiven) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -5,15 +5,15 @@
 #include <fmt/format.h>
 
 #include "calibrate/fit/fit_profile.hpp"
-#include "core/catalogue/catalogue.hpp"
-#include "core/format/cluster_format.hpp"
-#include "core/format/profile_format.hpp"
-#include "sim/fabric/benchmark_shape.hpp"
-#include "sim/fabric/nic_rating.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/format/cluster_format.hpp"
+#include "hardware/format/profile_format.hpp"
+#include "hardware/network/benchmark_shape.hpp"
+#include "hardware/network/nic_rating.hpp"
 #include "sim/simulate.hpp"
 #include "tests/calibrate/samples.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using enum CollectiveOp;
@@ -339,4 +339,4 @@ TEST(Fits, ListALogWithoutAGpuAsAssumed) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/format/profile_format.hpp"
+#include "hardware/format/profile_format.hpp"
 #include "sim/simulate.hpp"
 #include "study/validation/step_fit.hpp"
 #include "tests/calibrate/samples.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using testing::Contains;
@@ -150,7 +150,7 @@ TEST(StepFits, CarryOverToOtherPlansAndSizes) {
   const std::string truth =
       R"(cluster.calibration={"frameworks": {"*": {"kernel_factor": 1.2, "elementwise_factor": 3, "step_overhead": "30ms"}}})";
   const Seconds measured = train(scenario_of(job, {truth})).step_time;
-  const StepFit fit = fit_step_time(scenario_of(job), measured);
+  const study::StepFit fit = study::fit_step_time(scenario_of(job), measured);
   EXPECT_LT(fit.before / measured, 0.85);
   EXPECT_NEAR(fit.after / measured, 1, 0.002);
   const std::string fitted = "cluster.calibration=" + write_profile(fit.profile).compact();
@@ -160,7 +160,7 @@ TEST(StepFits, CarryOverToOtherPlansAndSizes) {
                 1, 0.05)
         << other;
   }
-  EXPECT_THAT(refusal_of([&] { fit_step_time(scenario_of(job), measured / 10); }), HasSubstr("check the unit"));
+  EXPECT_THAT(refusal_of([&] { study::fit_step_time(scenario_of(job), measured / 10); }), HasSubstr("check the unit"));
 }
 
 TEST(StepFits, FindSlowLaunchesThatTheKernelsHadHidden) {
@@ -172,10 +172,10 @@ TEST(StepFits, FindSlowLaunchesThatTheKernelsHadHidden) {
   ASSERT_LT(train(job("99us")).step_time / train(job("90us")).step_time, 1.005);
   const Seconds measured = train(job("220us")).step_time;
   ASSERT_GT(measured / train(job("90us")).step_time, 1.4);
-  const Profile fitted = fit_step_time(job("90us"), measured).profile;
+  const Profile fitted = study::fit_step_time(job("90us"), measured).profile;
   EXPECT_NEAR(setting_of<FrameworkConstants>(fitted.frameworks, fitted.frameworks.at(0).target, "launch_time") / 220e-6,
               1, 0.1);
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -2,7 +2,7 @@
 
 #include "tests/calibrate/site_files.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using testing::IsEmpty;
@@ -151,4 +151,4 @@ TEST(NcclExcerpts, GiveAClusterThatHoldsTheirRun) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "base/io/files.hpp"
 #include "calibrate/import/import.hpp"
-#include "core/io/files.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 inline std::string sample(const std::string& name) { return source_path("calibrate/samples/" + name); }
 
@@ -19,4 +19,4 @@ double setting_of(const std::vector<Profile::Entry>& entries, std::string_view t
   return 0;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "calibrate/import/cluster_draft.hpp"
-#include "core/assumed.hpp"
-#include "core/format/cluster_format.hpp"
+#include "formats/assumed.hpp"
+#include "hardware/format/cluster_format.hpp"
 #include "tests/calibrate/samples.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 
 /// By their names, the texts of the files of a made-up site.
 using SiteFiles = std::vector<std::pair<std::string, std::string>>;
@@ -106,4 +106,4 @@ struct MadeUpRun {
   }
 };
 
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

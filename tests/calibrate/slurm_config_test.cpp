@@ -1,9 +1,9 @@
 // The expected values follow slurm.conf(5), gres.conf(5) and topology.conf(5).
 
-#include "core/gpu_names.hpp"
+#include "hardware/gpu_names.hpp"
 #include "tests/calibrate/site_files.hpp"
 
-namespace gputwin {
+namespace gputwin::calibrate {
 namespace {
 
 using testing::AllOf;
@@ -228,4 +228,4 @@ TEST(SlurmTypes, StayTheNamesByWhichJobsAsk) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::calibrate

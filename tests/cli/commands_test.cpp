@@ -1,10 +1,10 @@
 #include <set>
 
-#include "core/format/timeline_format.hpp"
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
+#include "formats/timeline_format.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 using testing::AllOf;
@@ -115,4 +115,4 @@ TEST(List, ShowsEachTopicAsTextAndAsJson) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::cli

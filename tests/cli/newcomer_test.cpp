@@ -4,10 +4,10 @@
 
 #include <sstream>
 
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
 using testing::HasSubstr;
@@ -87,4 +87,4 @@ TEST(Tutorial, RunsAsItIsWritten) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::cli

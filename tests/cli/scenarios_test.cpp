@@ -4,10 +4,10 @@
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 namespace fs = std::filesystem;
 
@@ -56,4 +56,4 @@ TEST(Schema, RefusesAnUnknownKey) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::cli

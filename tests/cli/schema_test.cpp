@@ -6,13 +6,13 @@
 #include <set>
 
 #include "calibrate/import/tool_output.hpp"
-#include "study/scenarios.hpp"
+#include "formats/open_scenario.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::cli {
 namespace {
 
-using Keys = std::set<std::string>;
+using KeyNames = std::set<std::string>;
 
 /// Between them they have each kind of object that a scenario may hold.
 constexpr auto scenarios = std::to_array<std::string_view>({
@@ -40,7 +40,7 @@ constexpr auto scenarios = std::to_array<std::string_view>({
         "jobs": {"generate": {"count": 1, "duration": {"mean": 1}, "kinds": [{"weight": 1}]}}})"});
 
 /// By the path of an object in the schema, its keys.
-using KeysByObject = std::map<std::string, Keys>;
+using KeysByObject = std::map<std::string, KeyNames>;
 
 void add_closed_objects(const Field& node, const std::string& path, KeysByObject& objects) {
   if (node.is_list()) {
@@ -88,11 +88,11 @@ class Prober {
             fmt::format("{}/properties/{}", path, name));
   }
 
-  [[nodiscard]] Keys parser_keys(const std::string& key) const {
+  [[nodiscard]] KeyNames parser_keys(const std::string& key) const {
     Json changed = scenario_;
     changed.set_path(key + std::string(40, '?'), 1);
     const std::string refusal = refusal_of([&] { make_scenario(changed, source_path("scenarios")); });
-    const Words keys = split(between(refusal, "use one of:", "\n"), ", ");
+    const calibrate::Words keys = calibrate::split(calibrate::between(refusal, "use one of:", "\n"), ", ");
     return {keys.begin(), keys.end()};
   }
 
@@ -113,4 +113,4 @@ TEST(Schema, HasJustTheParsersKeysInEveryObject) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::cli

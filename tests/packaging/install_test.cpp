@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin {

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "core/io/table.hpp"
+#include "base/io/table.hpp"
 #include "tests/real/real_support.hpp"
 
 namespace gputwin::real {

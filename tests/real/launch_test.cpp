@@ -2,8 +2,8 @@
 
 #include <csignal>
 
+#include "base/io/host.hpp"
 #include "calibrate/import/tool_output.hpp"
-#include "core/io/host.hpp"
 #include "real/rank/messages.hpp"
 #include "real/survey/survey.hpp"
 #include "tests/real/real_support.hpp"
@@ -171,7 +171,8 @@ TEST_F(OnCpus, AnInterruptedCalibrationShowsItsProgressAndKeepsWhatItHas) {
       {.words = {GPUTWIN_PROGRAM, "calibrate", "measure", "--backend", "cpu", "--show-progress", "-o", profile},
        .log = scratch.path("log")});
   ASSERT_TRUE(eventually([&] {
-    return contains(read_note(survey_note(profile + ".measuring", 0)).value_or(""), "time_s") || process.ending();
+    return calibrate::contains(read_note(survey_note(profile + ".measuring", 0)).value_or(""), "time_s") ||
+           process.ending();
   }));
   process.signal(SIGINT);
   EXPECT_EQ(process.wait(Seconds(120)).value_or(Ending{}).status, 130);

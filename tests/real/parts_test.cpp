@@ -5,7 +5,7 @@
 #include <future>
 #include <map>
 
-#include "core/catalogue/catalogue.hpp"
+#include "hardware/catalogue/catalogue.hpp"
 #include "real/cpu/ring.hpp"
 #include "real/device/numbers.hpp"
 #include "real/failure.hpp"
@@ -14,8 +14,8 @@
 #include "real/rank/recipe.hpp"
 #include "real/rank/transfers.hpp"
 #include "real/report/report.hpp"
-#include "strategy/training/kernels.hpp"
 #include "tests/real/real_support.hpp"
+#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
 #include "real/launch/meeting.hpp"
 #include "real/launch/process.hpp"
 #include "real/stopwatch.hpp"

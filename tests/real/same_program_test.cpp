@@ -4,9 +4,9 @@
 
 #include "sim/simulate.hpp"
 #include "sim/training/cursor.hpp"
-#include "strategy/training/compile.hpp"
-#include "strategy/training/slots.hpp"
 #include "tests/real/real_support.hpp"
+#include "workloads/training/compiler/compile.hpp"
+#include "workloads/training/compiler/slots.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -57,25 +57,25 @@ void expect_same_transfers(const std::vector<Span>& real, const std::vector<Span
 /// What the simulator's cursor passes when no kernel or transfer is merged with its neighbours.
 struct Walk {
   explicit Walk(const Role& role) {
-    TimedWorker worker{&role};
+    sim::TimedWorker worker{&role};
     std::vector<const Kernel*> kernels;
     for (const Body& body : role.bodies) {
-      std::vector<TimedOp>& ops = worker.bodies.emplace_back();
+      std::vector<sim::TimedOp>& ops = worker.bodies.emplace_back();
       for (const Op& op : body.ops) {
         if (const auto* start = std::get_if<Start>(&op)) ops.emplace_back(*start);
         if (const auto* kernel = std::get_if<Kernel>(&op)) {
-          ops.emplace_back(Work{.host = Seconds(static_cast<double>(kernels.size()))});
+          ops.emplace_back(sim::Work{.host = Seconds(static_cast<double>(kernels.size()))});
           kernels.push_back(kernel);
         }
       }
     }
-    Cursor cursor(worker);
-    for (Cursor::Step step = cursor.next(); step.kind != Cursor::Step::Kind::end; step = cursor.next()) {
-      if (step.kind == Cursor::Step::Kind::start) {
+    sim::Cursor cursor(worker);
+    for (sim::Cursor::Step step = cursor.next(); step.kind != sim::Cursor::Step::Kind::end; step = cursor.next()) {
+      if (step.kind == sim::Cursor::Step::Kind::start) {
         transfers[slot::lane_name(step.start.slot)].push_back(
             {.name = std::string(name_of(step.start.op)), .bytes = step.start.bytes});
       }
-      if (step.kind != Cursor::Step::Kind::work) continue;
+      if (step.kind != sim::Cursor::Step::Kind::work) continue;
       const Kernel& kernel = *kernels.at(static_cast<std::size_t>(step.work->host.value()));
       kernel_count += step.repeat;
       flops += kernel.flops * step.repeat;

@@ -3,13 +3,13 @@
 #include <map>
 #include <sstream>
 
-#include "core/format/result_format.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
+#include "formats/result_format.hpp"
+#include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 using testing::ElementsAre;
@@ -81,4 +81,4 @@ INSTANTIATE_TEST_SUITE_P(Public, Measurements, testing::Values("training", "memo
                          [](const auto& named) { return std::string(named.param); });
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -4,11 +4,11 @@
 #include <csignal>
 #include <random>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "sim/engine/isolation.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 
 using testing::DoubleNear;
@@ -95,4 +95,4 @@ TEST(Isolation, TurnsAFaultIntoAnException) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::sim

@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <thread>
 
-namespace gputwin {
+namespace gputwin::study {
 
 Background::Background(std::vector<std::string> words, const std::string& log, const std::function<void()>& in_child)
     : process_(fork()) {
@@ -41,4 +41,4 @@ bool eventually(const std::function<bool()>& condition) {
   return true;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// A program that runs beside the test, and is killed with SIGKILL when this object goes.
 class Background {
@@ -26,4 +26,4 @@ class Background {
 /// False if it did not come true in a minute.
 bool eventually(const std::function<bool()>& condition);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -5,11 +5,11 @@
 #include <numeric>
 #include <random>
 
-#include "core/format/plan_format.hpp"
 #include "tests/study/planning.hpp"
 #include "tests/support/support.hpp"
+#include "workloads/training/format/plan_format.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 void expect_within_one_percent(const PlanningProblem& problem) {
@@ -102,4 +102,4 @@ std::vector<unsigned> seeds() {
 INSTANTIATE_TEST_SUITE_P(Exhaustive, RandomSmallCluster, testing::ValuesIn(seeds()));
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::study

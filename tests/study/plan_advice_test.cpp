@@ -3,17 +3,17 @@
 #include <random>
 #include <regex>
 
-#include "core/format/scenario_format.hpp"
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
+#include "formats/scenario_format.hpp"
 #include "sim/confidence.hpp"
+#include "study/launch/launch_rules.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
-#include "study/plan/launch_rules.hpp"
 #include "study/plan/software.hpp"
 #include "tests/study/planning.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using testing::AllOf;
@@ -23,7 +23,7 @@ using testing::Not;
 using testing::StartsWith;
 using Words = std::vector<std::string>;
 
-constexpr std::string_view mixed_job = R"({
+constexpr std::string_view advised_job = R"({
   "name": "Two kinds",
   "cluster": {"nodes": [{"name": "new", "gpu": "H100", "gpus": 2, "nic_bandwidth": "400Gb/s", "price_per_hour": 6},
                         {"name": "old", "gpu": "A100", "gpus": 2, "nic_bandwidth": "400Gb/s", "price_per_hour": 5}]},
@@ -54,7 +54,7 @@ class Job {
 
  private:
   Scratch scratch_;
-  std::string file_ = scratch_.write("job.json", mixed_job);
+  std::string file_ = scratch_.write("job.json", advised_job);
   Words changes_;
 };
 
@@ -85,7 +85,7 @@ TEST_P(RandomFramework, RunsEveryPlanThatIsRecommendedOrCompared) {
   for (const Gain& gain : report.gains) shown.push_back(gain.trial);
   for (const Trial& trial : shown) EXPECT_EQ(launch_obstacle(problem.training(), trial.plan, problem.cluster()), "");
   for (const GpuTypeResult& type : train(problem.with(report.best().plan)).gpu_types) {
-    EXPECT_LE(type.memory.total() * memory_error().high, type.usable_memory);
+    EXPECT_LE(type.memory.total() * sim::memory_error().high, type.usable_memory);
   }
   EXPECT_THAT(findings_of(report, problem), Contains(HasSubstr("--for any")));
   const Trial* better = report.better_elsewhere();
@@ -124,7 +124,7 @@ TEST(PlanAdvice, FsdpRecomputesToGiveTheFastGpusLargerMicrobatches) {
       {"batch": 1, "stages": [{"gpus": "old-0:0"}]}, {"batch": 1, "stages": [{"gpus": "old-0:1"}]}]})");
   const PlanReport report = Job(job).search().report;
   EXPECT_EQ(report.best().figures.gpus, 4);
-  EXPECT_LE(report.best().figures.step_time, train(scenario_of(mixed_job, by_hand)).step_time);
+  EXPECT_LE(report.best().figures.step_time, train(scenario_of(advised_job, by_hand)).step_time);
 }
 
 TEST(PlanAdvice, UsesContextParallelismWhicheverGroupIsListedFirst) {
@@ -141,8 +141,8 @@ TEST(PlanAdvice, UsesContextParallelismWhicheverGroupIsListedFirst) {
 TEST(PlanAdvice, ListedPipelinesHaveTheContextParallelismOfTheShortForm) {
   const std::string listed = R"(training.plan={"cp": 2, "pipelines": [
       {"batch": 24, "stages": [{"gpus": "new-0"}]}, {"batch": 24, "stages": [{"gpus": "old-0"}]}]})";
-  const TrainingResult regular = train(scenario_of(mixed_job, {"training.plan.cp=2"}));
-  const TrainingResult general = train(scenario_of(mixed_job, {listed}));
+  const TrainingResult regular = train(scenario_of(advised_job, {"training.plan.cp=2"}));
+  const TrainingResult general = train(scenario_of(advised_job, {listed}));
   EXPECT_EQ(general.step_time, regular.step_time);
   EXPECT_EQ(general.peak_memory, regular.peak_memory);
   const Plan kept = Job({listed}).search().report.best().plan;
@@ -150,7 +150,7 @@ TEST(PlanAdvice, ListedPipelinesHaveTheContextParallelismOfTheShortForm) {
   EXPECT_EQ(kept.dp(), 2);
 
   const auto refusal = [&](const std::string& change) {
-    return refusal_of([&] { scenario_of(mixed_job, {listed, change}); });
+    return refusal_of([&] { scenario_of(advised_job, {listed, change}); });
   };
   EXPECT_THAT(refusal("training.plan.pipelines.1.stages.0.gpus=old-0:0"), HasSubstr("a multiple of 2"));
   EXPECT_THAT(refusal("training.plan.pipelines.1.micro_batch=2"), HasSubstr("the same batches"));
@@ -169,8 +169,8 @@ TEST(PlanAdvice, JudgesALauncherByTheSoftwareThatItStarts) {
     EXPECT_EQ(Field::of_file(job.path("best.json"))["training"]["framework"].text(), framework);
     // The job is stated anew, so no default of the scenario's own framework can reach this run.
     const TrainingResult direct = train(scenario_of(
-        mixed_job, {change, "training.framework=" + framework, "training.plan=" + best["plan"].json().compact(),
-                    "training.plan.overlap=null", "training.micro_batch=" + best["micro_batch"].json().compact()}));
+        advised_job, {change, "training.framework=" + framework, "training.plan=" + best["plan"].json().compact(),
+                      "training.plan.overlap=null", "training.micro_batch=" + best["micro_batch"].json().compact()}));
     EXPECT_EQ(direct.peak_memory.value(), number(best["peak_memory_bytes"])) << launcher;
     EXPECT_EQ(direct.step_time.value(), number(best["step_time_s"])) << launcher;
   }
@@ -198,7 +198,7 @@ TEST(PlanAdvice, KeepsToTheRowsOfALayerProfile) {
 
 TEST(PlanAdvice, ListsDrawnSlowdownsAsAssumed) {
   const auto assumed = [](const std::string& change) {
-    return assumptions_of(problem_of(mixed_job, {change}), Result());
+    return assumptions_of(problem_of(advised_job, {change}), Result());
   };
   EXPECT_THAT(assumed("cluster.variability.spread=0.1"), Contains(HasSubstr("drawn at random")));
   EXPECT_THAT(assumed(R"(cluster.variability.slowdowns={"all": [1, 2, 1, 1]})"), Not(Contains(HasSubstr("drawn"))));
@@ -207,8 +207,8 @@ TEST(PlanAdvice, ListsDrawnSlowdownsAsAssumed) {
 /// The verdict on a search whose best plan uses both types and takes `time` at `price`, where the H100s alone take
 /// 10 s at 6 an hour.
 std::string verdict_on(double time, std::optional<double> price, Objective objective = Objective::time) {
-  const PlanningProblem problem = problem_of(mixed_job);
-  const Plan plan = std::get<Training>(scenario_of(mixed_job).workload).plan;
+  const PlanningProblem problem = problem_of(advised_job);
+  const Plan plan = std::get<Training>(scenario_of(advised_job).workload).plan;
   const PlanReport report{.goal = {objective},
                           .top = {{plan, {.step_time = Seconds(time), .price_per_hour = price}}},
                           .fastest_alone = Trial{plan, {.step_time = Seconds(10), .price_per_hour = 6}}};
@@ -223,8 +223,8 @@ TEST(PlanAdvice, SaysThatSlowerGpusPayOnlyIfTimeAndCostBothFall) {
 }
 
 TEST(PlanAdvice, CallsATieWithOtherSoftwareATie) {
-  const PlanningProblem problem = problem_of(mixed_job);
-  const Plan plan = std::get<Training>(scenario_of(mixed_job).workload).plan;
+  const PlanningProblem problem = problem_of(advised_job);
+  const Plan plan = std::get<Training>(scenario_of(advised_job).workload).plan;
   Plan sharded = plan;
   sharded.zero = 3;
   const auto finding = [&](double time) {
@@ -255,7 +255,7 @@ TEST(MemoryMargin, BoundsHowFullTheBestPlanIs) {
 Words nearly_full() {
   Words changes{"cluster.nodes.1.count=0", "cluster.nodes.0.gpus=1", "training.micro_batch=1",
                 "training.plan.recompute=full"};
-  const Scenario roomy = scenario_of(mixed_job, changes);
+  const Scenario roomy = scenario_of(advised_job, changes);
   const GpuType& gpu = roomy.cluster.type_of(0);
   const Bytes memory = train(roomy).peak_memory / 0.955 + gpu.memory - gpu.usable_memory();
   changes.push_back(fmt::format(R"(cluster.nodes.0.gpu={{"base": "H100", "memory": "{:.0f}B"}})", memory.value()));
@@ -278,8 +278,8 @@ TEST(MemoryRange, IsThePeakTimesTheMeasuredError) {
   const Field result = field_of(job.run({"run", "--json"}).out);
   const auto range = result["peak_memory_range_bytes"].items();
   const double peak = number(result["peak_memory_bytes"]);
-  EXPECT_DOUBLE_EQ(number(range.at(0)), peak * memory_error().low);
-  EXPECT_DOUBLE_EQ(number(range.at(1)), peak * memory_error().high);
+  EXPECT_DOUBLE_EQ(number(range.at(0)), peak * sim::memory_error().low);
+  EXPECT_DOUBLE_EQ(number(range.at(1)), peak * sim::memory_error().high);
   EXPECT_LT(number(range.at(0)), peak);
   EXPECT_GT(number(range.at(1)), peak);
   EXPECT_THAT(job.run({"run"}).out, testing::ContainsRegex("Memory +fits.*GiB \\(likely .* to "));
@@ -346,4 +346,4 @@ TEST(PlanPage, HasALaunchEvenIfTheBestPlanHasNone) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::study

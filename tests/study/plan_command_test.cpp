@@ -1,7 +1,7 @@
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using testing::AllOf;
@@ -76,4 +76,4 @@ TEST(PlanCommand, RefusesBadOptions) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::study

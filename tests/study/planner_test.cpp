@@ -4,8 +4,8 @@
 #include <set>
 #include <sstream>
 
-#include "core/format/scenario_format.hpp"
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
+#include "formats/scenario_format.hpp"
 #include "study/plan/apportion.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/estimate.hpp"
@@ -14,7 +14,7 @@
 #include "tests/study/planning.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using testing::Contains;
@@ -291,4 +291,4 @@ TEST(Ranking, PutsFirstAMeasuredPlanThatIsNearlyTheFastest) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::study

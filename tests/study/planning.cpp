@@ -4,14 +4,14 @@
 #include <map>
 #include <set>
 
-#include "core/format/pipelines_format.hpp"
-#include "cost/memory.hpp"
 #include "sim/training/cursor.hpp"
-#include "strategy/training/compile.hpp"
 #include "study/plan/traits.hpp"
 #include "tests/support/support.hpp"
+#include "workloads/training/compiler/compile.hpp"
+#include "workloads/training/format/pipelines_format.hpp"
+#include "workloads/training/memory.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using Pipelines = std::vector<Pipeline>;
@@ -154,13 +154,13 @@ std::optional<Seconds> busiest_stage(const PlanningProblem& problem, const Plan&
     }
   }
   const auto slowdowns = cluster.slowdowns(training.job_class, scenario.seed);
-  const StepModel model = make_step_model(training, cluster, program, slowdowns, false);
+  const sim::StepModel model = sim::make_step_model(training, cluster, program, slowdowns, false);
   Seconds busiest;
-  for (const TimedWorker& worker : model.workers) {
+  for (const sim::TimedWorker& worker : model.workers) {
     Seconds busy;
-    Cursor cursor(worker);
-    for (auto step = cursor.next(); step.kind != Cursor::Step::Kind::end; step = cursor.next()) {
-      if (step.kind == Cursor::Step::Kind::work) busy += step.work->gpu.total() * step.repeat;
+    sim::Cursor cursor(worker);
+    for (auto step = cursor.next(); step.kind != sim::Cursor::Step::Kind::end; step = cursor.next()) {
+      if (step.kind == sim::Cursor::Step::Kind::work) busy += step.work->gpu.total() * step.repeat;
     }
     busiest = std::max(busiest, busy);
   }
@@ -204,4 +204,4 @@ std::optional<Trial> fastest_of(const PlanningProblem& problem, const std::vecto
   return fastest;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -7,7 +7,7 @@
 
 #include "study/plan/planner.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 
 /// Reads a scenario as `gputwin plan` does.
 PlanningProblem problem_of(std::string_view json, const std::vector<std::string>& overrides = {});
@@ -19,4 +19,4 @@ std::vector<Plan> every_plan(const PlanningProblem& problem);
 /// By simulation, among the plans that fit. It skips only those whose own work already takes longer.
 std::optional<Trial> fastest_of(const PlanningProblem& problem, const std::vector<Plan>& plans);
 
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -7,13 +7,13 @@
 #include <list>
 #include <random>
 
-#include "core/io/command.hpp"
-#include "core/io/descriptor.hpp"
-#include "core/io/files.hpp"
+#include "base/io/command.hpp"
+#include "base/io/descriptor.hpp"
+#include "base/io/files.hpp"
 #include "tests/study/background.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 namespace fs = std::filesystem;
 
@@ -147,4 +147,4 @@ TEST_F(Slurm, RunsASweepAsAnArrayAndCollectsItAfterAKill) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -1,9 +1,9 @@
-#include "core/io/table.hpp"
+#include "base/io/table.hpp"
 #include "study/sweep/ranking.hpp"
 #include "study/sweep/slurm.hpp"
 #include "tests/support/in_a_folder.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 
 using testing::ElementsAre;
@@ -108,4 +108,4 @@ TEST(SlurmArrays, KeepWithinBothLimits) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::study

@@ -3,16 +3,16 @@
 #include <csignal>
 #include <set>
 
-#include "core/io/command.hpp"
-#include "core/io/files.hpp"
-#include "core/io/table.hpp"
+#include "base/io/command.hpp"
+#include "base/io/files.hpp"
+#include "base/io/table.hpp"
 #include "study/parallel.hpp"
 #include "study/sweep/comparison.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "tests/study/background.hpp"
 #include "tests/support/support.hpp"
 
-namespace gputwin {
+namespace gputwin::study {
 namespace {
 namespace fs = std::filesystem;
 
@@ -36,7 +36,7 @@ TEST(Axis, SplitsOnlyAtCommasOutsideBracketsAndQuotes) {
                                    {"k=1,1", "twice"},
                                    {"k=[1", "not closed"},
                                    {"k=1..999999", "at most"}}) {
-    EXPECT_THAT(refusal_of([text = text] { parse_axis(text); }), HasSubstr(mend));
+    EXPECT_THAT(refusal_of([axis = text] { parse_axis(axis); }), HasSubstr(mend));
   }
 }
 
@@ -262,4 +262,4 @@ TEST_F(SweepCommand, MeasuresOnCpuRanks) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::study

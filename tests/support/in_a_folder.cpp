@@ -1,6 +1,6 @@
 #include "tests/support/in_a_folder.hpp"
 
-#include "core/output/recognition.hpp"
+#include "formats/output/recognition.hpp"
 
 namespace gputwin {
 

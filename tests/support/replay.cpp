@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "formats/open_scenario.hpp"
 #include "sim/simulate.hpp"
-#include "study/scenarios.hpp"
 
 namespace gputwin {
 

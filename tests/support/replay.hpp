@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/timeline.hpp"
 #include "tests/support/support.hpp"
+#include "workloads/timeline/timeline.hpp"
 
 namespace gputwin {
 

@@ -2,10 +2,10 @@
 
 #include <fstream>
 
-#include "core/error.hpp"
-#include "core/format/scenario_format.hpp"
-#include "core/io/command.hpp"
-#include "core/io/files.hpp"
+#include "base/error.hpp"
+#include "base/io/command.hpp"
+#include "base/io/files.hpp"
+#include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
 
 namespace gputwin {

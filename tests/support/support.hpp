@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "core/io/field.hpp"
-#include "core/io/temporary_folder.hpp"
-#include "core/result.hpp"
-#include "core/scenario.hpp"
+#include "base/io/field.hpp"
+#include "base/io/temporary_folder.hpp"
+#include "formats/result.hpp"
+#include "formats/scenario.hpp"
 
 namespace gputwin {
 

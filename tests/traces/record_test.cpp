@@ -6,11 +6,11 @@
 #include <map>
 #include <random>
 
-#include "core/format/scenario_format.hpp"
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
+#include "formats/scenario_format.hpp"
 #include "tests/support/replay.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 using testing::AllOf;
 using testing::ElementsAre;
@@ -22,7 +22,7 @@ constexpr auto v100 = R"([{"gpu": "V100"}])";
 constexpr auto a100 = R"([{"gpu": "A100"}])";
 constexpr auto slices =
     R"([{"gpu": "A100-SXM4-80GB", "mig": {"layout": [{"devices": "all", "mig-enabled": true, "mig-devices": {"1g.10gb": 7}}]}}])";
-constexpr auto speeds = R"(jobs.rules=[{"set": {"speed": {"A100": 1, "V100": 0.25}}}])";
+constexpr auto speed_rule = R"(jobs.rules=[{"set": {"speed": {"A100": 1, "V100": 0.25}}}])";
 
 /// A row of a dump. Its times are seconds from an arbitrary moment, and an end below zero is unknown.
 struct Row {
@@ -133,20 +133,20 @@ TEST(Requests, AreReadFromJsonToo) {
 
 TEST(RecordedTime, BelongsToItsGpuWhetherOrNotTheClusterHasOne) {
   const Row row{.got = "gres/gpu:v100=1"};
-  EXPECT_NEAR(seconds_of(v100, row, {speeds}), 100, 1e-6);
-  EXPECT_NEAR(seconds_of(a100, row, {speeds}), 25, 1e-6);
-  EXPECT_NEAR(seconds_of(v100, {.got = "gres/gpu:a100=1"}, {speeds}), 400, 1e-6);
-  EXPECT_NEAR(seconds_of(a100, {.got = "gres/gpu:old=1"}, {speeds, "jobs.gpu_aliases.old=V100"}), 25, 1e-6);
-  EXPECT_NEAR(seconds_of(R"([{"gpu": "A100", "gpus": 2}])", {.got = "gres/gpu:a100=1,gres/gpu:v100=1"}, {speeds}), 25,
-              1e-6)
+  EXPECT_NEAR(seconds_of(v100, row, {speed_rule}), 100, 1e-6);
+  EXPECT_NEAR(seconds_of(a100, row, {speed_rule}), 25, 1e-6);
+  EXPECT_NEAR(seconds_of(v100, {.got = "gres/gpu:a100=1"}, {speed_rule}), 400, 1e-6);
+  EXPECT_NEAR(seconds_of(a100, {.got = "gres/gpu:old=1"}, {speed_rule, "jobs.gpu_aliases.old=V100"}), 25, 1e-6);
+  EXPECT_NEAR(seconds_of(R"([{"gpu": "A100", "gpus": 2}])", {.got = "gres/gpu:a100=1,gres/gpu:v100=1"}, {speed_rule}),
+              25, 1e-6)
       << "the slower GPU had set its pace";
 }
 
 TEST(RecordedTime, IsRepeatedWhileItsGpuHasRoom) {
   const std::string trace = dump({{.got = "gres/gpu:v100=1"}, {.id = "2", .got = "gres/gpu:v100=1"}});
   for (const char* nodes : {R"([{"gpu": "V100"}, {"gpu": "A100"}])", R"([{"gpu": "A100"}, {"gpu": "V100"}])"}) {
-    EXPECT_THAT(replayed(nodes, trace, {speeds}).finishes(), are_near({100, 25}));
-    EXPECT_THAT(replayed(nodes, trace, {speeds, "scheduler.placement=fastest"}).finishes(), are_near({25, 100}));
+    EXPECT_THAT(replayed(nodes, trace, {speed_rule}).finishes(), are_near({100, 25}));
+    EXPECT_THAT(replayed(nodes, trace, {speed_rule, "scheduler.placement=fastest"}).finishes(), are_near({25, 100}));
   }
 }
 
@@ -154,7 +154,7 @@ TEST(RecordedTime, BelongsToItsSlice) {
   const Row row{.got = "gres/gpu:a100_1g.10gb=1"};
   const double slowdown = replay(slices, R"([{"duration": 1}])").finishes().at(0);
   ASSERT_GT(slowdown, 2);
-  for (const Overrides& overrides : {Overrides{}, Overrides{speeds}}) {
+  for (const Overrides& overrides : {Overrides{}, Overrides{speed_rule}}) {
     EXPECT_NEAR(seconds_of(slices, row, overrides), 100, 1e-6);
     EXPECT_NEAR(seconds_of(R"([{"gpu": "A100-SXM4-80GB"}])", row, overrides), 100 / slowdown, 1e-6);
   }
@@ -171,9 +171,9 @@ TEST(RecordedTime, OnAnUnlistedGpuStillRunsThere) {
 TEST(RecordedTime, FindsItsGpuByNodeOrPartitionOrSaysThatItCannot) {
   constexpr auto both = R"([{"gpu": "V100", "hosts": "v1", "partitions": ["old", "all"]},
                             {"gpu": "A100", "hosts": "a1", "partitions": "all"}])";
-  EXPECT_NEAR(seconds_of(both, {.partition = "old"}, {speeds}), 100, 1e-6);
+  EXPECT_NEAR(seconds_of(both, {.partition = "old"}, {speed_rule}), 100, 1e-6);
   const auto list = [&](const Row& row) {
-    return std::get<JobList>(scenario_with(both, dump({row}), {speeds}).workload);
+    return std::get<JobList>(scenario_with(both, dump({row}), {speed_rule}).workload);
   };
   EXPECT_EQ(list({.partition = "all", .nodes = "v1"}).jobs.at(0).recorded_speed, 0.25);
   EXPECT_THAT(list({.partition = "all"}).assumed.at(0).text, HasSubstr("recorded_on"));
@@ -181,8 +181,8 @@ TEST(RecordedTime, FindsItsGpuByNodeOrPartitionOrSaysThatItCannot) {
 
 TEST(RecordedTime, OnUnlikeHostsIsThatOfTheSlowest) {
   constexpr auto both = R"([{"gpu": "V100", "hosts": "v1"}, {"gpu": "A100", "hosts": "a1"}])";
-  EXPECT_NEAR(seconds_of(both, {.asked = "gres/gpu=2", .got = "gres/gpu=2,node=2", .nodes = "a1,v1"}, {speeds}), 100,
-              1e-6);
+  EXPECT_NEAR(seconds_of(both, {.asked = "gres/gpu=2", .got = "gres/gpu=2,node=2", .nodes = "a1,v1"}, {speed_rule}),
+              100, 1e-6);
   constexpr auto cut = R"([{"gpu": "A100-SXM4-80GB", "hosts": "m1", "mig": {"layout": [{"devices": "all",
       "mig-enabled": true, "mig-devices": {"1g.10gb": 1, "3g.40gb": 1}}]}}])";
   for (const char* got : {"gres/gpu=1", "gres/gpu=2"})
@@ -233,16 +233,17 @@ TEST(RecordedTime, AcrossNodesHasThePenaltyInIt) {
 }
 
 TEST(RecordedTime, IsAlsoKnownInOtherFormatsAndToRules) {
-  EXPECT_THAT(replayed(a100, "id,duration,recorded_on\na,100,V100\nb,100,\n", {speeds}).finishes(),
+  EXPECT_THAT(replayed(a100, "id,duration,recorded_on\na,100,V100\nb,100,\n", {speed_rule}).finishes(),
               are_near({25, 125}));
   constexpr auto pods =
       "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time,scheduled_time\n"
       "a,1000,64,1,1000,V100,0,100,0\n";
-  EXPECT_THAT(replayed(v100, pods, {speeds}).finishes(), are_near({100}));
+  EXPECT_THAT(replayed(v100, pods, {speed_rule}).finishes(), are_near({100}));
   const std::string rule =
       R"(jobs.rules=[{"match": {"recorded_on": "v1*"}, "set": {"duration": 7, "speed": {"V100": 0.5}}}])";
   EXPECT_NEAR(seconds_of(v100, {.got = "gres/gpu:v100=1"}, {rule}), 14, 1e-6) << "a rule's duration is at speed 1";
-  EXPECT_THAT(refusal_of([] { list_of("id,duration,recorded_on\na,1,V1000x\n", {speeds}); }), HasSubstr("gpu_aliases"));
+  EXPECT_THAT(refusal_of([] { list_of("id,duration,recorded_on\na,1,V1000x\n", {speed_rule}); }),
+              HasSubstr("gpu_aliases"));
 }
 
 TEST(States, ARunningJobHoldsItsGpusToTheEndOfTheFile) {
@@ -353,14 +354,14 @@ TEST(AJobThatRan, MayNameItsGpuAsTheSiteDoes) {
 
 TEST(AJobThatRan, MayNameAVariantOfTheClustersFamily) {
   for (const char* got : {"gres/gpu:nvidia_a100_80gb_pcie=1", "gres/gpu:a100_40=1"})
-    EXPECT_NEAR(seconds_of(a100, holding(got), {speeds}), 100, 1e-6);
+    EXPECT_NEAR(seconds_of(a100, holding(got), {speed_rule}), 100, 1e-6);
   EXPECT_EQ(replayed(R"([{"gpu": "A100-SXM4-40GB"}])", dump({holding("gres/gpu:a100_80=1")})).rejections.size(), 1);
 }
 
 TEST(AJobThatRan, IsRejectedForATypeThatItAskedForAndNotForAGuess) {
   EXPECT_EQ(replayed(a100, dump({holding("gres/gpu:v100=1")})).rejections.size(), 1);
   const Row untold{.asked = "", .got = "gres/gpu:v100=1"};
-  EXPECT_NEAR(seconds_of(a100, untold, {speeds}), 25, 1e-6);
+  EXPECT_NEAR(seconds_of(a100, untold, {speed_rule}), 25, 1e-6);
   EXPECT_THAT(guesses_of(scenario_with(a100, dump({untold}))), ElementsAre(HasSubstr("accept any")));
 }
 
@@ -435,7 +436,8 @@ TEST(Accounting, WithoutGpusIsRefusedUnlessARuleGivesThem) {
       dump({{.asked = "cpu=4", .got = "cpu=4,node=2", .partition = "gpu"}, holding("cpu=4", "2")});
   const Overrides misspelt{R"(jobs.rules=[{"match": {"partition": "gpus"}, "set": {"gpus": 1}}])"};
   EXPECT_EQ(list_of(trace, {R"(jobs.rules=[{"set": {"gpus": 0}}])"}).jobs.size(), 2);
-  for (const Overrides& overrides : {Overrides{}, Overrides{"jobs.gpu_jobs_only=true"}, Overrides{speeds}, misspelt})
+  for (const Overrides& overrides :
+       {Overrides{}, Overrides{"jobs.gpu_jobs_only=true"}, Overrides{speed_rule}, misspelt})
     EXPECT_THAT(refusal_of([&] { list_of(trace, overrides); }), HasSubstr("AccountingStorageTRES"));
   const Replayed result = replayed(
       v100, trace, {"jobs.gpu_jobs_only=true", R"(jobs.rules=[{"match": {"partition": "gpu"}, "set": {"gpus": 1}}])"});
@@ -522,4 +524,4 @@ TEST(TheManual, ExportsTheFieldsOfTheSample) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -2,12 +2,12 @@
 
 #include <numeric>
 
-#include "core/format/job_format.hpp"
-#include "core/io/files.hpp"
-#include "strategy/scheduling/policies/gavel_shares.hpp"
+#include "base/io/files.hpp"
 #include "tests/support/replay.hpp"
+#include "workloads/jobs/format/job_format.hpp"
+#include "workloads/jobs/policies/gavel_shares.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 using testing::AllOf;
 using testing::ElementsAre;
@@ -222,4 +222,4 @@ TEST_F(PublicTraces, GavelsProgramsReachTheirKnownOptima) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::traces

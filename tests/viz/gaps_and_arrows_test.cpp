@@ -1,9 +1,9 @@
 #include <map>
 #include <set>
 
-#include "core/timeline_budget.hpp"
 #include "tests/viz/viz_support.hpp"
 #include "viz/report/timeline_html.hpp"
+#include "workloads/timeline/timeline_budget.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/format/profile_format.hpp"
-#include "study/scenarios.hpp"
+#include "formats/open_scenario.hpp"
+#include "hardware/format/profile_format.hpp"
 #include "tests/viz/viz_support.hpp"
 
 namespace gputwin::viz {

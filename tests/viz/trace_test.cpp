@@ -1,6 +1,6 @@
 #include <map>
 
-#include "core/random.hpp"
+#include "base/random.hpp"
 #include "tests/viz/viz_support.hpp"
 #include "viz/axis.hpp"
 #include "viz/trace/blocks.hpp"

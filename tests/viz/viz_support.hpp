@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/format/timeline_format.hpp"
-#include "core/io/files.hpp"
+#include "base/io/files.hpp"
+#include "formats/timeline_format.hpp"
 #include "sim/simulate.hpp"
 #include "tests/support/support.hpp"
 #include "viz/trace/reader.hpp"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <thread>
 
-#include "core/io/command.hpp"
+#include "base/io/command.hpp"
 #include "tests/viz/viz_support.hpp"
 
 namespace gputwin::viz {

@@ -8,12 +8,12 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
-#include "core/io/field.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/io/field.hpp"
+#include "base/limits.hpp"
 #include "traces/execution/vocabulary.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 using protozero::pbf_reader;
@@ -282,4 +282,4 @@ RankTrace read_chakra_trace(std::string_view bytes, int rank) {
   return Converter(rank).convert(in_order(read_nodes(bytes)));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

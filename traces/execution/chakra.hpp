@@ -2,11 +2,11 @@
 
 #include <string_view>
 
-#include "core/replay.hpp"
+#include "workloads/replay/replay.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 /// An MLCommons Chakra execution trace, which does not say its own rank. Errors do not name the file.
 RankTrace read_chakra_trace(std::string_view bytes, int rank);
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -6,16 +6,16 @@
 #include <climits>
 #include <functional>
 
-#include "core/error.hpp"
-#include "core/io/file_bytes.hpp"
-#include "core/io/plain_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/io/file_bytes.hpp"
+#include "base/io/plain_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
 #include "traces/execution/chakra.hpp"
 #include "traces/execution/file_ranks.hpp"
 #include "traces/execution/profiler.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace fs = std::filesystem;
 namespace {
 
@@ -112,10 +112,9 @@ std::vector<RankTrace> read_execution_traces(const fs::path& path) {
   return traces;
 }
 
-void load_execution_traces(Scenario& scenario) {
-  auto* replay = std::get_if<TraceReplay>(&scenario.workload);
-  if (replay != nullptr && !replay->traces)
-    replay->traces = std::make_shared<const std::vector<RankTrace>>(read_execution_traces(replay->trace));
+void load_execution_traces(TraceReplay& replay) {
+  if (!replay.traces)
+    replay.traces = std::make_shared<const std::vector<RankTrace>>(read_execution_traces(replay.trace));
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -5,10 +5,10 @@
 #include <regex>
 #include <string>
 
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 /// A number that is too large for a rank is a time stamp or a process id.
@@ -63,4 +63,4 @@ std::vector<FileRank> ranks_in_names(const std::vector<std::filesystem::path>& f
   return ranks;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

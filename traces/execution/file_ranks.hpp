@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace gputwin {
+namespace gputwin::traces {
 
 /// The rank that a trace's file name suggests. It counts only where the trace does not state one.
 struct FileRank {
@@ -16,4 +16,4 @@ struct FileRank {
 /// are told apart by the last number in which their names differ.
 std::vector<FileRank> ranks_in_names(const std::vector<std::filesystem::path>& files);
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

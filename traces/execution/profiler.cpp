@@ -9,10 +9,10 @@
 #include <set>
 #include <utility>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "traces/execution/profiler_events.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 using Call = ProfilerEvents::Call;
@@ -254,4 +254,4 @@ RankTrace read_profiler_trace(std::string_view text, int rank) {
   return GraphBuilder(read_profiler_events(text, rank)).build();
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

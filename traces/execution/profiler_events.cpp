@@ -7,12 +7,12 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
 #include "traces/execution/vocabulary.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 using nlohmann::json;
@@ -348,4 +348,4 @@ class EventReader {
 
 ProfilerEvents read_profiler_events(std::string_view text, int rank) { return EventReader(rank).read(text); }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

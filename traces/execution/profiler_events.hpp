@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/replay.hpp"
+#include "workloads/replay/replay.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 /// The events of a profiler trace that a replay needs. Times count from the start of the first step.
 struct ProfilerEvents {
@@ -37,4 +37,4 @@ struct ProfilerEvents {
 
 ProfilerEvents read_profiler_events(std::string_view text, int rank);
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -4,7 +4,7 @@
 #include <array>
 #include <initializer_list>
 
-namespace gputwin {
+namespace gputwin::traces {
 namespace {
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
@@ -90,4 +90,4 @@ std::optional<Bytes> element_named(std::string_view name) {
   return mentions(lower, {"float", "int"}) ? std::optional(Bytes(4)) : std::nullopt;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/replay.hpp"
+#include "workloads/replay/replay.hpp"
 
-namespace gputwin {
+namespace gputwin::traces {
 
 /// Only a damaged trace has more.
 inline constexpr Bytes largest_transfer(1e15);
@@ -33,4 +33,4 @@ int position_among(std::vector<Item>& items, const Item& item) {
   return static_cast<int>(items.size()) - 1;
 }
 
-}  // namespace gputwin
+}  // namespace gputwin::traces

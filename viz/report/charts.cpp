@@ -8,8 +8,8 @@
 #include <cmath>
 #include <limits>
 
-#include "core/io/figure_text.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "viz/axis.hpp"
 #include "viz/report/markup.hpp"
 

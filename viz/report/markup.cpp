@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/names.hpp"
+#include "base/names.hpp"
 
 namespace gputwin::viz {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "core/io/figure_text.hpp"
+#include "base/io/figure_text.hpp"
 #include "viz/report/markup.hpp"
 #include "viz/report/style.hpp"
 #include "viz/report/timeline_html.hpp"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/format/timeline_format.hpp"
-#include "core/jobs_result.hpp"
+#include "base/error.hpp"
+#include "formats/timeline_format.hpp"
 #include "viz/trace/reader.hpp"
+#include "workloads/jobs/jobs_result.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -3,15 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "core/io/files.hpp"
-#include "core/io/json.hpp"
-#include "core/timeline.hpp"
+#include "base/io/files.hpp"
+#include "base/io/json.hpp"
 #include "viz/report/page.hpp"
-
-namespace gputwin {
-struct JobList;
-struct JobsResult;
-}  // namespace gputwin
+#include "workloads/jobs/jobs_result.hpp"
+#include "workloads/timeline/timeline.hpp"
 
 namespace gputwin::viz {
 

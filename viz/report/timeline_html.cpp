@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "viz/axis.hpp"
 #include "viz/report/markup.hpp"
 #include "viz/trace/blocks.hpp"

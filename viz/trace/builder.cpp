@@ -6,11 +6,11 @@
 #include <set>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/format/timeline_format.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/limits.hpp"
-#include "core/names.hpp"
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
+#include "base/names.hpp"
+#include "formats/timeline_format.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -12,9 +12,9 @@
 #include <functional>
 #include <memory>
 
-#include "core/error.hpp"
-#include "core/format/version.hpp"
-#include "core/limits.hpp"
+#include "base/error.hpp"
+#include "base/io/version.hpp"
+#include "base/limits.hpp"
 #include "viz/trace/builder.hpp"
 
 namespace gputwin::viz {

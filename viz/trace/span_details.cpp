@@ -1,8 +1,8 @@
 #include "viz/trace/span_details.hpp"
 
-#include "core/io/figure_text.hpp"
-#include "core/io/quantity_text.hpp"
-#include "core/names.hpp"
+#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/names.hpp"
 
 namespace gputwin::viz {
 namespace {

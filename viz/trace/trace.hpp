@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/units.hpp"
+#include "base/units.hpp"
 
 namespace gputwin::viz {
 

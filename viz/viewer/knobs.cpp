@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "core/catalogue/catalogue.hpp"
-#include "core/plan.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <tuple>
 
-#include "core/names.hpp"
+#include "base/names.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <climits>
 
-#include "core/error.hpp"
-#include "core/io/command.hpp"
-#include "core/io/files.hpp"
-#include "core/io/temporary_folder.hpp"
+#include "base/error.hpp"
+#include "base/io/command.hpp"
+#include "base/io/files.hpp"
+#include "base/io/temporary_folder.hpp"
 #include "viz/trace/reader.hpp"
 
 namespace gputwin::viz {

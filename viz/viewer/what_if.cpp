@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/io/command.hpp"
-#include "core/io/temporary_folder.hpp"
+#include "base/io/command.hpp"
+#include "base/io/temporary_folder.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -1,6 +1,6 @@
 #include <ctime>
 
-#include "core/statistics.hpp"
+#include "base/statistics.hpp"
 #include "viz/viewer/ui/context.hpp"
 #include "viz/viewer/ui/offscreen.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "core/io/command_line.hpp"
-#include "core/io/programs.hpp"
-#include "core/io/quantity_text.hpp"
+#include "base/io/command_line.hpp"
+#include "base/io/programs.hpp"
+#include "base/io/quantity_text.hpp"
 #include "viz/viewer/ui/offscreen.hpp"
 
 namespace gputwin::viz {

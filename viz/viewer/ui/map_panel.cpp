@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/io/quantity_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "viz/viewer/gpu_levels.hpp"
 #include "viz/viewer/ui/screen.hpp"
 

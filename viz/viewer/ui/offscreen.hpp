@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/io/json.hpp"
-#include "core/output/single_output.hpp"
+#include "base/io/json.hpp"
+#include "formats/output/single_output.hpp"
 #include "viz/viewer/ui/window.hpp"
 
 namespace gputwin::viz {

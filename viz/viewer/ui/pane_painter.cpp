@@ -3,8 +3,8 @@
 #include <cctype>
 #include <cmath>
 
-#include "core/io/text_table.hpp"
-#include "core/names.hpp"
+#include "base/io/text_table.hpp"
+#include "base/names.hpp"
 
 namespace gputwin::viz {
 namespace {

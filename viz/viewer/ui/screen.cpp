@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 
 namespace gputwin::viz {
 namespace {

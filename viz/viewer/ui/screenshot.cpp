@@ -8,7 +8,7 @@
 #include <iostream>
 #include <memory>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "viz/viewer/ui/context.hpp"
 #include "viz/viewer/ui/offscreen.hpp"
 #include "viz/viewer/ui/state.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/io/json.hpp"
+#include "base/io/json.hpp"
 #include "viz/viewer/ui/screen.hpp"
 
 namespace gputwin::viz {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/io/figure_text.hpp"
+#include "base/io/figure_text.hpp"
 #include "viz/viewer/differences.hpp"
 #include "viz/viewer/ui/screen.hpp"
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <utility>
 
-#include "core/io/quantity_text.hpp"
-#include "core/io/text_table.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "viz/axis.hpp"
 #include "viz/viewer/ui/pane_painter.hpp"
 

@@ -10,8 +10,8 @@
 #include <memory>
 #include <set>
 
-#include "core/error.hpp"
-#include "core/io/files.hpp"
+#include "base/error.hpp"
+#include "base/io/files.hpp"
 #include "viz/viewer/ui/context.hpp"
 #include "viz/viewer/ui/state.hpp"
 

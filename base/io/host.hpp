@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+
+namespace gputwin::inline base {
+
+std::string host_name();
+/// That this process may run on.
+int usable_cores();
+
+}  // namespace gputwin::inline base

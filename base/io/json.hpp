@@ -1,0 +1,63 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace gputwin::inline base {
+
+/// A JSON value to build, parse or print. It hides nlohmann/json, which is slow to compile. `Field` reads one.
+class Json {
+ public:
+  Json();
+  Json(bool value);
+  Json(double value);
+  Json(std::int64_t value);
+  Json(int value) : Json(std::int64_t{value}) {}
+  Json(std::string_view text);
+  Json(const char* text) : Json(std::string_view(text)) {}
+  Json(const std::string& text) : Json(std::string_view(text)) {}
+  template <class T>
+  Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
+  template <class T>
+  Json(const std::vector<T>& items) : Json(array()) {
+    for (const T& item : items) push(item);
+  }
+  explicit Json(const nlohmann::ordered_json& native);
+
+  Json(const Json& other);
+  Json(Json&& other) noexcept;
+  Json& operator=(const Json& other);
+  Json& operator=(Json&& other) noexcept;
+  ~Json();
+
+  static Json array();
+  static Json object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
+  /// Comments are allowed, repeated keys are not. `origin` names the text in an error.
+  static Json parse(std::string_view text, std::string_view origin);
+  /// What the text means as JSON, or else the text itself: 4, true and [1, 2], but also H100.
+  static Json parse_or_text(std::string_view text);
+
+  Json& set(std::string_view key, Json value);
+  Json& push(Json value);
+  /// Sets the value at a dotted path such as `nodes.0.count`, adding objects on the way. Null removes the key.
+  void set_path(std::string_view path, Json value);
+
+  [[nodiscard]] std::string compact() const;
+  [[nodiscard]] std::string indented() const;
+  /// What lies deeper than `levels`, and any short list of plain values, stays on one line.
+  [[nodiscard]] std::string indented(int levels) const;
+  [[nodiscard]] const nlohmann::ordered_json& native() const { return *native_; }
+
+ private:
+  std::unique_ptr<nlohmann::ordered_json> native_;
+};
+
+}  // namespace gputwin::inline base

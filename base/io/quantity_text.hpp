@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/units.hpp"
+
+namespace gputwin::inline base {
+
+/// A finite decimal number and nothing else.
+std::optional<double> parse_number(std::string_view text);
+
+/// Reads a number with its unit, such as "200Gb/s". Throws InputError with the mend; the caller adds the place.
+/// Defined for Seconds, Bytes, Bandwidth, Flops, FlopRate and Watts.
+template <class Q>
+Q parse_quantity(std::string_view text);
+
+/// Text that parse_quantity reads back to exactly the same value.
+template <class Q>
+std::string exact_text(Q quantity);
+
+/// Three significant digits in the unit that suits the size.
+std::string to_text(Seconds time);
+std::string to_text(Bytes size);
+std::string to_text(Bandwidth rate);
+std::string to_text(FlopRate rate);
+std::string to_text(Watts power);
+std::string to_text(Joules energy);
+/// 8.03 B for 8,030,261,248.
+std::string count_text(double count);
+/// 12,345 for 12345.2.
+std::string grouped_text(double number);
+std::string percent_text(double share);
+
+}  // namespace gputwin::inline base

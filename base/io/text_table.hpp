@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gputwin::inline base {
+
+/// Columns of text, padded to line up.
+class TextTable {
+ public:
+  /// A letter for each column: l aligns it left, r right.
+  explicit TextTable(std::string_view alignment) : alignment_(alignment) {}
+
+  void add(std::vector<std::string> row);
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::string alignment_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+/// "1 node", "2 nodes".
+std::string counted(double count, std::string_view noun, std::string_view plural_ending = "s");
+/// Three digits of a small amount, and the whole part of a large one.
+std::string amount_text(double amount);
+
+}  // namespace gputwin::inline base

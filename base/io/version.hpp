@@ -1,0 +1,30 @@
+#pragma once
+
+#include <limits>
+#include <string>
+
+#include "base/io/field.hpp"
+
+namespace gputwin::inline base {
+
+inline constexpr int scenario_version = 2;
+inline constexpr int profile_version = 1;
+inline constexpr int result_version = 1;
+inline constexpr int timeline_version = 1;
+
+/// Call before looking at other keys, so that a newer file is refused for its version and not for a new key.
+inline void check_version(const Field& document, int newest) {
+  const auto version = document.find("version");
+  if (version && version->integer(1, std::numeric_limits<int>::max()) > newest) {
+    version->fail("this gputwin reads versions up to " + std::to_string(newest) + "; use a newer gputwin");
+  }
+}
+
+/// Gives the version of the scenario in which the field lies. One that states none is of the newest.
+inline int scenario_version_of(const Field& field) {
+  int version = scenario_version;
+  if (const Field root = field.root(); root.is_object()) root.read("version", version, 1, scenario_version);
+  return version;
+}
+
+}  // namespace gputwin::inline base

@@ -1,1 +1,0 @@
-gputwin_layer(cost gputwin_core)

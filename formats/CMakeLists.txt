@@ -1,0 +1,1 @@
+gputwin_layer(formats gputwin_traces)

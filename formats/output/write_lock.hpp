@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <forward_list>
+#include <optional>
+#include <string>
+
+#include "base/io/descriptor.hpp"
+#include "base/io/interrupts.hpp"
+
+namespace gputwin::inline formats {
+
+/// Keeps other processes from writing one output. The system releases it when this process dies, and children do not
+/// inherit it. It makes the folders that its file needs, and takes the file and any of them that are empty away again.
+class WriteLock {
+ public:
+  /// Throws an InputError that starts with `subject` if the place cannot be written, or another process has the lock.
+  WriteLock(const std::filesystem::path& file, const std::string& subject);
+  WriteLock(const WriteLock&) = delete;
+  WriteLock(WriteLock&&) = delete;
+  WriteLock& operator=(const WriteLock&) = delete;
+  WriteLock& operator=(WriteLock&&) = delete;
+  ~WriteLock() = default;
+
+ private:
+  /// After false, errno holds the cause.
+  bool make_folders(const std::filesystem::path& folder);
+
+  // Members go in reverse order: the file loses its name while it is still locked, and the folders go last,
+  // the innermost first.
+  std::forward_list<Transient> folders_;
+  std::optional<Descriptor> descriptor_;
+  std::optional<Transient> file_;
+};
+
+}  // namespace gputwin::inline formats

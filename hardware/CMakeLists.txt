@@ -1,0 +1,1 @@
+gputwin_layer(hardware gputwin_base)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/io/field.hpp"
+#include "hardware/framework.hpp"
+#include "hardware/gpu.hpp"
+#include "hardware/profile.hpp"
+
+/// What is built in. Each entry keeps its `definition`, which holds the sources of its figures.
+namespace gputwin::catalogue {
+
+struct GpuEntry {
+  GpuType gpu;
+  std::vector<std::string> aliases;
+  Field definition;
+};
+
+/// The first entry of a family is its default variant.
+const std::vector<GpuEntry>& gpus();
+const std::vector<Framework>& frameworks();
+/// Each has a `name` and keys of a node group.
+const std::vector<Field>& node_presets();
+/// The assumed constants, then the fitted ones. The entries above have them applied.
+const std::vector<Profile>& profiles();
+
+/// Takes a catalogue name, a family, or what nvidia-smi prints. Null when nothing matches.
+const GpuType* find_gpu(std::string_view name);
+/// The family that the name stands for when it gives no variant; else empty.
+std::string family_named(std::string_view name);
+/// The mend for a name that matched nothing.
+std::string suggest_gpu(std::string_view name);
+
+}  // namespace gputwin::catalogue

@@ -1,0 +1,87 @@
+#include "hardware/constants.hpp"
+
+#include <array>
+
+namespace gputwin::inline hardware {
+namespace {
+
+constexpr double least_share = 1e-3;
+
+using G = GpuConstants;
+constexpr auto gpu_constants = std::to_array<Constant<G>>({
+    {"tensor_gemm_share", &G::tensor_gemm_share, least_share, 1, "Share of the tensor peak that a huge GEMM reaches"},
+    {"tensor_gemm_depth", &G::tensor_gemm_depth, 0, 1e5, "Inner size at which a tile's set-up equals its work"},
+    {"tensor_gemm_tail", &G::tensor_gemm_tail, 0, 10, "Waves of tiles lost to idle multiprocessors"},
+    {"fp32_gemm_share", &G::fp32_gemm_share, least_share, 1, "As tensor_gemm_share, in fp32"},
+    {"fp32_gemm_depth", &G::fp32_gemm_depth, 0, 1e5, "As tensor_gemm_depth, in fp32"},
+    {"fp32_gemm_tail", &G::fp32_gemm_tail, 0, 10, "As tensor_gemm_tail, in fp32"},
+    {"gemm_memory_share", &G::gemm_memory_share, least_share, 1, "Share of memory bandwidth in a thin GEMM"},
+    {"kernel_latency", &G::kernel_latency, 0, 1, "Time on the GPU of an empty kernel"},
+    {"sustained_share", &G::sustained_share, least_share, 2, "Tensor GEMM rate in training over that in a benchmark"},
+    {"fp8_share", &G::fp8_share, least_share, 1, "Efficiency of an fp8 GEMM over that of a 16-bit one"},
+    {"memory_share", &G::memory_share, least_share, 1, "Share of memory bandwidth in an elementwise kernel"},
+    {"vendor_flash_share", &G::vendor_flash_share, least_share, 1, "Share of peak of attention tuned for this GPU"},
+    {"flash_share", &G::flash_share, least_share, 1, "Share of peak of FlashAttention-2"},
+    {"flash1_share", &G::flash1_share, least_share, 1, "Share of peak of first-generation flash attention"},
+    {"efficient_attention_share", &G::efficient_attention_share, least_share, 1,
+     "Share of peak of PyTorch's memory-efficient attention"},
+    {"fp32_efficient_attention_share", &G::fp32_efficient_attention_share, least_share, 1, "The same in fp32"},
+    {"flash_head_overhead", &G::flash_head_overhead, 0, 1e3, "Head size at which the softmax equals the GEMMs"},
+    {"convolution_share", &G::convolution_share, least_share, 1, "Rate of a convolution over that of its GEMM"},
+    {"fp32_convolution_share", &G::fp32_convolution_share, least_share, 4, "The same in fp32, with Winograd's saving"},
+    {"link_share", &G::link_share, least_share, 1, "Share of the NVLink rate that carries data"},
+    {"switch_reduction_share", &G::switch_reduction_share, least_share, 1, "Share of that in an NVLS reduction"},
+    {"pcie_share", &G::pcie_share, least_share, 1, "Share of the PCIe rate between peers"},
+    {"staged_pcie_share", &G::staged_pcie_share, least_share, 1, "Share of the PCIe rate through host memory"},
+    {"staging_wait", &G::staging_wait, 0, 1, "In training, a staged collective's wait for the busy host"},
+    {"hop_latency_factor", &G::hop_latency_factor, 0, 1e3, "Latency of a hop inside a node over NCCL's estimate"},
+    {"hop_overhead", &G::hop_overhead, 0, 1, "Time that such a hop adds under any protocol"},
+    {"collective_latency", &G::collective_latency, 0, 1, "Time to start a collective, beyond NCCL's estimate"},
+    {"collective_ramp", &G::collective_ramp, 0, 10, "Most that a half-filled pipeline adds, in latencies"},
+    {"latency_overlap", &G::latency_overlap, 0, 0.99, "Share of the latency that a long message hides"},
+    {"busy_power_share", &G::busy_power_share, least_share, 1, "Draw while computing, as a share of TDP"},
+    {"transfer_power_share", &G::transfer_power_share, 0, 1, "Share of the draw above idle while communicating"},
+    {"power_exponent", &G::power_exponent, 1, 10, "The draw above idle goes with speed to this power"},
+    {"power_floor_slope", &G::power_floor_slope, 1, 100, "Speed over the share of that draw, at the lowest voltage"},
+    {"driver_memory", &G::driver_memory, 0, 1e12, "Memory that the driver and libraries keep"},
+});
+
+using N = NetworkConstants;
+constexpr auto network_constants = std::to_array<Constant<N>>({
+    {"bandwidth_share", &N::bandwidth_share, least_share, 1, "Share of the line rate that carries data"},
+    {"tree_share", &N::tree_share, least_share, 1, "Rate of a tree over that of a ring on the same links"},
+    {"loaded_share", &N::loaded_share, least_share, 1, "Rate in training, with collisions, over that in a benchmark"},
+    {"hop_latency", &N::hop_latency, 0, 1, "Latency of a hop between nodes, beyond NCCL's estimate"},
+    {"host_rate", &N::host_rate, 1, 1e15, "Most that one node's TCP stack moves each way"},
+    {"connection_rate", &N::connection_rate, 1, 1e15, "Most that one send between two GPUs moves"},
+});
+
+using F = FrameworkConstants;
+constexpr auto framework_constants = std::to_array<Constant<F>>({
+    {"kernel_factor", &F::kernel_factor, 0.01, 100, "Time of every kernel over that of the best libraries"},
+    {"elementwise_factor", &F::elementwise_factor, 0, 100, "Traffic of norms and activations over the fused least"},
+    {"softmax_factor", &F::softmax_factor, 0, 100, "The same, for the scores of standard attention"},
+    {"loss_factor", &F::loss_factor, 0, 100, "The same, for the loss"},
+    {"optimizer_factor", &F::optimizer_factor, 0, 100, "The same, for updates, casts and gradient copies"},
+    {"launch_time", &F::launch_time, 0, 1, "Host time to launch one operation"},
+    {"collective_launch_time", &F::collective_launch_time, 0, 1, "Host time to launch one collective"},
+    {"pass_overhead", &F::pass_overhead, 0, 100, "Idle time before each forward or backward pass"},
+    {"step_overhead", &F::step_overhead, 0, 100, "Idle time in each step: logging, clipping, checks"},
+    {"collective_skew", &F::collective_skew, 0, 1, "Wait for late ranks, per doubling of a collective's group"},
+    {"collective_share", &F::collective_share, least_share, 1, "NVLink rate in training over that in a benchmark"},
+    {"overlap_slowdown", &F::overlap_slowdown, 0, 0.99, "Share of compute speed lost while a collective runs"},
+    {"jitter", &F::jitter, 0, 1, "Standard deviation of a GPU's passing slowdown"},
+    {"activation_factor", &F::activation_factor, 0, 100, "Activations kept over the least needed"},
+    {"logit_copies", &F::logit_copies, 0, 100, "Copies of the logits alive at the peak, in fp32"},
+    {"buffer_factor", &F::buffer_factor, 0, 100, "Short-lived tensors over the least needed"},
+    {"allocator_slack", &F::allocator_slack, 0, 10, "Memory reserved and unused, as a share of activations"},
+    {"workspace", &F::workspace, 0, 1e12, "Fixed memory for library workspaces"},
+});
+
+}  // namespace
+
+std::span<const Constant<G>> constants_of(const G& /*kind*/) { return gpu_constants; }
+std::span<const Constant<N>> constants_of(const N& /*kind*/) { return network_constants; }
+std::span<const Constant<F>> constants_of(const F& /*kind*/) { return framework_constants; }
+
+}  // namespace gputwin::inline hardware

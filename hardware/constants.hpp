@@ -1,0 +1,103 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "base/units.hpp"
+
+namespace gputwin::inline hardware {
+
+// The constants of the cost models. hardware/constants.cpp gives the meaning and range of each; the values come from
+// catalogue and from the user's profiles.
+
+struct GpuConstants {
+  double tensor_gemm_share = 1;
+  double tensor_gemm_depth = 0;
+  double tensor_gemm_tail = 0;
+  double fp32_gemm_share = 1;
+  double fp32_gemm_depth = 0;
+  double fp32_gemm_tail = 0;
+  double gemm_memory_share = 1;
+  Seconds kernel_latency;
+  double sustained_share = 1;
+  double fp8_share = 1;
+  double memory_share = 1;
+  double vendor_flash_share = 1;
+  double flash_share = 1;
+  double flash1_share = 1;
+  double efficient_attention_share = 1;
+  double fp32_efficient_attention_share = 1;
+  double flash_head_overhead = 0;
+  double convolution_share = 1;
+  double fp32_convolution_share = 1;
+  double link_share = 1;
+  double switch_reduction_share = 1;
+  double pcie_share = 1;
+  double staged_pcie_share = 1;
+  Seconds staging_wait;
+  double hop_latency_factor = 1;
+  Seconds hop_overhead;
+  Seconds collective_latency;
+  double collective_ramp = 0;
+  double latency_overlap = 0;
+  double busy_power_share = 1;
+  double transfer_power_share = 0;
+  double power_exponent = 1;
+  double power_floor_slope = 1;
+  Bytes driver_memory;
+};
+
+struct NetworkConstants {
+  double bandwidth_share = 1;
+  double tree_share = 1;
+  double loaded_share = 1;
+  Seconds hop_latency;
+  Bandwidth host_rate = Bandwidth::unlimited();
+  Bandwidth connection_rate = Bandwidth::unlimited();
+};
+
+struct FrameworkConstants {
+  double kernel_factor = 1;
+  double elementwise_factor = 1;
+  double softmax_factor = 1;
+  double loss_factor = 1;
+  double optimizer_factor = 1;
+  Seconds launch_time;
+  Seconds collective_launch_time;
+  Seconds pass_overhead;
+  Seconds step_overhead;
+  Seconds collective_skew;
+  double collective_share = 1;
+  double overlap_slowdown = 0;
+  double jitter = 0;
+  double activation_factor = 1;
+  double logit_copies = 1;
+  double buffer_factor = 1;
+  double allocator_slack = 0;
+  Bytes workspace;
+};
+
+/// One constant, as a profile names it.
+template <class Constants>
+struct Constant {
+  std::string_view name;
+  std::variant<double Constants::*, Seconds Constants::*, Bytes Constants::*, Bandwidth Constants::*> member;
+  /// In base units.
+  double least = 0;
+  double most = 0;
+  std::string_view meaning;
+
+  [[nodiscard]] double value_in(const Constants& constants) const {
+    return std::visit([&]<class Unit>(Unit Constants::* held) { return constants.*held / Unit(1); }, member);
+  }
+  void set_in(Constants& constants, double value) const {
+    std::visit([&]<class Unit>(Unit Constants::* held) { constants.*held = Unit(value); }, member);
+  }
+};
+
+std::span<const Constant<GpuConstants>> constants_of(const GpuConstants& kind);
+std::span<const Constant<NetworkConstants>> constants_of(const NetworkConstants& kind);
+std::span<const Constant<FrameworkConstants>> constants_of(const FrameworkConstants& kind);
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "hardware/gpu.hpp"
+
+namespace gputwin::inline hardware {
+
+/// With `automatic`, each GPU runs the best kernel that the framework has for it.
+enum class Attention : std::uint8_t { flash, flash1, standard, memory_efficient, automatic };
+inline constexpr auto attention_names =
+    std::to_array<std::string_view>({"flash", "flash1", "standard", "memory-efficient", "auto"});
+constexpr const auto& names_of(Attention /*kind*/) { return attention_names; }
+
+enum class KernelKind : std::uint8_t { gemm, convolution, flash_attention, elementwise, softmax, loss, optimizer };
+
+/// Which operand of a product lies transposed in memory, rows first.
+enum class Transposed : std::uint8_t { right, neither, left };
+
+/// `batch` products of an m x k and a k x n matrix. For attention: queries, keys and head size, of `batch` heads.
+struct GemmShape {
+  double m = 0;
+  double n = 0;
+  double k = 0;
+  double batch = 1;
+  Transposed transposed = Transposed::right;
+
+  [[nodiscard]] Flops flops() const { return Flops(2 * m * n * k * batch); }
+  [[nodiscard]] double elements() const { return (m * k + k * n + m * n) * batch; }
+};
+
+struct Kernel {
+  std::string_view name;
+  KernelKind kind = KernelKind::elementwise;
+  Precision precision = Precision::bf16;
+  GemmShape shape;
+  Flops flops;
+  /// The least that it reads and writes.
+  Bytes traffic;
+  /// The host's launches that it stands for.
+  int launches = 1;
+  /// Of flash attention: the matrix products that it fuses.
+  int products = 1;
+};
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,97 @@
+#include "hardware/cost/kernel_time.hpp"
+
+#include <cmath>
+
+namespace gputwin::inline hardware {
+namespace {
+
+/// Arithmetic and memory traffic overlap, though not fully where they take about as long.
+Seconds roofline(Seconds arithmetic, Seconds traffic) {
+  return Seconds(std::cbrt(std::pow(arithmetic.value(), 3) + std::pow(traffic.value(), 3)));
+}
+
+double rounded_up(double size, double step) { return std::ceil(size / step) * step; }
+
+/// The output is cut into tiles, a multiprocessor each. Each tile has a set-up, and the last wave is partly empty.
+Seconds arithmetic_time(const GemmShape& shape, Precision precision, const GpuType& gpu) {
+  constexpr double tile = 128;
+  constexpr double smallest_tile = 32;
+  constexpr double least_split_depth = 1024;
+  const GpuConstants& constants = gpu.constants;
+  const bool tensor = precision != Precision::fp32;
+  const double depth = tensor ? constants.tensor_gemm_depth : constants.fp32_gemm_depth;
+  const double tail = tensor ? constants.tensor_gemm_tail : constants.fp32_gemm_tail;
+  const double share = (tensor ? constants.tensor_gemm_share : constants.fp32_gemm_share) *
+                       (precision == Precision::fp8 ? constants.fp8_share : 1);
+  const double outputs = rounded_up(shape.m, smallest_tile) * rounded_up(shape.n, smallest_tile) * shape.batch;
+  const double wave = gpu.multiprocessors * tile * tile;
+  // With too few tiles for one wave, the libraries also cut the inner dimension (split-K).
+  const double parts = std::max(1.0, std::min(std::floor(wave / outputs), std::floor(shape.k / least_split_depth)));
+  return Flops(2 * (outputs * parts + tail * wave) * (shape.k / parts + depth)) / (gpu.peak(precision) * share);
+}
+
+Seconds gemm_traffic_time(Bytes traffic, const GpuType& gpu) {
+  return traffic / (gpu.memory_bandwidth * gpu.constants.gemm_memory_share);
+}
+
+Seconds sustained_gemm_time(const Kernel& kernel, const GpuType& gpu) {
+  const GpuConstants& constants = gpu.constants;
+  const bool tensor = kernel.precision != Precision::fp32;
+  double share = tensor ? constants.sustained_share : 1;
+  if (kernel.kind == KernelKind::convolution) {
+    share *= tensor ? constants.convolution_share : constants.fp32_convolution_share;
+  }
+  const Seconds arithmetic = arithmetic_time(kernel.shape, kernel.precision, gpu) / share;
+  return roofline(std::max(arithmetic, kernel.flops / gpu.peak(kernel.precision)),
+                  gemm_traffic_time(kernel.traffic, gpu));
+}
+
+double flash_share(const Kernel& kernel, const GpuType& gpu, const Framework& framework, Attention attention) {
+  if (attention == Attention::memory_efficient) {
+    return kernel.precision == Precision::fp32 ? gpu.constants.fp32_efficient_attention_share
+                                               : gpu.constants.efficient_attention_share;
+  }
+  if (attention == Attention::flash1) return gpu.constants.flash1_share;
+  return framework.vendor_attention ? gpu.constants.vendor_flash_share : gpu.constants.flash_share;
+}
+
+/// The shares hold for long sequences and heads of 128. Short ones pay for the blocks that the mask cuts through,
+/// and small heads for the softmax, whose work does not shrink with them.
+Seconds flash_time(const Kernel& kernel, const GpuType& gpu, double share) {
+  constexpr double reference_head = 128;
+  constexpr double block_overhead_keys = 512;
+  const double overhead = gpu.constants.flash_head_overhead;
+  const double softmax = (1 + overhead / kernel.shape.k) / (1 + overhead / reference_head);
+  const double edges = 1 + block_overhead_keys / kernel.shape.n;
+  const Seconds arithmetic = kernel.flops * std::max(1.0, softmax * edges / share) / gpu.peak(kernel.precision);
+  return roofline(arithmetic, gemm_traffic_time(kernel.traffic, gpu));
+}
+
+double traffic_factor(KernelKind kind, const FrameworkConstants& constants) {
+  if (kind == KernelKind::softmax) return constants.softmax_factor;
+  if (kind == KernelKind::loss) return constants.loss_factor;
+  return kind == KernelKind::optimizer ? constants.optimizer_factor : constants.elementwise_factor;
+}
+
+Seconds working_time(const Kernel& kernel, const GpuType& gpu, const Framework& framework, Attention attention) {
+  if (kernel.kind == KernelKind::gemm || kernel.kind == KernelKind::convolution)
+    return sustained_gemm_time(kernel, gpu);
+  if (kernel.kind == KernelKind::flash_attention)
+    return flash_time(kernel, gpu, flash_share(kernel, gpu, framework, attention));
+  return kernel.traffic * traffic_factor(kernel.kind, framework.constants) /
+         (gpu.memory_bandwidth * gpu.constants.memory_share);
+}
+
+}  // namespace
+
+Seconds gemm_time(const GemmShape& shape, Precision precision, const GpuType& gpu) {
+  const Seconds traffic = gemm_traffic_time(element_size(precision) * shape.elements(), gpu);
+  return gpu.constants.kernel_latency + roofline(arithmetic_time(shape, precision, gpu), traffic);
+}
+
+Seconds kernel_time(const Kernel& kernel, const GpuType& gpu, const Framework& framework, Attention attention) {
+  return gpu.constants.kernel_latency * kernel.launches +
+         working_time(kernel, gpu, framework, attention) * framework.constants.kernel_factor;
+}
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "hardware/measurement.hpp"
+
+namespace gputwin::inline hardware {
+
+struct CurvePoint {
+  Bytes bytes;
+  Seconds time;
+};
+
+/// The good samples of a collective by rising size, with the median of those of one size.
+std::vector<CurvePoint> curve_of(const Measurement& measurement);
+
+/// The time that one thread needs to launch for all its GPUs; zero where each GPU had its own.
+Seconds launch_floor(const Measurement& measurement);
+
+/// Below this many launch floors a time tells of the benchmark's host, not of the links.
+inline constexpr double floors_of_the_host = 3;
+
+/// How a measured collective departs from the model.
+class Correction {
+ public:
+  struct Point {
+    Bytes bytes;
+    /// Measured over modelled.
+    double ratio = 1;
+  };
+
+  /// By rising size, and not empty.
+  explicit Correction(std::vector<Point> points) : points_(std::move(points)) {}
+
+  /// Interpolates between the points, and holds the last one. Below the first it fades out, unless that is all latency.
+  [[nodiscard]] double ratio_at(Bytes bytes) const;
+
+ private:
+  std::vector<Point> points_;
+};
+
+}  // namespace gputwin::inline hardware

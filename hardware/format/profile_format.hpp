@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/io/field.hpp"
+#include "hardware/profile.hpp"
+
+namespace gputwin::inline hardware {
+
+Profile read_profile(const Field& field);
+/// Refuses targets that are neither built in nor among `custom_gpus`, and gives loosely named GPUs their proper names.
+Profile read_user_profile(const Field& field, const std::vector<std::string>& custom_gpus);
+Json write_profile(const Profile& profile);
+/// For a file of its own, with a line for each sample.
+std::string profile_text(const Profile& profile);
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/names.hpp"
+#include "base/units.hpp"
+#include "hardware/constants.hpp"
+
+namespace gputwin::inline hardware {
+
+enum class Precision : std::uint8_t { fp32, tf32, fp16, bf16, fp8 };
+inline constexpr auto precision_names = std::to_array<std::string_view>({"fp32", "tf32", "fp16", "bf16", "fp8"});
+constexpr const auto& names_of(Precision /*kind*/) { return precision_names; }
+
+constexpr Bytes element_size(Precision precision) {
+  if (precision == Precision::fp8) return Bytes(1);
+  return Bytes(precision == Precision::fp16 || precision == Precision::bf16 ? 2 : 4);
+}
+
+/// fp8 training keeps its tensors, and runs all but its large GEMMs, in bf16.
+constexpr Precision working_precision(Precision precision) {
+  return precision == Precision::fp8 ? Precision::bf16 : precision;
+}
+
+enum class Architecture : std::uint8_t {
+  kepler,
+  pascal,
+  volta,
+  turing,
+  ampere,
+  ada,
+  hopper,
+  blackwell,
+  cdna2,
+  cdna3,
+  cpu,
+  other
+};
+inline constexpr auto architecture_names = std::to_array<std::string_view>(
+    {"kepler", "pascal", "volta", "turing", "ampere", "ada", "hopper", "blackwell", "cdna2", "cdna3", "cpu", "other"});
+constexpr const auto& names_of(Architecture /*kind*/) { return architecture_names; }
+
+enum class Interconnect : std::uint8_t { nvswitch, nvlink, nvlink_pairs, pcie };
+inline constexpr auto interconnect_names =
+    std::to_array<std::string_view>({"nvswitch", "nvlink", "nvlink-pairs", "pcie"});
+constexpr const auto& names_of(Interconnect /*kind*/) { return interconnect_names; }
+
+/// A kind of GPU. Bandwidths are per direction.
+struct GpuType {
+  std::string name;
+  /// The catalogue entry that a custom GPU starts from, if any.
+  std::string base;
+  bool custom = false;
+  std::string family;
+  Architecture architecture = Architecture::other;
+  /// Dense rates by precision; zero where the GPU lacks one.
+  std::array<FlopRate, precision_names.size()> peaks{};
+  Bytes memory;
+  Bandwidth memory_bandwidth;
+  int multiprocessors = 1;
+  Watts tdp;
+  Watts idle_power;
+  Interconnect usual_interconnect = Interconnect::pcie;
+  /// All its NVLinks together; zero without any.
+  Bandwidth link_bandwidth;
+  Bandwidth pcie_bandwidth;
+  /// Without it, traffic over PCIe is staged through host memory.
+  bool peer_to_peer = true;
+  GpuConstants constants;
+
+  [[nodiscard]] FlopRate peak(Precision precision) const { return peaks.at(static_cast<std::size_t>(precision)); }
+  [[nodiscard]] Bytes usable_memory() const { return std::max(Bytes(), memory - constants.driver_memory); }
+};
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,71 @@
+#include "hardware/gpu_names.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/catalogue/gpu_variants.hpp"
+#include "hardware/mig.hpp"
+
+namespace gputwin::inline hardware {
+namespace {
+
+/// Sites put the card before the profile, as in a100_1g.5gb.
+std::string profile_in(const std::string& name) { return lower_case(name.substr(name.find_last_of("_- ") + 1)); }
+
+GpuNames::Match match_of(const std::string& name, const GpuType& type) {
+  using Match = GpuNames::Match;
+  if (lower_case(name) == lower_case(type.name)) return Match::exact;
+  const GpuType* meant = catalogue::find_gpu(name);
+  if (is_mig_profile(profile_in(name))) return Match::none;
+  // An import gives a GPU that the catalogue lacks the driver's name, and jobs ask for the site's word for it.
+  if (meant == nullptr)
+    return type.custom && catalogue::is_part_of_name(name, type.name) ? Match::variant : Match::none;
+  if (meant->family != type.family) return Match::none;
+  if (!catalogue::family_named(name).empty()) return Match::family;
+  if (meant->name == type.name || meant->name == type.base) return Match::variant;
+  // Sites name a GPU by its memory, as in a100_80, and leave the socket out.
+  const std::string word = lower_case(name);
+  const bool names_socket = word.find("sxm") != std::string::npos || word.find("pcie") != std::string::npos;
+  return !names_socket && std::abs(meant->memory / type.memory - 1) < 0.05 ? Match::variant : Match::none;
+}
+
+GpuNames::Match match_of(const std::string& name, const SliceKind& slice) {
+  return profile_in(name) == slice.profile ? GpuNames::Match::exact : GpuNames::Match::none;
+}
+
+}  // namespace
+
+const std::vector<GpuNames::Match>& GpuNames::matches(const std::string& name) {
+  const auto [entry, is_new] = matches_.try_emplace(name);
+  if (is_new) {
+    for (int type = 0; type < std::ssize(cluster_.gpu_types); ++type) {
+      const SliceKind* slice = cluster_.slice_kind(type);
+      entry->second.push_back(slice == nullptr ? match_of(name, cluster_.gpu_types[type]) : match_of(name, *slice));
+    }
+  }
+  return entry->second;
+}
+
+bool GpuNames::knows(const std::string& name) {
+  const auto [entry, is_new] = known_.try_emplace(name);
+  if (is_new) {
+    entry->second = is_mig_profile(profile_in(name)) || catalogue::find_gpu(name) != nullptr ||
+                    std::ranges::any_of(matches(name), [](Match match) { return match != Match::none; });
+  }
+  return entry->second;
+}
+
+double GpuNames::figure_for(int type, const std::vector<std::pair<std::string, double>>& figures) {
+  Match best = Match::none;
+  double found = 0;
+  for (const auto& [name, figure] : figures) {
+    if (const Match match = matches(name)[type]; match > best) {
+      best = match;
+      found = figure;
+    }
+  }
+  return found;
+}
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "hardware/cluster.hpp"
+
+namespace gputwin::inline hardware {
+
+/// Finds the GPU types of a cluster that a job means by a name. Traces repeat few names, so answers are kept.
+class GpuNames {
+ public:
+  enum class Match : std::uint8_t { none, family, variant, exact };
+
+  explicit GpuNames(const Cluster& cluster) : cluster_(cluster) {}
+
+  /// By GPU type.
+  const std::vector<Match>& matches(const std::string& name);
+  /// Whether the cluster or the catalogue has such a GPU.
+  bool knows(const std::string& name);
+  /// The figure of the name that matches the type best, or 0 if none does.
+  double figure_for(int type, const std::vector<std::pair<std::string, double>>& figures);
+
+ private:
+  const Cluster& cluster_;
+  std::map<std::string, std::vector<Match>> matches_;
+  std::map<std::string, bool> known_;
+};
+
+}  // namespace gputwin::inline hardware

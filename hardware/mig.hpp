@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hardware/cluster.hpp"
+
+namespace gputwin::inline hardware {
+
+/// A card is a row of memory slots. A slice takes `width` of them, from one of its `starts` on.
+struct MigProfile {
+  std::string name;
+  int compute = 1;
+  int width = 1;
+  std::vector<int> starts;
+  /// It takes the card's media engines, so a card has only one such.
+  bool media = false;
+  int multiprocessors = 0;
+
+  [[nodiscard]] int most() const { return media ? 1 : static_cast<int>(starts.size()); }
+};
+
+/// The ways in which one model of GPU can be cut.
+struct MigGeometry {
+  std::string pci_id;
+  /// By rising size; the last is the whole card.
+  std::vector<MigProfile> profiles;
+
+  /// Null if there is none of that name.
+  [[nodiscard]] const MigProfile* find(std::string_view name) const;
+  /// A start for each of these profiles such that none overlap; nothing if there is no such layout.
+  [[nodiscard]] std::optional<std::vector<int>> place(const std::vector<std::string>& slices) const;
+  /// Why `place` gave nothing.
+  [[nodiscard]] std::string obstacle(const std::vector<std::string>& slices) const;
+};
+
+/// Null for a GPU without MIG.
+const MigGeometry* mig_geometry(const GpuType& gpu);
+/// Whether any GPU has a profile of this name.
+bool is_mig_profile(std::string_view name);
+
+/// Of a job of this class on the slice, over its speed on the whole card.
+double slice_speed(const SliceKind& slice, const std::string& job_class);
+
+/// Gives the group a slot for each slice, or whole card, of `setup.cards`, and the cluster their GPU types.
+void cut_cards(MigSetup setup, NodeGroup& group, Cluster& cluster);
+
+/// Ranges such as `fast-0:0-7`; or, where cards are cut, each by its card and slice: `fast-0:2/1g.5gb`.
+std::vector<std::string> place_names(const std::vector<GpuId>& gpus, const Cluster& cluster);
+
+inline constexpr std::string_view whole_gpu_resource = "nvidia.com/gpu";
+/// The name by which Kubernetes offers this type of GPU.
+std::string_view resource_of(int type, const Cluster& cluster);
+
+}  // namespace gputwin::inline hardware

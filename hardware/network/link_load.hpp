@@ -1,0 +1,11 @@
+#pragma once
+
+namespace gputwin::inline hardware {
+
+struct LinkLoad {
+  int link = 0;
+  /// The bytes that cross the link for each byte of the flow.
+  double weight = 1;
+};
+
+}  // namespace gputwin::inline hardware

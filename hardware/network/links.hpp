@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "hardware/cluster.hpp"
+
+namespace gputwin::inline hardware {
+
+enum class LinkKind : std::uint8_t { nvlink, pcie, host_link, storage, nic, tcp_stack, spine, group_link };
+/// As a sentence names them.
+inline constexpr auto link_kind_names =
+    std::to_array<std::string_view>({"NVLink", "PCIe", "the shared PCIe links to the host", "storage", "the NICs",
+                                     "the TCP stack", "the oversubscribed spine", "the link between node groups"});
+constexpr const auto& names_of(LinkKind /*kind*/) { return link_kind_names; }
+
+enum class Direction : std::uint8_t { out, in };
+
+/// Numbers every one-way link of a cluster, and knows the rate at which each carries data.
+class Links {
+ public:
+  explicit Links(const Cluster& cluster);
+
+  [[nodiscard]] int count() const { return static_cast<int>(capacities_.size()); }
+  [[nodiscard]] Bandwidth capacity(int link) const { return capacities_[link]; }
+  [[nodiscard]] LinkKind kind(int link) const { return kinds_[link]; }
+  /// The node group that has this link in one of its nodes. The spine and the links between groups are in none.
+  [[nodiscard]] std::optional<int> group(int link) const {
+    return link < std::ssize(groups_) ? std::optional(groups_[link]) : std::nullopt;
+  }
+
+  [[nodiscard]] int nvlink(GpuId gpu, Direction way) const { return pick(gpus_[gpu].nvlink, way); }
+  [[nodiscard]] int pcie(GpuId gpu, Direction way) const { return pick(gpus_[gpu].pcie, way); }
+  [[nodiscard]] int host_link(GpuId gpu, Direction way) const { return pick(gpus_[gpu].host_link, way); }
+  [[nodiscard]] int nic(GpuId gpu, Direction way) const { return pick(gpus_[gpu].nic, way); }
+  [[nodiscard]] int tcp_stack(int node, Direction way) const { return pick(nodes_[node].tcp_stack, way); }
+  [[nodiscard]] int storage(int node) const { return nodes_[node].storage; }
+  /// For a host's own traffic with this GPU of another node: the NIC on the GPU's rail, and the link above its leaf.
+  [[nodiscard]] int host_nic(int node, GpuId peer, Direction way) const { return pick(port_of(node, peer).nic, way); }
+  [[nodiscard]] std::optional<int> host_spine(int node, GpuId peer, Direction way) const;
+  /// Between the leaf switch of this GPU and the spine. A non-blocking fabric has none.
+  [[nodiscard]] std::optional<int> spine(GpuId gpu, Direction way) const;
+  /// The side of `Network::links[index]` on which this node lies. A shared pipe counts only on the way out.
+  [[nodiscard]] std::optional<int> group_link(int index, int node, Direction way) const;
+
+  /// Nodes with the same number hang on the same leaf switches.
+  [[nodiscard]] int leaf(int node) const;
+  /// GPUs with the same number use the same NIC position, or rail.
+  [[nodiscard]] int rail(GpuId gpu) const;
+
+ private:
+  /// Each names the outward link of a pair; the inward one follows it.
+  struct GpuLinks {
+    int nvlink = 0;
+    int pcie = 0;
+    int host_link = 0;
+    int nic = 0;
+    std::optional<int> spine;
+  };
+  struct NodeLinks {
+    int tcp_stack = 0;
+    int storage = 0;
+    /// Of a node without GPUs: its NICs as one.
+    GpuLinks port;
+  };
+
+  static int pick(int pair, Direction way) { return pair + static_cast<int>(way); }
+  [[nodiscard]] const GpuLinks& port_of(int node, GpuId peer) const;
+  int add_pair(LinkKind kind, Bandwidth capacity);
+  void add_node(int node);
+  void add_spine();
+  void add_group_links();
+
+  const Cluster& cluster_;
+  std::vector<Bandwidth> capacities_;
+  std::vector<LinkKind> kinds_;
+  /// The links of the nodes come first, and only they have a place here.
+  std::vector<int> groups_;
+  std::vector<GpuLinks> gpus_;
+  std::vector<NodeLinks> nodes_;
+  /// By link and side, the first of its pairs.
+  std::vector<std::array<int, 2>> group_links_;
+};
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hardware/constants.hpp"
+#include "hardware/gpu.hpp"
+#include "hardware/measurement.hpp"
+
+namespace gputwin::inline hardware {
+
+/// Values for some of the cost constants, and the measurements that they were fitted to.
+struct Profile {
+  /// Stands for every GPU, network or framework.
+  static constexpr std::string_view any = "*";
+  /// Stands for the kind of network that joins the cluster's nodes, whichever it is.
+  static constexpr std::string_view fabric = "fabric";
+
+  /// Stands for gputwin's own runner of real steps, in place of a framework.
+  static constexpr std::string_view runner = "runner";
+
+  struct Setting {
+    /// A position in `constants_of`.
+    std::size_t constant = 0;
+    double value = 0;
+  };
+  /// Measured figures in place of a datasheet's; zero where there is none.
+  struct Figures {
+    std::array<FlopRate, precision_names.size()> peaks{};
+    Bandwidth memory_bandwidth;
+    Bandwidth pcie_bandwidth;
+    Watts idle_power;
+    Bandwidth link_bandwidth;
+  };
+  struct Entry {
+    std::string target;
+    std::vector<Setting> settings;
+    /// Only of a GPU.
+    Figures figures;
+
+    void set(std::size_t constant, double value);
+  };
+
+  /// For messages: its file, by default.
+  std::string name;
+  std::vector<Entry> gpus;
+  std::vector<Entry> networks;
+  std::vector<Entry> frameworks;
+  std::vector<Measurement> measurements;
+  /// What the import and the fit found, for people.
+  std::vector<std::string> notes;
+  /// What had to be guessed about the measurements. Every result that uses the profile lists it.
+  std::vector<std::string> assumed;
+
+  /// The narrower target wins: any, then the architecture, the family, the catalogue entry, the custom name.
+  void apply_to(GpuType& gpu) const;
+  void apply_to(std::string_view network_kind, NetworkConstants& constants) const;
+  void apply_to(std::string_view framework, FrameworkConstants& constants) const;
+  /// Only the entry of the runner.
+  void apply_runner_to(FrameworkConstants& constants) const;
+  /// In the order in which they apply.
+  [[nodiscard]] std::vector<const Entry*> entries_for(const GpuType& gpu) const;
+  /// Takes over all that `later` has, in place of what this one had for the same.
+  void merge(const Profile& later);
+};
+
+/// Adds the entry if there is none.
+Profile::Entry& entry_for(std::vector<Profile::Entry>& entries, std::string_view target);
+
+}  // namespace gputwin::inline hardware

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "hardware/network/router.hpp"
+#include "workloads/jobs/scheduling/demand.hpp"
+
+namespace gputwin::sim {
+
+/// What passes between a job's hosts and its GPUs, for one unit of its work.
+struct HostCopies {
+  /// If its GPUs were all local, which is what its duration includes; and where they are.
+  Seconds local_time;
+  Seconds time;
+  /// Each weight is the bytes that cross the link.
+  std::vector<LinkLoad> traffic;
+};
+
+/// A remote GPU is reached as rCUDA reaches it: a round trip for each call, and copies over the network.
+HostCopies host_copies(const Job& job, const Allocation& allocation, const Cluster& cluster, Router& router);
+
+}  // namespace gputwin::sim

@@ -1,0 +1,129 @@
+#include "sim/jobs/pacer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gputwin::sim {
+namespace {
+
+/// A GPU that jobs share by memory is one more link, which carries so many bytes in a second of kernels.
+constexpr Bandwidth kernel_rate(1e9);
+
+/// The fabric's links, and then one for each GPU.
+Contention contention_on(const Links& links, const Cluster& cluster) {
+  std::vector<Bandwidth> capacities(links.count() + cluster.gpu_count(), kernel_rate);
+  for (int link = 0; link < links.count(); ++link) capacities[link] = links.capacity(link);
+  std::map<int, double> interference;
+  for (int node = 0; node < std::ssize(cluster.nodes); ++node) {
+    if (const double part = cluster.groups[cluster.nodes[node].group].storage_interference; part > 0)
+      interference[links.storage(node)] = part;
+  }
+  return Contention(std::move(capacities), std::move(interference));
+}
+
+/// The part of each of its GPUs that a job works with.
+double part_used_by(const Job& job) { return std::min(1.0, job.gpus); }
+
+}  // namespace
+
+Pacer::Pacer(const Site& site, Ledger& ledger, Efforts& efforts, const Slowdowns& slowdowns, const Switching& switching)
+    : site_(site),
+      cluster_(*site.layout().cluster),
+      ledger_(ledger),
+      efforts_(efforts),
+      slowdowns_(slowdowns),
+      switching_(switching),
+      caps_(cluster_),
+      contention_(contention_on(efforts.links(), cluster_)) {}
+
+void Pacer::begin(JobId job) {
+  end(job);
+  const Allocation& allocation = *ledger_.allocation(job);
+  const bool wants_gpus = site_.job(job).phase_at(ledger_.progress(job).remaining).first;
+  runners_[job] = {allocation.gpus, efforts_.of(job, allocation, wants_gpus)};
+  caps_.count(allocation.gpus, 1);
+  reconsider(job);
+}
+
+void Pacer::end(JobId job) {
+  const auto runner = runners_.extract(job);
+  if (runner.empty()) return;
+  caps_.count(runner.mapped().gpus, -1);
+  contention_.set(job, {}, 0);
+}
+
+void Pacer::reconsider_all() { stale_.assign(ledger_.running().begin(), ledger_.running().end()); }
+
+/// The balanced policy goes by the scores, as it cannot know the truth.
+std::vector<Watts> Pacer::limits_for(JobId job, const Runner& runner) const {
+  const std::vector<GpuId>& gpus = runner.gpus;
+  const bool alone_on_gpus = ledger_.progress(job).duty == 1;
+  if (site_.settings().power == PowerPolicy::balanced && caps_.share() < 1 && gpus.size() > 1 && alone_on_gpus &&
+      std::ranges::max(runner.effort.kernels).positive()) {
+    const std::vector<double>& scores = site_.scores().by_class[site_.class_of(job)];
+    std::vector<double> times(gpus.size());
+    for (std::size_t index = 0; index < gpus.size(); ++index)
+      times[index] = runner.effort.kernels[index].value() * scores[gpus[index]];
+    return balanced_limits(caps_.share(), gpus, times, cluster_);
+  }
+  std::vector<Watts> limits;
+  limits.reserve(gpus.size());
+  for (const GpuId gpu : gpus) limits.push_back(limit_at(caps_.share(), gpu, cluster_));
+  return limits;
+}
+
+void Pacer::run_alone(JobId job, Runner& runner) {
+  runner.above_idle = limits_for(job, runner);
+  runner.kernels = runner.effort.kernels;
+  Seconds busiest;
+  for (std::size_t index = 0; index < runner.gpus.size(); ++index) {
+    const GpuType& type = cluster_.type_of(runner.gpus[index]);
+    const OperatingPoint point = operating_point(type, runner.above_idle[index]);
+    runner.above_idle[index] = point.busy_power - type.idle_power;
+    runner.kernels[index] *= point.slowdown * slowdowns_.truth(site_.class_of(job), runner.gpus[index]);
+    busiest = std::max(busiest, runner.kernels[index]);
+  }
+  runner.speed = 1 / runner.effort.time(busiest).value();
+  const Allocation& allocation = *ledger_.allocation(job);
+  if (const double duty = ledger_.progress(job).duty; duty < 1)
+    runner.speed *= duty * switching_.useful_share(job, allocation);
+  std::vector<LinkLoad> traffic = runner.effort.traffic;
+  if (site_.settings().remote_gpus == RemoteGpus::shared && allocation.share < whole_gpu && busiest.positive()) {
+    traffic.push_back({efforts_.links().count() + runner.gpus.front(),
+                       (kernel_rate * busiest).value() * part_used_by(site_.job(job))});
+  }
+  contention_.set(job, traffic, runner.speed);
+}
+
+Pace Pacer::pace_at(double speed, JobId job) const {
+  const Runner& runner = runners_.at(job);
+  const double part = part_used_by(site_.job(job));
+  Pace pace{speed};
+  pace.loads.reserve(runner.gpus.size());
+  for (std::size_t index = 0; index < runner.gpus.size(); ++index) {
+    const double computing = runner.kernels[index].value() * speed;
+    const double moving = std::min(runner.effort.transfers[index].value() * speed, std::max(0.0, 1 - computing));
+    const double draw = computing + moving * cluster_.type_of(runner.gpus[index]).constants.transfer_power_share;
+    pace.loads.push_back({computing * part, runner.above_idle[index] * draw * part});
+  }
+  return pace;
+}
+
+std::vector<JobId> Pacer::settle() {
+  if (caps_.adjust()) reconsider_all();
+  std::vector<JobId> changed = std::exchange(stale_, {});
+  std::ranges::sort(changed);
+  changed.erase(std::ranges::unique(changed).begin(), changed.end());
+  std::erase_if(changed, [&](JobId job) { return !runners_.contains(job); });
+  for (const JobId job : changed) run_alone(job, runners_.at(job));
+  const std::map<JobId, double> contended = contention_.settle();
+  std::erase_if(changed, [&](JobId job) { return contended.contains(job); });
+  for (const JobId job : changed) ledger_.set_pace(job, pace_at(runners_.at(job).speed, job));
+  for (const auto& [job, speed] : contended) {
+    ledger_.set_pace(job, pace_at(speed, job));
+    changed.push_back(job);
+  }
+  return changed;
+}
+
+}  // namespace gputwin::sim

@@ -1,0 +1,243 @@
+#include "sim/jobs/simulate_jobs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/limits.hpp"
+#include "sim/jobs/breakdowns.hpp"
+#include "sim/jobs/pacer.hpp"
+#include "sim/jobs/swapping.hpp"
+#include "workloads/jobs/scheduling/ordered_cluster.hpp"
+#include "workloads/jobs/scheduling/registry.hpp"
+#include "workloads/jobs/scheduling/replay_assumptions.hpp"
+
+namespace gputwin::sim {
+namespace {
+
+/// The next moment at which each running job needs attention.
+class Agenda {
+ public:
+  explicit Agenda(int jobs) : due_(jobs, Seconds::unlimited()) {}
+
+  [[nodiscard]] Seconds next() const { return order_.empty() ? Seconds::unlimited() : Seconds(order_.begin()->first); }
+  [[nodiscard]] JobId first() const { return order_.begin()->second; }
+  void set(JobId job, Seconds due) {
+    order_.erase({std::exchange(due_[job], due).value(), job});
+    if (due < Seconds::unlimited()) order_.emplace(due.value(), job);
+  }
+
+ private:
+  std::vector<Seconds> due_;
+  std::set<std::pair<double, JobId>> order_;
+};
+
+class Replay {
+ public:
+  Replay(const Scenario& scenario, const JobList& list, const SimulationOptions& options)
+      : options_(options),
+        settings_(list.scheduler),
+        ordered_(scenario.cluster, list),
+        efforts_(ordered_.cluster(), list),
+        slowdowns_(ordered_.cluster(), settings_.profiling, scenario.seed),
+        site_(ordered_.cluster(), list, efforts_, slowdowns_.scores(), scenario.seed),
+        ledger_(site_, options.timeline, options.timeline_size),
+        switching_(site_),
+        pacer_(site_, ledger_, efforts_, slowdowns_, switching_),
+        breakdowns_(site_.layout(), scenario.seed, ledger_.now()),
+        policy_(make_policy(site_)),
+        agenda_(site_.job_count()),
+        milestones_(site_.job_count()),
+        knows_gpu_memory_(
+            std::ranges::any_of(list.jobs, [](const Job& job) { return job.model || job.gpu_memory.positive(); })),
+        drift_at_(ledger_.now() + slowdowns_.drift_step()),
+        profile_at_(ledger_.now() + settings_.profiling.interval) {}
+
+  Simulation run() {
+    while (ledger_.unfinished() > 0) step();
+    JobsResult result = ledger_.result();
+    result.gpu_failures = gpu_failures_;
+    result.node_failures = node_failures_;
+    result.gang = switching_.figures();
+    for (const GpuTypeUse& type : result.gpu_types) result.profiling_gpu_time += profiling_time_ * type.gpus;
+    auto timeline = ledger_.timeline(result);
+    std::vector<std::string> assumed = replay_assumptions(site_, result);
+    ordered_.restore(result);
+    if (timeline) ordered_.restore(*timeline);
+    return {{.figures = std::move(result), .assumed = std::move(assumed)}, std::move(timeline)};
+  }
+
+ private:
+  /// Events this close count as one moment, so that rounding does not decide their order.
+  [[nodiscard]] Seconds slack() const { return Seconds(1e-9) + ledger_.now() * 1e-13; }
+  [[nodiscard]] bool is_due(Seconds time) const { return time <= ledger_.now() + slack(); }
+
+  void step() {
+    const Seconds next =
+        std::min({ledger_.next_due(), agenda_.next(), breakdowns_.next(), drift_at_, profile_at_, decide_at_});
+    if (next == Seconds::unlimited())
+      throw SimulationError(fmt::format(R"(the policy "{}" left jobs waiting for ever)", settings_.policy));
+    ledger_.advance_to(next);
+    switching_.advance_to(ledger_.now());
+    count_step();
+    while (is_due(agenda_.next())) attend_to(agenda_.first());
+    if (ledger_.unfinished() == 0) return;
+    follow_hardware();
+    if (ledger_.admit_due(slack())) decide_by(ledger_.now());
+    if (is_due(decide_at_)) decide();
+    for (const JobId job : pacer_.settle()) schedule(job);
+  }
+
+  void count_step() {
+    constexpr std::int64_t steps_between_reports = 64;
+    if (steps_++ % steps_between_reports == 0 && options_.on_progress) {
+      options_.on_progress(1 - static_cast<double>(ledger_.unfinished()) / site_.job_count());
+    }
+    if (steps_ <= limits::timed_events + 4LL * site_.job_count()) return;
+    throw InputError(
+        fmt::format("jobs: after {} events and {}, {} jobs have not ended; make rounds, phases, failures, "
+                    "drift and profiling rarer, or replay fewer jobs",
+                    grouped_text(limits::timed_events), to_text(ledger_.now()), ledger_.unfinished()));
+  }
+
+  void decide_by(Seconds time) {
+    if (const auto& round = settings_.round) time = *round * std::ceil((time - slack()) / *round);
+    decide_at_ = std::min(decide_at_, time);
+  }
+
+  void decide() {
+    decide_at_ = Seconds::unlimited();
+    ledger_.set_switch_counts(switching_.counts());
+    const Decisions decisions = policy_->decide(ledger_);
+    ledger_.apply(decisions);
+    for (const JobId job : decisions.stops) forget(job);
+    for (const auto& [job, allocation] : decisions.starts) {
+      wait_for_profiling(job);
+      begin_phase(job);
+    }
+    for (const Decisions::Turn& turn : decisions.turns) pacer_.reconsider(turn.job);
+    if (decisions.switch_method) follow_turns(*decisions.switch_method);
+    for (const auto& [job, remaining] : decisions.alarms) {
+      milestones_[job] = std::max(remaining, site_.job(job).phase_at(ledger_.progress(job).remaining).second);
+      pacer_.reconsider(job);
+    }
+    if (decisions.wake_at < Seconds::unlimited()) decide_by(std::max(decisions.wake_at, ledger_.now() + slack() * 4));
+  }
+
+  void follow_turns(SwitchMethod method) {
+    std::map<JobId, Seconds> swaps;
+    if (knows_gpu_memory_) swaps = swap_times(ledger_, site_, efforts_.links());
+    if (switching_.update(ledger_, method, std::move(swaps))) pacer_.reconsider_all();
+  }
+
+  void begin_phase(JobId job) {
+    milestones_[job] = site_.job(job).phase_at(ledger_.progress(job).remaining).second;
+    agenda_.set(job, Seconds::unlimited());
+    pacer_.begin(job);
+  }
+
+  void forget(JobId job) {
+    agenda_.set(job, Seconds::unlimited());
+    pacer_.end(job);
+  }
+
+  [[nodiscard]] Seconds deadline_of(JobId job) const {
+    const auto& limit = site_.job(job).time_limit;
+    if (!settings_.enforce_time_limits || !limit) return Seconds::unlimited();
+    // A limit counts only the job's own turns, over all its runs.
+    const Progress progress = ledger_.progress(job);
+    return ledger_.now() + (*limit - progress.held) / progress.duty;
+  }
+
+  void schedule(JobId job) { agenda_.set(job, std::min(ledger_.when_left(job, milestones_[job]), deadline_of(job))); }
+
+  void attend_to(JobId job) {
+    const bool reached = is_due(ledger_.when_left(job, milestones_[job]));
+    if (reached && milestones_[job].positive()) {
+      ledger_.reach(job, milestones_[job]);
+      begin_phase(job);
+    } else {
+      ledger_.finish(job, reached ? JobEnd::completed : JobEnd::timed_out);
+      forget(job);
+    }
+    decide_by(ledger_.now());
+  }
+
+  void follow_hardware() {
+    while (is_due(breakdowns_.next())) {
+      if (const auto failure = breakdowns_.take()) suffer(*failure);
+    }
+    if (is_due(drift_at_)) {
+      drift_at_ += slowdowns_.drift_step();
+      slowdowns_.drift();
+      pacer_.reconsider_all();
+    }
+    if (is_due(profile_at_)) profile();
+  }
+
+  void suffer(const Breakdowns::Failure& failure) {
+    ++(failure.whole_node ? node_failures_ : gpu_failures_);
+    std::vector<JobId> struck;
+    std::ranges::copy_if(ledger_.running(), std::back_inserter(struck),
+                         [&](JobId job) { return failure.strikes(*ledger_.allocation(job)); });
+    for (const JobId job : struck) {
+      ledger_.interrupt(job);
+      forget(job);
+    }
+    ledger_.begin_outage(failure.outage, failure.cards);
+    decide_by(ledger_.now());
+  }
+
+  /// Every GPU runs the benchmarks at once. Meanwhile its jobs stand still.
+  void profile() {
+    const Profiling& profiling = settings_.profiling;
+    profile_at_ += profiling.interval;
+    profiled_until_ = ledger_.now() + profiling.duration;
+    profiling_time_ += profiling.duration;
+    slowdowns_.measure();
+    for (const JobId job : ledger_.running()) wait_for_profiling(job);
+    pacer_.reconsider_all();
+    decide_by(ledger_.now());
+  }
+
+  void wait_for_profiling(JobId job) {
+    if (profiled_until_ > ledger_.now() && !ledger_.allocation(job)->gpus.empty())
+      ledger_.pause(job, profiled_until_ - ledger_.now());
+  }
+
+  const SimulationOptions& options_;
+  const Scheduler& settings_;
+  OrderedCluster ordered_;
+  Efforts efforts_;
+  Slowdowns slowdowns_;
+  Site site_;
+  Ledger ledger_;
+  Switching switching_;
+  Pacer pacer_;
+  Breakdowns breakdowns_;
+  std::unique_ptr<Policy> policy_;
+  Agenda agenda_;
+  /// By running job, the work left at its next event: an alarm, another phase, or nothing at its end.
+  std::vector<Seconds> milestones_;
+  bool knows_gpu_memory_;
+  Seconds drift_at_;
+  Seconds profile_at_;
+  Seconds profiled_until_;
+  Seconds decide_at_ = Seconds::unlimited();
+  Seconds profiling_time_;
+  std::int64_t steps_ = 0;
+  std::int64_t gpu_failures_ = 0;
+  std::int64_t node_failures_ = 0;
+};
+
+}  // namespace
+
+Simulation simulate_jobs(const Scenario& scenario, const JobList& list, const SimulationOptions& options) {
+  return Replay(scenario, list, options).run();
+}
+
+}  // namespace gputwin::sim

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hardware/cluster.hpp"
+
+namespace gputwin::study {
+
+/// The nodes that a run asks Slurm for from one node group. Several make a heterogeneous job.
+struct JobComponent {
+  const NodeGroup* group = nullptr;
+  int nodes = 0;
+  /// The GPUs asked for on each node: all of them, unless the run has only one.
+  int gpus = 0;
+  /// This is empty where the scenario names no hosts. Any nodes of the group then serve.
+  std::vector<std::string> hosts;
+  /// The value of `--gres`.
+  std::string gres;
+  /// Whether `gres` guesses what Slurm calls the GPUs, as nothing else tells these nodes from the others.
+  bool guesses_type = false;
+  /// By node and then by GPU, its rank if it has one.
+  std::vector<std::optional<int>> ranks;
+};
+
+/// The components are in the order of the cluster's groups. `ranks` has the GPU of each rank.
+std::vector<JobComponent> job_components(const std::vector<GpuId>& ranks, const Cluster& cluster);
+/// Sentences that say what the request rests on and the scenario does not state.
+std::vector<std::string> assumptions_of(const std::vector<JobComponent>& components, const Cluster& cluster);
+
+}  // namespace gputwin::study

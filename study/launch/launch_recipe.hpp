@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/io/json.hpp"
+#include "workloads/training/training.hpp"
+
+namespace gputwin::study {
+
+using Environment = std::vector<std::pair<std::string, std::string>>;
+
+/// What starts the simulated run under its framework. Ranks follow `rank_order`.
+struct LaunchRecipe {
+  /// The usual name of the training script.
+  std::string script = "train.py";
+  /// Each is an option with its value, quoted for a shell.
+  std::vector<std::string> arguments;
+  Environment environment;
+  /// The framework's configuration, if it takes one.
+  std::optional<Json> config;
+  /// Sentences that say what no setting can: what the training script must do, and what the user must add.
+  std::vector<std::string> instructions;
+};
+
+/// The share of the batch that one data-parallel replica takes.
+struct ReplicaWork {
+  int batch = 1;
+  int micro_batch = 1;
+  int accumulation_steps = 1;
+  /// This multiplies the replica's mean loss, so that the average of the replicas' gradients is that of the whole
+  /// batch.
+  double loss_weight = 1;
+
+  bool operator==(const ReplicaWork&) const = default;
+};
+
+std::vector<ReplicaWork> replica_work(const Training& training);
+
+/// The training's plan must have no `launch_obstacle`.
+LaunchRecipe launch_recipe(const Training& training, const Cluster& cluster);
+
+}  // namespace gputwin::study

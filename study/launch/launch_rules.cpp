@@ -1,0 +1,207 @@
+#include "study/launch/launch_rules.hpp"
+
+#include <algorithm>
+
+#include "study/plan/traits.hpp"
+
+namespace gputwin::study {
+namespace {
+
+/// Each is a condition, and the reason that it gives.
+std::string_view first_reason(std::initializer_list<std::pair<bool, std::string_view>> reasons) {
+  const auto* found = std::ranges::find(reasons, true, &std::pair<bool, std::string_view>::first);
+  return found == reasons.end() ? "" : found->second;
+}
+
+std::string_view first_of(std::initializer_list<std::string_view> reasons) {
+  const auto* found = std::ranges::find_if_not(reasons, &std::string_view::empty);
+  return found == reasons.end() ? "" : *found;
+}
+
+/// Whether gradients are reduced in fp32 or else as the kernels make them.
+bool has_plain_gradients(const Training& training) {
+  return element_size(training.gradient_precision) == element_size(Precision::fp32) ||
+         training.gradient_precision == working_precision(training.precision);
+}
+
+std::string_view megatron_job_obstacle(const Training& training) {
+  const Transformer* model = training.model.transformer();
+  if (model == nullptr) return "it trains transformers, and this model is a layer list";
+  return first_reason(
+      {{training.lora_rank > 0, "its arguments do not cover LoRA"},
+       {training.optimizer == Optimizer::adamw_8bit, "its arguments do not cover adamw-8bit"},
+       {model->head != Head::vocabulary, "its scripts train a vocabulary head, and this model has none"},
+       {!model->causal && model->experts > 0, "its encoder has no experts"},
+       {!has_plain_gradients(training), "it reduces gradients in fp32 or in the training's precision"}});
+}
+
+std::string_view old_megatron_job_obstacle(const Training& training) {
+  const Transformer* model = training.model.transformer();
+  return first_reason({{training.precision == Precision::fp8, "fp8 needs Transformer Engine"},
+                       {model != nullptr && model->experts > 0, "the experts' grouped GEMM needs Transformer Engine"},
+                       {has_window(training), "a sliding window needs Transformer Engine"}});
+}
+
+std::string_view nanotron_job_obstacle(const Training& training) {
+  const Transformer* model = training.model.transformer();
+  const bool is_llama = model != nullptr && model->causal && model->gated() && model->experts == 0 &&
+                        model->positions == 0 && model->head == Head::vocabulary;
+  return first_reason(
+      {{!is_llama, "it trains dense decoders like Llama, and this model is none"},
+       {training.lora_rank > 0, "its configuration has no key for LoRA"},
+       {training.optimizer == Optimizer::adamw_8bit, "its configuration has no key for adamw-8bit"},
+       {training.precision != Precision::bf16, "it trains in bf16"},
+       {!has_plain_gradients(training), "it reduces gradients in fp32 or in the training's precision"}});
+}
+
+/// What tensor and context parallelism cannot divide.
+std::string_view division_obstacle(const Training& training, const PlanOutline& outline) {
+  const Transformer* model = training.model.transformer();
+  if (model == nullptr) return "";
+  const int length = training.sequence_length;
+  return first_reason(
+      {{model->dense_ffn() % outline.tp != 0 || model->expert_ffn % outline.tp != 0, "tp must divide the MLP's width"},
+       {outline.cp > 1 && length % (2 * outline.cp) != 0, "twice cp must divide the sequence length"},
+       {outline.sequence_parallel && length / outline.cp % outline.tp != 0,
+        "sequence parallelism needs tp x cp to divide the sequence length"}});
+}
+
+std::string_view megatron_obstacle(const Training& training, const PlanOutline& outline) {
+  const Transformer* model = training.model.transformer();
+  if (model == nullptr) return "";
+  const bool splits_experts = outline.tp > 1 && model->experts > 0;
+  return first_reason(
+      {{outline.zero == 1 && training.optimizer == Optimizer::sgd, "its distributed optimizer does not take SGD"},
+       {splits_experts && !outline.sequence_parallel, "experts under tp need sequence parallelism"},
+       {splits_experts && model->bias == Bias::all, "experts under tp cannot have biases"},
+       {outline.tp > 1 && training.plan.overlap_tp && !outline.sequence_parallel,
+        "tp overlap needs sequence parallelism"},
+       {outline.cp > 1 && !model->causal, "its encoder has no cp"},
+       {outline.cp > 1 && has_window(training), "its ring of keys and values has no sliding window"}});
+}
+
+std::string_view old_megatron_obstacle(const Training& training, const PlanOutline& outline) {
+  return first_reason(
+      {{training.model.layers() % outline.pp != 0, "pp must divide the layers"},
+       {outline.schedule == Schedule::interleaved && outline.pp == 2, "its interleaving needs more than two stages"}});
+}
+
+std::string_view deepspeed_obstacle(const Training& training, const PlanOutline& outline) {
+  const bool widens_gradients =
+      element_size(training.gradient_precision) > element_size(working_precision(training.precision));
+  return first_reason({{outline.pp > 1 && outline.zero >= 2, "its pipelines do not combine with ZeRO 2 or 3"},
+                       {widens_gradients && outline.zero == 0, "it keeps fp32 gradients only under ZeRO"},
+                       {training.plan.overlap_dp && (outline.zero == 0 || outline.pp > 1),
+                        "it overlaps the gradients' reduction only under ZeRO and without a pipeline"}});
+}
+
+std::string_view own_obstacle(const Training& training, const PlanOutline& outline) {
+  const std::string& name = training.framework.name;
+  if (name == "megatron-core") return megatron_obstacle(training, outline);
+  // The other frameworks give each rank whole key-value heads.
+  const Transformer* model = training.model.transformer();
+  const bool shares_heads = model != nullptr && model->kv_heads % outline.tp != 0;
+  if (shares_heads) return "tp must divide the key-value heads";
+  if (name == "deepspeed") return deepspeed_obstacle(training, outline);
+  if (name != "megatron") return "";
+  return first_of({megatron_obstacle(training, outline), old_megatron_obstacle(training, outline)});
+}
+
+}  // namespace
+
+bool has_window(const Training& training) {
+  const Transformer* model = training.model.transformer();
+  return model != nullptr && model->sliding_window > 0 && model->sliding_window < training.sequence_length;
+}
+
+LaunchLimits launch_limits(const Training& training) {
+  const std::string& name = training.framework.name;
+  LaunchLimits limits{.schedules = {Schedule::one_f_one_b},
+                      .zeros = {0, 1},
+                      .recomputes = {Recompute::none, Recompute::selective, Recompute::full}};
+  if (name == "ddp" || name == "fsdp") {
+    limits.batch_shares = true;
+    if (name == "fsdp") limits.zeros = {2, 3};
+    return limits;
+  }
+  limits.tp = true;
+  limits.pp = true;
+  if (name == "deepspeed") {
+    limits.zeros = {0, 1, 2, 3};
+    std::erase_if(limits.zeros, [&](int zero) { return !deepspeed_obstacle(training, {.zero = zero}).empty(); });
+  } else if (name == "nanotron") {
+    limits.schedules.push_back(Schedule::gpipe);
+    std::erase(limits.recomputes, Recompute::selective);
+  } else {
+    limits.schedules.push_back(Schedule::interleaved);
+    const bool core = name == "megatron-core";
+    limits.cp = core;
+    limits.ep = core;
+    limits.layer_cuts = core;
+  }
+  return limits;
+}
+
+std::string_view launch_obstacle(const Training& training) {
+  const std::string& name = training.framework.name;
+  if (name == "megatron-core") return megatron_job_obstacle(training);
+  if (name == "megatron") return first_of({megatron_job_obstacle(training), old_megatron_job_obstacle(training)});
+  if (name == "nanotron") return nanotron_job_obstacle(training);
+  return first_reason(
+      {{name == "deepspeed" && training.precision == Precision::fp8, "its configuration has no key for fp8"},
+       {training.gradient_precision == Precision::fp8, "it does not reduce gradients in fp8"}});
+}
+
+std::string_view launch_obstacle(const Training& training, const PlanOutline& outline) {
+  const LaunchLimits limits = launch_limits(training);
+  const bool splits_model = outline.tp > 1 || outline.pp > 1 || outline.cp > 1 || outline.ep > 1;
+  const bool overlaps_tp = outline.tp > 1 && training.plan.overlap_tp;
+  const std::string_view lacking = first_reason(
+      {{splits_model && !limits.pp, "each of its ranks runs the whole model, and this plan splits it"},
+       {(outline.cp > 1 && !limits.cp) || (outline.ep > 1 && !limits.ep), "it has no cp or ep as they are simulated"},
+       {outline.pp > 1 && std::ranges::count(limits.schedules, outline.schedule) == 0,
+        "it lacks the plan's pipeline schedule"},
+       {std::ranges::count(limits.recomputes, outline.recompute) == 0, "it recomputes whole layers or nothing"},
+       {overlaps_tp && training.framework.name != "megatron-core", "tp overlap needs Transformer Engine"},
+       {outline.zero > limits.zeros.back(), "it shards only the optimizer (ZeRO 1), and this plan shards more"},
+       {outline.zero < 2 && training.framework.name == "fsdp", "it shards gradients (ZeRO 2 or 3), unlike this plan"}});
+  return first_of({lacking, division_obstacle(training, outline), own_obstacle(training, outline)});
+}
+
+std::string_view launch_obstacle(const Training& training, const Plan& plan) {
+  const PlanTraits traits = traits_of(plan);
+  const LaunchLimits limits = launch_limits(training);
+  const std::string& name = training.framework.name;
+  const PlanOutline outline{.tp = traits.widest_tp,
+                            .pp = traits.deepest,
+                            .cp = plan.cp,
+                            .ep = plan.ep,
+                            .zero = plan.zero,
+                            .sequence_parallel = plan.sequence_parallel,
+                            .schedule = plan.schedule,
+                            .recompute = plan.recompute};
+  const bool fills_pipeline =
+      plan.schedule == Schedule::gpipe || plan.pipelines.front().microbatches() >= outline.pp - 1;
+  const std::string_view of_shares = first_reason(
+      {{!traits.one_shape, "it has one tp and one pp for all, and these pipelines or stages differ"},
+       {!traits.equal_batches && !limits.batch_shares, "it gives every replica the same batch, and these differ"},
+       {!traits.same_cuts, "it cuts every pipeline alike, and these differ"},
+       {!traits.even_cuts && !limits.layer_cuts, "it has no setting for uneven layer cuts"},
+       {needs_equal_microbatch_counts(plan.zero) && !traits.equal_microbatch_counts,
+        "it needs the same number of microbatches on every rank"},
+       {name == "megatron" && training.model.layers() % (outline.pp * plan.virtual_stages) != 0,
+        "its stages and virtual stages must divide the layers"},
+       {name == "nanotron" && !fills_pipeline, "its 1f1b needs a microbatch for each stage but one"}});
+  return first_of({launch_obstacle(training), launch_obstacle(training, outline), of_shares});
+}
+
+std::string_view launch_obstacle(const Training& training, const Plan& plan, const Cluster& cluster) {
+  const auto unfused = [&](GpuId gpu) { return training.attention_on(cluster.type_of(gpu)) == Attention::standard; };
+  const bool needs_flash = plan.cp > 1 || training.framework.name == "nanotron";
+  const bool lacks_flash = needs_flash && std::ranges::any_of(plan.gpus(), unfused);
+  return first_of({launch_obstacle(training, plan),
+                   first_reason({{lacks_flash && plan.cp > 1, "its cp needs flash attention on every GPU"},
+                                 {lacks_flash, "it needs flash attention on every GPU"}})});
+}
+
+}  // namespace gputwin::study

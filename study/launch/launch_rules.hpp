@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "workloads/training/training.hpp"
+
+namespace gputwin::study {
+
+/// The values that a framework has for each choice of a plan. In each list the plainest value comes first.
+struct LaunchLimits {
+  std::vector<Schedule> schedules;
+  std::vector<int> zeros;
+  std::vector<Recompute> recomputes;
+  bool tp = false;
+  bool pp = false;
+  bool cp = false;
+  bool ep = false;
+  /// Replicas may differ in their batches and microbatches.
+  bool batch_shares = false;
+  /// Stages may have uneven numbers of layers. No framework cuts its pipelines differently or varies tp by stage.
+  bool layer_cuts = false;
+};
+
+/// What is known of a plan before its layers and samples are shared out.
+struct PlanOutline {
+  int tp = 1;
+  int pp = 1;
+  int cp = 1;
+  int ep = 1;
+  int zero = 0;
+  bool sequence_parallel = false;
+  Schedule schedule = Schedule::one_f_one_b;
+  Recompute recompute = Recompute::none;
+};
+
+// Each of these judges by `training.framework`. An obstacle is a clause about it, such as "its pipeline schedule is
+// 1f1b", and is empty where there is none.
+
+LaunchLimits launch_limits(const Training& training);
+/// Why the framework cannot run this job under any plan.
+std::string_view launch_obstacle(const Training& training);
+/// Why it cannot run these choices together. The overlaps are those of `training.plan`.
+std::string_view launch_obstacle(const Training& training, const PlanOutline& outline);
+/// Why it cannot run this plan on any GPUs.
+std::string_view launch_obstacle(const Training& training, const Plan& plan);
+/// Why it cannot run this plan on the GPUs that the plan names. This covers all the reasons above.
+std::string_view launch_obstacle(const Training& training, const Plan& plan, const Cluster& cluster);
+
+/// Whether the model's sliding window is shorter than the sequences.
+bool has_window(const Training& training);
+
+/// Sharded gradients are reduced after each microbatch, so every replica must have the same number of them.
+constexpr bool needs_equal_microbatch_counts(int zero) { return zero >= 2; }
+
+}  // namespace gputwin::study

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "study/launch/launch_allocation.hpp"
+#include "study/launch/launch_recipe.hpp"
+
+namespace gputwin::study {
+
+/// A script for `sbatch` that starts each rank on its GPU. Its arguments are the training script and that script's
+/// further options.
+std::string sbatch_script(std::string_view job_name, const Training& training, const LaunchRecipe& recipe,
+                          const std::vector<JobComponent>& components);
+
+}  // namespace gputwin::study

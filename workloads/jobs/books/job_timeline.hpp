@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+
+#include "workloads/jobs/jobs_result.hpp"
+#include "workloads/timeline/timeline.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Who held each of an even sample of the cards, slice by slice, and how active it was.
+class JobTimeline {
+ public:
+  JobTimeline(const Cluster& cluster, TimelineSize size);
+
+  /// Whether a span on these GPUs from this time on is worth making.
+  [[nodiscard]] bool wants(const std::vector<GpuId>& gpus, Seconds start) const;
+
+  /// Spans are added as they end.
+  void add_span(const std::vector<GpuId>& gpus, const Span& span);
+  void add_activity(GpuId gpu, Seconds now, double change);
+  /// With the series as its counters.
+  [[nodiscard]] Timeline finish(const ClusterSeries& series, Seconds end) const;
+
+ private:
+  struct Shown {
+    GpuTrack track;
+    Counter activity;
+  };
+
+  /// Counts an event that begins at this time.
+  bool has_room(Seconds time);
+
+  const Cluster& cluster_;
+  std::size_t most_events_;
+  int cards_ = 0;
+  std::map<GpuId, Shown> shown_;
+  std::size_t events_ = 0;
+  Seconds now_;
+  /// The timeline is whole up to this time.
+  Seconds first_dropped_ = Seconds::unlimited();
+};
+
+}  // namespace gputwin::inline workloads

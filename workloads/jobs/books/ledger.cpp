@@ -1,0 +1,318 @@
+#include "workloads/jobs/books/ledger.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "workloads/jobs/books/job_statistics.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+Seconds first_submission(const Site& site) {
+  for (JobId job = 0; job < site.job_count(); ++job) {
+    if (site.obstacle(job).empty()) return site.job(job).submit;
+  }
+  return {};
+}
+
+[[noreturn]] void refuse(const Site& site, JobId job, std::string_view fault) {
+  throw SimulationError(
+      fmt::format(R"(the policy "{}" {}: job "{}")", site.settings().policy, fault, printable(site.job(job).id)));
+}
+
+}  // namespace
+
+Ledger::Ledger(const Site& site, bool keeps_timeline, TimelineSize size)
+    : site_(site),
+      cluster_(*site.layout().cluster),
+      free_(site.empty()),
+      in_service_(site.empty()),
+      outcomes_(site.job_count()),
+      places_(site.job_count()),
+      held_(cluster_.gpus.size()),
+      unfinished_(site.job_count()),
+      now_(first_submission(site)),
+      meter_(cluster_, now_) {
+  if (keeps_timeline) timeline_.emplace(cluster_, size);
+  accounts_.reserve(site.job_count());
+  for (JobId id = 0; id < site.job_count(); ++id) {
+    const Job& job = site.job(id);
+    accounts_.push_back({{job.work(), job.checkpoint ? job.checkpoint : site.settings().checkpoint}});
+    if (!site.obstacle(id).empty()) reject(id, site.obstacle(id));
+  }
+  skip_rejected();
+  for (GpuId gpu = 0; gpu < cluster_.gpu_count(); ++gpu) {
+    const auto& mig = cluster_.group_of(gpu).mig;
+    if (mig && !mig->slots[cluster_.gpus[gpu].slot].present) take_out({.gpus = {gpu}}, 1);
+  }
+}
+
+const Allocation* Ledger::allocation(JobId job) const {
+  return accounts_[job].run ? &accounts_[job].run->allocation : nullptr;
+}
+
+Seconds Ledger::crowded_time(const Run& run) const {
+  return run.allocation.share < whole_gpu ? meter_.crowded_time(run.allocation.gpus.front()) : Seconds();
+}
+
+Seconds Ledger::unbooked_time(const Run& run) const {
+  return (now_ - run.booked - (crowded_time(run) - run.crowded)) * run.claim * run.duty;
+}
+
+Progress Ledger::progress(JobId job) const {
+  const Account& account = accounts_[job];
+  const JobOutcome& outcome = outcomes_[job];
+  Progress progress{account.clock.remaining(now_), outcome.held, outcome.gpu_time, account.since,
+                    outcome.preemptions + outcome.migrations + outcome.failures};
+  if (const Run* run = account.run.get()) {
+    progress.held += (now_ - run->booked) * run->duty;
+    progress.gpu_time += unbooked_time(*run) * run->cards;
+    progress.restarting = account.clock.paused(now_);
+    progress.duty = run->duty;
+  }
+  return progress;
+}
+
+Seconds Ledger::next_due() const {
+  Seconds due = next_job_ < site_.job_count() ? site_.job(next_job_).submit : Seconds::unlimited();
+  for (const Outage& outage : outages_) due = std::min(due, outage.until);
+  return due;
+}
+
+void Ledger::advance_to(Seconds now) {
+  meter_.count_jobs(queued_, static_cast<int>(running_.size()));
+  now_ = std::max(now_, now);
+  meter_.advance_to(now_);
+}
+
+void Ledger::reject(JobId job, const std::string& reason) {
+  outcomes_[job].rejection = reasons_.try_emplace(reason, static_cast<int>(reasons_.size())).first->second;
+  --unfinished_;
+}
+
+void Ledger::skip_rejected() {
+  while (next_job_ < site_.job_count() && !site_.obstacle(next_job_).empty()) ++next_job_;
+}
+
+void Ledger::enqueue(JobId job) {
+  accounts_[job].waiting = true;
+  accounts_[job].since = now_;
+  joined_.push_back(job);
+  ++queued_;
+}
+
+bool Ledger::admit_due(Seconds slack) {
+  if (next_due() > now_ + slack) return false;
+  for (; next_job_ < site_.job_count() && site_.job(next_job_).submit <= now_ + slack; skip_rejected())
+    enqueue(next_job_++);
+  for (auto index = std::ssize(outages_) - 1; index >= 0; --index) {
+    if (outages_[index].until > now_ + slack) continue;
+    take_out(outages_[index].closed, -1);
+    meter_.count_failed(failed_cards_[index], -1);
+    outages_.erase(outages_.begin() + index);
+    failed_cards_.erase(failed_cards_.begin() + index);
+  }
+  return true;
+}
+
+void Ledger::take_out(const Allocation& closed, int sign) {
+  for (Pool* pool : {&free_, &in_service_}) sign > 0 ? pool->take(closed) : pool->give_back(closed);
+}
+
+void Ledger::begin_outage(Outage outage, double failed_cards) {
+  take_out(outage.closed, 1);
+  meter_.count_failed(failed_cards, 1);
+  outages_.push_back(std::move(outage));
+  failed_cards_.push_back(failed_cards);
+}
+
+void Ledger::meter(JobId job, int sign) {
+  Run& run = *accounts_[job].run;
+  JobOutcome& outcome = outcomes_[job];
+  const Seconds gpu_time = unbooked_time(run);
+  const Seconds elapsed = now_ - std::exchange(run.booked, now_);
+  run.crowded = crowded_time(run);
+  const double held = run.duty * run.allocation.share / whole_gpu;
+  outcome.held += elapsed * run.duty;
+  outcome.gpu_time += gpu_time * run.cards;
+  for (std::size_t index = 0; index < run.allocation.gpus.size(); ++index) {
+    const GpuId gpu = run.allocation.gpus[index];
+    const GpuLoad load = run.pace.loads.empty() ? GpuLoad{} : run.pace.loads[index];
+    outcome.energy += load.above_idle * elapsed + cluster_.type_of(gpu).idle_power * gpu_time;
+    held_[gpu] += sign * held;
+    meter_.count_gpu(gpu, run.duty * run.claim, load, sign);
+    if (timeline_) timeline_->add_activity(gpu, now_, sign * load.activity);
+  }
+}
+
+void Ledger::start(const Decisions::Start& start, bool takes_turns) {
+  const auto& [job, allocation] = start;
+  Account& account = accounts_[job];
+  JobOutcome& outcome = outcomes_[job];
+  if (!account.waiting) refuse(site_, job, "started a job that was not waiting");
+  if (!(takes_turns ? in_service_ : free_).has_room_for(allocation)) refuse(site_, job, "gave out what was not free");
+  const auto stopped = std::ranges::find(joined_, job);
+  account.clock.start(now_);
+  if (stopped != joined_.end()) {
+    joined_.erase(stopped);
+    --outcome.preemptions;
+    ++outcome.migrations;
+    pause(job, site_.settings().migration_cost);
+  } else if (account.has_run) {
+    pause(job, site_.settings().preemption_cost);
+  } else {
+    outcome.start = std::max(now_, site_.job(job).submit);
+    pause(job, site_.settings().start_cost);
+  }
+  account.waiting = false;
+  account.has_run = true;
+  account.run = std::make_unique<Run>(Run{.allocation = allocation,
+                                          .claim = std::min(1.0, site_.job(job).gpus),
+                                          .position = running_.size(),
+                                          .booked = now_,
+                                          .waited = now_ - account.since,
+                                          .work_at_start = account.clock.remaining(now_),
+                                          .gpu_time_at_start = outcome.gpu_time});
+  account.run->crowded = crowded_time(*account.run);
+  account.since = now_;
+  for (const GpuId gpu : allocation.gpus) account.run->cards += cluster_.size_of(gpu);
+  running_.push_back(job);
+  --queued_;
+  free_.take(allocation);
+  meter_.count_nodes(allocation, 1);
+  meter(job, 1);
+}
+
+Span Ledger::span_of(JobId id, std::string_view category) const {
+  const Job& job = site_.job(id);
+  const Account& account = accounts_[id];
+  const Run& run = *account.run;
+  Span span{.name = job.id,
+            .category = std::string(category),
+            .start = account.since,
+            .duration = now_ - account.since,
+            .facts = {{"wait_s", run.waited.value()},
+                      {"placement", gpus_text(cluster_, run.allocation.gpus)},
+                      {"gpu_time_s", (outcomes_[id].gpu_time - run.gpu_time_at_start).value()},
+                      {"preemptions", static_cast<double>(outcomes_[id].preemptions)}}};
+  const Seconds done = run.work_at_start - account.clock.remaining(now_);
+  if (done.positive()) span.facts.push_back({"slowdown", span.duration * site_.best_speed(id) / done});
+  if (!job.user.empty()) span.facts.push_back({"user", job.user});
+  return span;
+}
+
+void Ledger::stop(JobId job, std::string_view category) {
+  Account& account = accounts_[job];
+  if (!account.run) refuse(site_, job, "stopped a job that was not running");
+  meter(job, -1);
+  if (timeline_ && timeline_->wants(account.run->allocation.gpus, account.since))
+    timeline_->add_span(account.run->allocation.gpus, span_of(job, category));
+  const std::unique_ptr<Run> run = std::move(account.run);
+  Allocation& allocation = run->allocation;
+  meter_.count_nodes(allocation, -1);
+  free_.give_back(allocation);
+  account.clock.set_speed(now_, 0);
+  if (const JobId last = running_.back(); last != job) running_[accounts_[last].run->position = run->position] = last;
+  running_.pop_back();
+  outcomes_[job].remote = is_remote(allocation, site_.layout());
+  JobPlace& place = places_[job] = {std::move(allocation.gpus)};
+  if (!place.gpus.empty() && !outcomes_[job].remote) return;
+  for (const Allocation::Host& host : allocation.hosts) place.nodes.push_back(host.node);
+}
+
+void Ledger::take_turns(const Decisions& decisions) {
+  for (const auto& [job, duty] : decisions.turns) {
+    if (!accounts_[job].run) refuse(site_, job, "gave turns to a job that was not running");
+    meter(job, -1);
+    accounts_[job].run->duty = duty;
+    meter(job, 1);
+  }
+  for (const JobId job : running_) {
+    const auto is_overbooked = [&](GpuId gpu) { return held_[gpu] > 1 + 1e-6; };
+    if (std::ranges::any_of(allocation(job)->gpus, is_overbooked))
+      refuse(site_, job, "gave out more than all of a GPU's time");
+  }
+}
+
+void Ledger::recut(const Decisions::Recut& recut) {
+  if (!free_.has_room_for({.gpus = recut.old_slots})) throw SimulationError("a policy cut up a GPU that was in use");
+  take_out({.gpus = recut.old_slots}, 1);
+  take_out({.gpus = recut.new_slots}, -1);
+  begin_outage({{.gpus = recut.new_slots}, now_ + recut.time}, 0);
+  ++recuts_;
+}
+
+void Ledger::apply(const Decisions& decisions) {
+  joined_.clear();
+  ended_.clear();
+  for (const JobId job : decisions.stops) {
+    stop(job, "preempted");
+    ++outcomes_[job].preemptions;
+    enqueue(job);
+  }
+  for (const auto& [job, remaining] : decisions.setbacks) reach(job, remaining);
+  for (const Decisions::Start& given : decisions.starts) start(given, decisions.switch_method.has_value());
+  if (decisions.switch_method) take_turns(decisions);
+  for (const Decisions::Recut& given : decisions.recuts) recut(given);
+}
+
+void Ledger::set_pace(JobId job, Pace pace) {
+  meter(job, -1);
+  accounts_[job].clock.set_speed(now_, pace.speed);
+  accounts_[job].run->pace = std::move(pace);
+  meter(job, 1);
+}
+
+void Ledger::finish(JobId job, JobEnd end) {
+  stop(job, name_of(end));
+  JobOutcome& outcome = outcomes_[job];
+  outcome.end = end;
+  outcome.finish = std::max(now_, outcome.start);
+  outcome.ideal = site_.job(job).work() / site_.best_speed(job);
+  ended_.push_back(job);
+  --unfinished_;
+}
+
+void Ledger::interrupt(JobId job) {
+  Account& account = accounts_[job];
+  const Seconds undone = account.clock.roll_back(now_);
+  // The GPU time of a run that shared its GPUs is taken to be spread evenly over it.
+  const Seconds gpu_time = progress(job).gpu_time - account.run->gpu_time_at_start;
+  if (undone.positive()) outcomes_[job].lost_gpu_time += gpu_time * (undone / (now_ - account.since));
+  ++outcomes_[job].failures;
+  stop(job, "failed");
+  const Seconds remaining = account.clock.remaining(now_);
+  account.fruitless_restarts = remaining < account.least_remaining ? 0 : account.fruitless_restarts + 1;
+  account.least_remaining = remaining;
+  if (account.fruitless_restarts < limits::fruitless_restarts) {
+    enqueue(job);
+    return;
+  }
+  reject(job, fmt::format(
+                  "failures stopped it {} times before it could save any work; give it a shorter checkpoint interval",
+                  limits::fruitless_restarts));
+  ended_.push_back(job);
+}
+
+JobsResult Ledger::result() const {
+  JobsResult result{.policy = site_.settings().policy,
+                    .placement = site_.settings().placement,
+                    .reconfigurations = recuts_,
+                    .rejections = std::vector<Rejection>(reasons_.size()),
+                    .skipped = site_.list().skipped,
+                    .outcomes = outcomes_,
+                    .places = places_};
+  for (const auto& [reason, position] : reasons_) result.rejections[position].reason = reason;
+  meter_.add_figures(result);
+  add_job_statistics(result, site_.list().jobs);
+  return result;
+}
+
+std::optional<Timeline> Ledger::timeline(const JobsResult& result) const {
+  return timeline_ ? std::optional(timeline_->finish(result.series, now_)) : std::nullopt;
+}
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workloads/jobs/books/job_timeline.hpp"
+#include "workloads/jobs/books/meter.hpp"
+#include "workloads/jobs/books/work_clock.hpp"
+#include "workloads/jobs/scheduling/policy.hpp"
+
+namespace gputwin::inline workloads {
+
+/// How a running job goes.
+struct Pace {
+  /// Work a second.
+  double speed = 0;
+  /// For each of its GPUs; or empty where that is not known.
+  std::vector<GpuLoad> loads;
+};
+
+/// The state of every job and GPU, for any executor. It is the view that a policy decides on, it refuses decisions
+/// that cannot be carried out, and it keeps the books from which the result and the timeline come. An executor loops:
+///
+///     ledger.advance_to(now);                  // the least of next_due() and its own next event
+///     ledger.finish(job);                      // for each job that has ended
+///     ledger.admit_due();
+///     ledger.apply(policy.decide(ledger));     // then it stops and starts those jobs
+///     ledger.set_pace(job, pace);              // for each job that has started
+class Ledger final : public View {
+ public:
+  /// Jobs that could never run are rejected at once. The clock starts at the first submission of the others.
+  Ledger(const Site& site, bool keeps_timeline, TimelineSize size = {});
+
+  [[nodiscard]] Seconds now() const override { return now_; }
+  [[nodiscard]] std::span<const JobId> joined() const override { return joined_; }
+  [[nodiscard]] std::span<const JobId> ended() const override { return ended_; }
+  [[nodiscard]] std::span<const JobId> running() const override { return running_; }
+  [[nodiscard]] std::span<const Outage> outages() const override { return outages_; }
+  [[nodiscard]] const Pool& free() const override { return free_; }
+  [[nodiscard]] const Pool& in_service() const override { return in_service_; }
+  [[nodiscard]] const Allocation* allocation(JobId job) const override;
+  [[nodiscard]] Progress progress(JobId job) const override;
+  [[nodiscard]] SwitchCounts switch_counts() const override { return switch_counts_; }
+
+  [[nodiscard]] int unfinished() const { return unfinished_; }
+  /// The next submission or the end of an outage.
+  [[nodiscard]] Seconds next_due() const;
+  /// When a running job will have only so much work left, at its present pace.
+  [[nodiscard]] Seconds when_left(JobId job, Seconds work) const { return accounts_[job].clock.when_left(work); }
+
+  void advance_to(Seconds now);
+  /// Queues the jobs submitted, and ends the outages that are over, by `slack` from now. False if there was none.
+  bool admit_due(Seconds slack = {});
+  /// Throws SimulationError if they over-commit a GPU or a node. A job that starts again first pays for that in time.
+  void apply(const Decisions& decisions);
+  void set_pace(JobId job, Pace pace);
+  void pause(JobId job, Seconds length) { accounts_[job].clock.pause(now_, length); }
+  /// Now is the moment that `when_left` gave for so much work.
+  void reach(JobId job, Seconds remaining) { accounts_[job].clock.reach(now_, remaining); }
+  void finish(JobId job, JobEnd end = JobEnd::completed);
+  /// A failure stops the job, which goes back to its last checkpoint and joins the queue, or is given up.
+  void interrupt(JobId job);
+  /// `failed_cards` is what it counts as in the result.
+  void begin_outage(Outage outage, double failed_cards);
+  void set_switch_counts(const SwitchCounts& counts) { switch_counts_ = counts; }
+
+  /// Once every job has ended. Figures that only an executor knows, such as counts of failures, are left at zero.
+  [[nodiscard]] JobsResult result() const;
+  [[nodiscard]] std::optional<Timeline> timeline(const JobsResult& result) const;
+
+ private:
+  struct Run {
+    Allocation allocation;
+    /// Its GPUs, with MIG slices as parts of one, and the part of their time that it claims in its turns.
+    double cards = 0;
+    double claim = 1;
+    double duty = 1;
+    Pace pace;
+    /// Its place in `running_`.
+    std::size_t position = 0;
+    /// Up to when its outcome counts its time and energy.
+    Seconds booked;
+    /// In the queue, just before it.
+    Seconds waited;
+    Seconds work_at_start;
+    Seconds gpu_time_at_start;
+    /// The meter's crowded time of its GPU, when it was last booked.
+    Seconds crowded;
+  };
+  struct Account {
+    WorkClock clock;
+    Seconds since;
+    bool waiting = false;
+    bool has_run = false;
+    /// Failures since it last saved any work, and what it had left then.
+    int fruitless_restarts = 0;
+    Seconds least_remaining = Seconds::unlimited();
+    std::unique_ptr<Run> run;
+  };
+
+  void reject(JobId job, const std::string& reason);
+  void skip_rejected();
+  void enqueue(JobId job);
+  void start(const Decisions::Start& start, bool takes_turns);
+  /// Only a job with a share of a GPU can meet others that claim the same time.
+  [[nodiscard]] Seconds crowded_time(const Run& run) const;
+  /// Says how much of each of its GPUs' time the run has had since it was last booked.
+  [[nodiscard]] Seconds unbooked_time(const Run& run) const;
+  /// Of the run that ends now.
+  [[nodiscard]] Span span_of(JobId id, std::string_view category) const;
+  void stop(JobId job, std::string_view category);
+  void take_turns(const Decisions& decisions);
+  void recut(const Decisions::Recut& recut);
+  void take_out(const Allocation& closed, int sign);
+  /// Adds the job's run to the meter's levels, or takes it off them and books what it has used.
+  void meter(JobId job, int sign);
+
+  const Site& site_;
+  const Cluster& cluster_;
+  Pool free_;
+  Pool in_service_;
+  std::vector<Account> accounts_;
+  std::vector<JobOutcome> outcomes_;
+  std::vector<JobPlace> places_;
+  std::map<std::string, int> reasons_;
+  std::vector<JobId> joined_;
+  std::vector<JobId> ended_;
+  std::vector<JobId> running_;
+  std::vector<Outage> outages_;
+  std::vector<double> failed_cards_;
+  /// By GPU, the part of its time that jobs hold.
+  std::vector<double> held_;
+  SwitchCounts switch_counts_;
+  JobId next_job_ = 0;
+  int queued_ = 0;
+  int unfinished_ = 0;
+  std::int64_t recuts_ = 0;
+  Seconds now_;
+  Meter meter_;
+  std::optional<JobTimeline> timeline_;
+};
+
+}  // namespace gputwin::inline workloads

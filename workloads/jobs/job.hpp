@@ -1,0 +1,206 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/assumption.hpp"
+#include "workloads/training/training.hpp"
+
+namespace gputwin::inline workloads {
+
+/// A job's position in `JobList::jobs`, which is in order of submission.
+using JobId = int;
+
+/// What a job trains, in every form in which it may run.
+struct JobModel {
+  struct Form {
+    /// Its plan is laid out on GPUs 0, 1, 2 and so on.
+    Training training;
+    int gpus = 1;
+    /// What one step is worth, in steps at the job's own batch.
+    double gain = 1;
+  };
+
+  /// By rising size. The first is the job as it was given.
+  std::vector<Form> forms;
+};
+
+/// A stretch of a job's work, at speed 1.
+struct JobPhase {
+  bool on_gpu = true;
+  Seconds length;
+};
+
+/// What passes between a job's host and each of its GPUs, over its whole duration.
+struct HostTraffic {
+  Bytes copied;
+  /// Calls that the host waits for.
+  double calls = 0;
+  bool pageable = false;
+};
+
+struct Job {
+  std::string id;
+  Seconds submit;
+  /// Below 1, a share of one GPU.
+  double gpus = 1;
+  /// At speed 1. A job has either this, or `model` and `steps`.
+  Seconds duration;
+  std::shared_ptr<const JobModel> model;
+  /// Beside a duration, the mini-batches that it consists of.
+  std::int64_t steps = 0;
+  /// They repeat until the work is done. Empty means that it needs its GPUs throughout.
+  std::vector<JobPhase> phases;
+  /// The part of its time on GPUs in which their kernels run. The host's work takes the rest.
+  double gpu_busy = 1;
+  HostTraffic traffic;
+  /// By GPU name or MIG profile, or "cpu". Empty means 1 on every whole GPU.
+  std::vector<std::pair<std::string, double>> speed;
+  std::optional<Seconds> time_limit;
+  std::optional<Checkpoint> checkpoint;
+  /// What it waited on the real cluster.
+  std::optional<Seconds> recorded_wait;
+  std::string job_class;
+
+  /// For the whole job.
+  double cpus = 0;
+  Bytes memory;
+  /// Zero or empty where the job does not care.
+  int nodes = 0;
+  std::vector<std::string> gpu_types;
+  /// As Kubernetes names them.
+  std::vector<std::string> resources;
+  Bytes gpu_memory;
+
+  /// An elastic job's ceilings, and the batch at which a sample is worth half of what it is in a tiny one.
+  int max_gpus = 0;
+  int max_batch = 0;
+  double noise_scale = 0;
+
+  std::string user;
+  std::string account;
+  /// Several are joined by commas.
+  std::string partition;
+  double priority = 0;
+  /// Of its share under max-min fairness.
+  double weight = 1;
+  bool interactive = false;
+  std::string command;
+
+  /// The GPU names or MIG profiles on which its duration was recorded. Empty means that the duration is at speed 1.
+  std::vector<std::string> recorded_on;
+  /// How many nodes it ran on; 0 where that is not known.
+  int recorded_nodes = 0;
+  /// The speed at which it ran when its duration was recorded. Every speed that it lists is divided by this.
+  double recorded_speed = 1;
+
+  /// Its time at speed 1. For a job with a model, speed 1 is a step a second.
+  [[nodiscard]] Seconds work() const { return model ? Seconds(static_cast<double>(steps)) : duration; }
+  /// Its speed without any GPU; 0 if it cannot run so.
+  [[nodiscard]] double cpu_speed() const;
+  /// The part of its duration that is no CPU phase.
+  [[nodiscard]] Seconds time_on_gpus() const;
+  /// Whether it needs its GPUs with so much work left, and the work that will be left when that changes.
+  [[nodiscard]] std::pair<bool, Seconds> phase_at(Seconds remaining) const;
+};
+
+/// The weights of Slurm's multifactor priority.
+struct PriorityWeights {
+  double age = 0;
+  double fair_share = 0;
+  Seconds max_age = hours(7 * 24);
+  Seconds half_life = hours(7 * 24);
+  /// By account or user. The others have one share each.
+  std::map<std::string, double> shares;
+};
+
+struct Profiling {
+  Seconds interval = Seconds::unlimited();
+  Seconds duration;
+  /// The standard deviation of a measurement's relative error.
+  double noise = 0;
+};
+
+enum class PowerPolicy : std::uint8_t { equal, balanced };
+inline constexpr auto power_policy_names = std::to_array<std::string_view>({"equal", "balanced"});
+constexpr const auto& names_of(PowerPolicy /*kind*/) { return power_policy_names; }
+
+enum class RemoteGpus : std::uint8_t { off, exclusive, shared };
+inline constexpr auto remote_gpus_names = std::to_array<std::string_view>({"off", "exclusive", "shared"});
+constexpr const auto& names_of(RemoteGpus /*kind*/) { return remote_gpus_names; }
+
+enum class SwitchMethod : std::uint8_t { unicast, broadcast, automatic };
+inline constexpr auto switch_method_names = std::to_array<std::string_view>({"unicast", "broadcast", "auto"});
+constexpr const auto& names_of(SwitchMethod /*kind*/) { return switch_method_names; }
+
+/// docs/sharing.md says where each default comes from.
+struct Gang {
+  Seconds slice{0.5};
+  SwitchMethod method = SwitchMethod::broadcast;
+  /// The chance that a node misses a broadcast.
+  double loss = 0;
+  /// How many batch jobs may take turns on a GPU.
+  int slots = 4;
+  /// To send one node its order; how far apart nodes obey a broadcast; to swap the jobs on a node.
+  Seconds message_time{6.7e-3};
+  Seconds jitter{1e-3};
+  Seconds switch_cost;
+  /// How long `auto` watches a method before it judges.
+  Seconds watch{60};
+};
+
+struct Scheduler {
+  std::string policy = "fifo";
+  std::string placement = "packed";
+  std::optional<Seconds> round;
+  bool sticky = true;
+  bool heterogeneity_aware = true;
+  bool mix_gpu_types = true;
+  bool enforce_time_limits = false;
+  Seconds start_cost;
+  Seconds preemption_cost;
+  Seconds migration_cost;
+  double cross_node_penalty = 1;
+  PriorityWeights priority;
+  /// For the jobs that have none of their own.
+  std::optional<Checkpoint> checkpoint;
+  Profiling profiling;
+  PowerPolicy power = PowerPolicy::equal;
+
+  /// Tiresias: the GPU time at which a job moves down a queue, and the wait over its run time that brings it back.
+  std::vector<Seconds> thresholds{hours(16)};
+  std::optional<double> promote_after;
+  /// Gavel: the least time between two allocations.
+  Seconds reallocation_interval;
+  /// Sia: the power of goodput in the objective, and the price of leaving a job out.
+  double fairness_power = -0.5;
+  double queue_penalty = 1.1;
+  /// Adaptive allocation: the mini-batches that are timed on each kind of processor.
+  int probe_steps = 10;
+  RemoteGpus remote_gpus = RemoteGpus::off;
+  Gang gang;
+  /// Whether the scenario gives any of the three costs of a start; otherwise their being zero is a guess.
+  bool states_start_costs = false;
+};
+
+/// Rows of a trace that are no job to replay.
+struct SkippedRows {
+  std::string reason;
+  std::int64_t count = 0;
+  /// Where the first one is, such as "line 12".
+  std::string first;
+};
+
+struct JobList {
+  std::vector<Job> jobs;
+  std::vector<SkippedRows> skipped;
+  Scheduler scheduler;
+  /// What the readers of its trace had to guess.
+  Assumptions assumed;
+};
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,118 @@
+#include "workloads/jobs/job_warnings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/io/text_table.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+/// Collects sentences that each begin with a count of jobs.
+class Remarks {
+ public:
+  explicit Remarks(const JobList& list) : jobs_(list.jobs) {}
+
+  template <class Test>
+  void add(bool applies, Test is_meant, std::string_view what) {
+    const auto count = applies ? std::ranges::count_if(jobs_, is_meant) : 0;
+    if (count == 0) return;
+    sentences_.push_back(
+        fmt::format("{} {} {}", counted(static_cast<double>(count), "job"), count == 1 ? "has" : "have", what));
+  }
+  [[nodiscard]] const std::vector<std::string>& sentences() const { return sentences_; }
+
+ private:
+  const std::vector<Job>& jobs_;
+  std::vector<std::string> sentences_;
+};
+
+bool lacks_gpu_memory(const Job& job) { return job.gpus > 0 && !job.model && !job.gpu_memory.positive(); }
+
+void add_speeds(const Cluster& cluster, Remarks& remarks) {
+  std::set<int> types;
+  for (const NodeGroup& group : cluster.groups) {
+    for (int card = 0; group.count > 0 && card < group.cards(); ++card) types.insert(group.card_type(card));
+  }
+  remarks.add(
+      types.size() > 1,
+      [](const Job& job) { return job.gpus > 0 && !job.model && job.speed.empty() && job.gpu_types.size() != 1; },
+      R"(no "speed", so every type of GPU counts as equally fast; add speeds with jobs.rules)");
+  const auto classes = cluster.variability.classes();
+  remarks.add(
+      classes.size() > 1, [](const Job& job) { return job.gpus > 0 && job.job_class.empty(); },
+      fmt::format(R"(no "class", so the slowdowns of class "{}" apply; add one with jobs.rules)",
+                  classes.empty() ? "" : classes.front()));
+}
+
+void add_hosts(const Scheduler& scheduler, const Cluster& cluster, Remarks& remarks) {
+  const auto some_nodes_lack = [&](auto NodeGroup::* resource) {
+    return std::ranges::any_of(cluster.groups,
+                               [&](const NodeGroup& group) { return group.count > 0 && !(group.*resource); });
+  };
+  const bool adaptive = scheduler.policy == "adaptive-gpu";
+  remarks.add(
+      some_nodes_lack(&NodeGroup::cpus),
+      [&](const Job& job) {
+        return job.cpus > 0 || job.gpus == 0 || (adaptive && (job.cpu_speed() > 0 || !job.phases.empty()));
+      },
+      R"(work for CPUs, and nodes without "cpus" have cores for any number; give the nodes their "cpus")");
+  remarks.add(
+      some_nodes_lack(&NodeGroup::memory), [](const Job& job) { return job.memory.positive(); },
+      R"(a "memory", and nodes that give none have room for any number; give the nodes their "memory")");
+}
+
+void add_sharing(const Scheduler& scheduler, Remarks& remarks) {
+  remarks.add(
+      true, [](const Job& job) { return job.gpus < 1 && lacks_gpu_memory(job); },
+      R"(a share of a GPU and no "gpu_memory", so memory never keeps them apart; add it with jobs.rules)");
+  remarks.add(
+      scheduler.remote_gpus != RemoteGpus::off,
+      [](const Job& job) {
+        return job.gpus > 0 && !job.model && job.traffic.calls == 0 && !job.traffic.copied.positive();
+      },
+      R"(no "copy_bytes" or "gpu_calls", so a remote GPU costs nothing; add them with jobs.rules)");
+  remarks.add(
+      scheduler.remote_gpus == RemoteGpus::shared,
+      [](const Job& job) { return job.gpus == 1 && lacks_gpu_memory(job); },
+      R"(no "gpu_memory", and so a GPU alone; add it with jobs.rules)");
+  remarks.add(scheduler.policy == "gang", lacks_gpu_memory,
+              R"(no "gpu_memory", and so nothing to swap between turns; add it with jobs.rules)");
+  remarks.add(
+      scheduler.policy == "adaptive-gpu",
+      [](const Job& job) { return job.gpus > 0 && job.cpu_speed() > 0 && job.steps == 0; },
+      R"(no "steps", and so 1,000 mini-batches; add them with jobs.rules)");
+}
+
+}  // namespace
+
+std::vector<std::string> warnings_about(const JobList& list, const Cluster& cluster) {
+  Remarks remarks(list);
+  remarks.add(
+      true, [](const Job& job) { return job.max_gpus > job.gpus && !job.model; },
+      R"("max_gpus" and no "training", without which a job cannot grow)");
+  std::vector<std::string> warnings = remarks.sentences();
+  if (list.scheduler.power == PowerPolicy::balanced && !cluster.power_budget) {
+    warnings.emplace_back(R"(scheduler.power divides a "power_budget", and the cluster has none)");
+  }
+  return warnings;
+}
+
+std::vector<std::string> assumptions_about(const JobList& list, const Cluster& cluster) {
+  const Scheduler& scheduler = list.scheduler;
+  Remarks remarks(list);
+  add_speeds(cluster, remarks);
+  add_hosts(scheduler, cluster, remarks);
+  add_sharing(scheduler, remarks);
+  remarks.add(
+      cluster.failures && !scheduler.checkpoint, [](const Job& job) { return !job.checkpoint; },
+      R"(no "checkpoint", so a failure means starting again; scheduler.checkpoint gives one to all)");
+  remarks.add(
+      scheduler.policy == "easy-backfill", [](const Job& job) { return !job.time_limit; },
+      R"(no "time_limit", so backfill knows the true length, which flatters it; add one with jobs.rules)");
+  return remarks.sentences();
+}
+
+}  // namespace gputwin::inline workloads

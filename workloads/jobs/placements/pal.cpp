@@ -1,0 +1,132 @@
+// PM-First and PAL (Jain et al., SC 2024), which place by each GPU's measured slowdown for the job's class.
+
+#include <algorithm>
+#include <cstdlib>
+#include <tuple>
+
+#include "workloads/jobs/placements/placements.hpp"
+#include "workloads/jobs/placements/score_bins.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+struct Candidate {
+  GpuId gpu = 0;
+  int node = 0;
+  /// Its bin's slowdown over the speed of its type.
+  double score = 0;
+};
+using Candidates = std::vector<Candidate>;
+
+/// Calls `visit` on each run of candidates that `same` holds together.
+template <class Same, class Visit>
+void for_each_run(const Candidates& candidates, Same same, Visit visit) {
+  for (auto first = candidates.begin(); first != candidates.end();) {
+    const auto end =
+        std::find_if_not(first, candidates.end(), [&](const Candidate& other) { return same(*first, other); });
+    visit(std::span(first, end));
+    first = end;
+  }
+}
+
+/// The best GPUs wherever they are. Among equals, those whose node has just about enough of them come first.
+std::optional<Allocation> best_anywhere(const Candidates& candidates, const Demand& demand, const Pool& pool) {
+  std::vector<std::tuple<double, std::ptrdiff_t, GpuId>> order;
+  order.reserve(candidates.size());
+  for_each_run(
+      candidates, [](const Candidate& a, const Candidate& b) { return a.node == b.node && a.score == b.score; },
+      [&](std::span<const Candidate> alike) {
+        for (const Candidate& one : alike)
+          order.emplace_back(one.score, std::abs(std::ssize(alike) - demand.gpus), one.gpu);
+      });
+  if (demand.gpus == 1) return allocation_of({std::get<2>(std::ranges::min(order))}, demand, pool.layout());
+  std::ranges::sort(order);
+  std::vector<GpuId> gpus;
+  gpus.reserve(order.size());
+  for (const auto& [score, misfit, gpu] : order) gpus.push_back(gpu);
+  return first_that_fit(gpus, demand, pool);
+}
+
+double worst_score(const Allocation& allocation, std::span<const Candidate> candidates) {
+  double worst = 0;
+  for (const Candidate& candidate : candidates) {
+    if (std::ranges::binary_search(allocation.gpus, candidate.gpu)) worst = std::max(worst, candidate.score);
+  }
+  return worst;
+}
+
+/// The node whose GPUs for the job have the least worst score. Among equals, the one with the most that are as good.
+std::optional<Allocation> best_in_one_node(const Candidates& candidates, const Demand& demand, const Pool& pool) {
+  std::optional<Allocation> best;
+  std::pair<double, std::ptrdiff_t> best_key;
+  for_each_run(
+      candidates, [](const Candidate& a, const Candidate& b) { return a.node == b.node; },
+      [&](std::span<const Candidate> own) {
+        if (std::ssize(own) < demand.gpus) return;
+        const double worst = own[demand.gpus - 1].score;
+        std::vector<GpuId> gpus;
+        for (const Candidate& one : own) {
+          if (one.score <= worst) gpus.push_back(one.gpu);
+        }
+        const std::pair key(worst, -std::ssize(gpus));
+        if (best && key >= best_key) return;
+        std::ranges::sort(gpus);
+        if (auto found = first_that_fit(gpus, demand, pool)) {
+          best = std::move(found);
+          best_key = key;
+        }
+      });
+  return best;
+}
+
+class ByScore final : public Placement {
+ public:
+  ByScore(const Site& site, bool weighs_locality) : Placement(site), weighs_locality_(weighs_locality) {}
+
+  /// Classes are named in order of their sensitivity, A first.
+  [[nodiscard]] int rank(JobId job) const override { return site().class_of(job); }
+
+ protected:
+  std::optional<Allocation> choose(JobId job, const Demand& demand, const Pool& pool) override {
+    if (demand.gpus == 0 || demand.nodes > 1) return std::nullopt;
+    const Candidates candidates = scored(job, demand, pool);
+    auto anywhere = best_anywhere(candidates, demand, pool);
+    if (!anywhere || !weighs_locality_ || demand.gpus == 1) return anywhere;
+    // Walking the locality-by-variability matrix in order ends at the better of these two.
+    auto local = best_in_one_node(candidates, demand, pool);
+    const double penalty = site().settings().cross_node_penalty;
+    return local && worst_score(*local, candidates) <= penalty * worst_score(*anywhere, candidates) ? local : anywhere;
+  }
+
+ private:
+  /// By node, then by score.
+  Candidates scored(JobId job, const Demand& demand, const Pool& pool) {
+    if (bins_.empty() || edition_ != site().scores().edition) {
+      edition_ = site().scores().edition;
+      bins_.clear();
+      std::ranges::transform(site().scores().by_class, std::back_inserter(bins_), binned);
+    }
+    const Layout& layout = pool.layout();
+    std::vector<double> speeds(layout.type_count());
+    for (const int type : types_by_speed(job, demand)) speeds[type] = site().speed(job, type, demand.gpus);
+    Candidates candidates;
+    for (const GpuId gpu : candidates_for(demand, pool)) {
+      const Candidate added{gpu, layout.node_of(gpu), bins_[site().class_of(job)][gpu] / speeds[layout.type_of(gpu)]};
+      auto at = candidates.end();
+      while (at != candidates.begin() && (at - 1)->node == added.node && (at - 1)->score > added.score) --at;
+      candidates.insert(at, added);
+    }
+    return candidates;
+  }
+
+  bool weighs_locality_;
+  int edition_ = 0;
+  std::vector<std::vector<double>> bins_;
+};
+
+}  // namespace
+
+std::unique_ptr<Placement> make_pm_first(const Site& site) { return std::make_unique<ByScore>(site, false); }
+std::unique_ptr<Placement> make_pal(const Site& site) { return std::make_unique<ByScore>(site, true); }
+
+}  // namespace gputwin::inline workloads

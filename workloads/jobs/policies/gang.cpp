@@ -1,0 +1,220 @@
+// Gang scheduling on Ousterhout's matrix: each row is a set of jobs that fit together, and the rows take turns.
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/sorting.hpp"
+#include "workloads/jobs/policies/policies.hpp"
+#include "workloads/jobs/policies/switch_chooser.hpp"
+#include "workloads/jobs/scheduling/queue.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+/// A job's GPUs and CPUs are its own only in its turns. Its host memory stays taken throughout.
+struct Member {
+  Member(const Allocation& allocation, Bytes on_each_gpu, std::size_t home)
+      : in_turn(allocation), resident{.hosts = allocation.hosts}, gpu_kibibytes(kibibytes_in(on_each_gpu)), row(home) {
+    for (Allocation::Host& host : in_turn.hosts) host.taken.kibibytes = 0;
+    for (Allocation::Host& host : resident.hosts) host.taken.millicpus = 0;
+  }
+
+  Allocation in_turn;
+  Allocation resident;
+  std::int64_t gpu_kibibytes;
+  std::size_t row;
+};
+
+/// What a GPU cannot hold of its jobs' memory waits in the memory of its host.
+class Overflow {
+ public:
+  explicit Overflow(const Layout& layout) : layout_(layout) {}
+
+  /// Finds the host memory that the overflow would take beyond what it takes so far, if the member were added.
+  [[nodiscard]] Allocation growth_with(const Member& member) const {
+    Allocation growth;
+    for (const GpuId gpu : member.in_turn.gpus) {
+      const std::int64_t capacity = kibibytes_in(layout_.memory_by_type[layout_.type_of(gpu)]);
+      const std::int64_t before = kibibytes_.empty() ? 0 : kibibytes_[gpu];
+      const std::int64_t more = before + member.gpu_kibibytes - std::max(before, capacity);
+      if (more <= 0) continue;
+      const int node = layout_.node_of(gpu);
+      if (growth.hosts.empty() || growth.hosts.back().node != node) growth.hosts.push_back({node});
+      growth.hosts.back().taken.kibibytes += more;
+    }
+    return growth;
+  }
+
+  void add(const Member& member) {
+    kibibytes_.resize(layout_.cluster->gpus.size());
+    for (const GpuId gpu : member.in_turn.gpus) kibibytes_[gpu] += member.gpu_kibibytes;
+  }
+
+ private:
+  const Layout& layout_;
+  std::vector<std::int64_t> kibibytes_;
+};
+
+/// What is free in each row, at one decision.
+class Matrix {
+ public:
+  /// Each job moves up to the first row with room for it, so that rows empty out.
+  Matrix(const View& view, const Site& site, std::map<JobId, Member>& members)
+      : site_(site),
+        members_(members),
+        unused_(view.free()),
+        new_row_(view.in_service()),
+        overflow_(view.free().layout()) {
+    std::vector<Member*> by_row;
+    by_row.reserve(members.size());
+    for (auto& [job, member] : members) settle(*by_row.emplace_back(&member));
+    sort_by(by_row, &Member::row);
+    for (Member* member : by_row) {
+      member->row = static_cast<std::size_t>(
+          std::ranges::find_if(rows_, [&](const Pool& row) { return row.has_room_for(member->in_turn); }) -
+          rows_.begin());
+      row_at(member->row).take(member->in_turn);
+    }
+  }
+
+  /// Where it disturbs no one if it can, else in one of the first rows.
+  std::optional<Allocation> add(JobId job, std::size_t most_rows, Placement& placement) {
+    std::size_t row = 0;
+    auto allocation = place(job, unused_, placement);
+    for (std::size_t next = 0; !allocation && next < most_rows && next <= rows_.size(); ++next) {
+      row = next;
+      allocation = place(job, row < rows_.size() ? rows_[row] : new_row_, placement);
+    }
+    if (!allocation) return std::nullopt;
+    const Member& member =
+        members_.try_emplace(job, *allocation, site_.gpu_memory(job, *allocation), row).first->second;
+    unused_.take(*allocation);
+    settle(member);
+    row_at(row).take(member.in_turn);
+    return allocation;
+  }
+
+  /// A job also runs in the other rows that have room for it, the oldest job first.
+  std::vector<Decisions::Turn> turns() {
+    std::vector<Decisions::Turn> all;
+    for (const auto& [job, member] : members_) {
+      double own = 1;
+      for (std::size_t row = 0; row < rows_.size(); ++row) {
+        if (row == member.row || !rows_[row].has_room_for(member.in_turn)) continue;
+        rows_[row].take(member.in_turn);
+        ++own;
+      }
+      all.push_back({job, own / static_cast<double>(rows_.size())});
+    }
+    return all;
+  }
+
+ private:
+  /// A placement knows nothing of swapping. If its choice lacks the host memory, it chooses again among the nodes that
+  /// could hold all of the job's GPU memory.
+  [[nodiscard]] std::optional<Allocation> place(JobId job, const Pool& pool, Placement& placement) const {
+    const Demand& demand = site_.demand(job);
+    auto placed = placement.place(job, demand, pool);
+    if (!placed) return placed;
+    const Bytes memory = site_.gpu_memory(job, *placed);
+    if (can_swap(Member(*placed, memory, 0))) return placed;
+    Pool roomy = pool;
+    const Layout& layout = site_.layout();
+    for (int node = 0; node < layout.node_count(); ++node) {
+      const int gpus = std::min(demand.gpus, layout.nodes[node].gpus);
+      if (new_row_.host_room(node).kibibytes < kibibytes_in(memory * gpus)) roomy.take(closure_of(node, layout));
+    }
+    placed = placement.place(job, demand, roomy);
+    return placed && can_swap(Member(*placed, site_.gpu_memory(job, *placed), 0)) ? placed : std::nullopt;
+  }
+
+  /// Books the host memory that the member keeps between its turns.
+  void settle(const Member& member) {
+    take_in_every_row(member.resident);
+    if (member.gpu_kibibytes == 0) return;
+    const Allocation swapped = overflow_.growth_with(member);
+    overflow_.add(member);
+    unused_.take(swapped);
+    take_in_every_row(swapped);
+  }
+
+  void take_in_every_row(const Allocation& kept) {
+    new_row_.take(kept);
+    for (Pool& row : rows_) row.take(kept);
+  }
+
+  [[nodiscard]] bool can_swap(const Member& member) const {
+    return std::ranges::all_of(overflow_.growth_with(member).hosts, [&](const Allocation::Host& swapped) {
+      const auto own = std::ranges::find(member.resident.hosts, swapped.node, &Allocation::Host::node);
+      const std::int64_t kept = own == member.resident.hosts.end() ? 0 : own->taken.kibibytes;
+      return swapped.taken.kibibytes + kept <= new_row_.host_room(swapped.node).kibibytes;
+    });
+  }
+
+  Pool& row_at(std::size_t row) { return row < rows_.size() ? rows_[row] : rows_.emplace_back(new_row_); }
+
+  const Site& site_;
+  std::map<JobId, Member>& members_;
+  Pool unused_;
+  Pool new_row_;
+  std::vector<Pool> rows_;
+  Overflow overflow_;
+};
+
+class GangPolicy final : public Policy {
+ public:
+  GangPolicy(const Site& site, Placement& placement) : site_(site), placement_(placement), chooser_(site) {}
+
+  Decisions decide(const View& view) override {
+    std::erase_if(members_, [&](const auto& entry) { return view.allocation(entry.first) == nullptr; });
+    for (const JobId job : view.joined()) {
+      const int cohort = site_.job(job).interactive ? 0 : 1;
+      queue_.add({.job = job, .rank = static_cast<double>(cohort)}, site_.demand(job), cohort);
+    }
+    Matrix matrix(view, site_, members_);
+    Decisions decisions;
+    admit(matrix, decisions);
+    std::vector<Decisions::Turn> sharing;
+    for (const Decisions::Turn& turn : matrix.turns()) {
+      if (turn.duty != view.progress(turn.job).duty) decisions.turns.push_back(turn);
+      if (turn.duty < 1) sharing.push_back(turn);
+    }
+    chooser_.choose(view, sharing, decisions);
+    return decisions;
+  }
+
+ private:
+  /// Interactive jobs go first and may open further rows. A blocked batch job holds up its partition.
+  void admit(Matrix& matrix, Decisions& decisions) {
+    constexpr std::size_t interactive_rows = 64;
+    std::set<int> blocked;
+    for (Queue::Walk walk = Queue::Walk(queue_); !walk.done() && !blocked.contains(Demand::anywhere);) {
+      const JobId job = walk.job();
+      const Demand& demand = site_.demand(job);
+      const bool interactive = site_.job(job).interactive;
+      const std::size_t rows = site_.settings().gang.slots + (interactive ? interactive_rows : 0);
+      if (auto allocation = blocked.contains(demand.partition) ? std::nullopt : matrix.add(job, rows, placement_)) {
+        decisions.starts.push_back({job, *std::move(allocation)});
+        walk.remove();
+        continue;
+      }
+      if (!interactive) blocked.insert(demand.partition);
+      walk.skip_lane();
+    }
+  }
+
+  const Site& site_;
+  Placement& placement_;
+  SwitchChooser chooser_;
+  Queue queue_;
+  std::map<JobId, Member> members_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_gang(const Site& site, Placement& placement) {
+  return std::make_unique<GangPolicy>(site, placement);
+}
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,118 @@
+// Tiresias (Gu et al., NSDI 2019): queues by GPU time received, first come first served within each.
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "workloads/jobs/policies/policies.hpp"
+#include "workloads/jobs/scheduling/preemptive.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+class Tiresias final : public PreemptivePolicy {
+ public:
+  Tiresias(const Site& site, Placement& placement)
+      : PreemptivePolicy(site, placement, WhenBlocked::skip),
+        thresholds_(site.settings().thresholds),
+        places_(site.job_count()) {}
+
+  Decisions decide(const View& view) override {
+    promote_starved(view);
+    for (const JobId job : view.joined()) await_promotion(job, view);
+    Decisions decisions = PreemptivePolicy::decide(view);
+    for (const auto& [job, allocation] : decisions.starts) promotions_.erase({places_[job].promotion, job});
+    if (!contended(decisions)) return decisions;
+    const auto wake_for = [&](JobId job) { decisions.wake_at = std::min(decisions.wake_at, demotion_of(job, view)); };
+    for (const JobId job : view.running()) wake_for(job);
+    for (const auto& [job, allocation] : decisions.starts) wake_for(job);
+    for (const JobId job : decisions.stops)
+      decisions.wake_at = std::min(decisions.wake_at, promotion_of(job, view.now(), view));
+    if (!promotions_.empty()) decisions.wake_at = std::min(decisions.wake_at, promotions_.begin()->first);
+    return decisions;
+  }
+
+ protected:
+  /// Its queue, then the time at which it joined that queue.
+  double rank(JobId job, const View& view) override {
+    constexpr double longer_than_any_replay = 1e11;
+    const Place& place = updated(job, view);
+    return static_cast<double>(place.queue) * longer_than_any_replay +
+           std::max(place.joined, site().job(job).submit).value();
+  }
+
+ private:
+  struct Place {
+    std::size_t queue = 0;
+    Seconds joined;
+    /// What it had received when it was last promoted, which no longer counts.
+    Seconds forgiven_time;
+    Seconds promotion;
+  };
+
+  [[nodiscard]] double size_of(JobId job) const { return site().demand(job).size(); }
+
+  [[nodiscard]] Seconds service_of(JobId job, const View& view) const {
+    return (view.progress(job).held - places_[job].forgiven_time) * size_of(job);
+  }
+
+  const Place& updated(JobId job, const View& view) {
+    // A job woken at its threshold may be short of it by rounding.
+    constexpr Seconds slack(1e-4);
+    Place& place = places_[job];
+    if (place.queue == thresholds_.size()) return place;
+    const Seconds service = service_of(job, view);
+    for (; place.queue < thresholds_.size() && service + slack * size_of(job) >= thresholds_[place.queue];
+         ++place.queue) {
+      place.joined = view.now() - (service - thresholds_[place.queue]) / size_of(job);
+    }
+    return place;
+  }
+
+  Seconds demotion_of(JobId job, const View& view) {
+    const Place& place = updated(job, view);
+    if (place.queue == thresholds_.size() || size_of(job) == 0) return Seconds::unlimited();
+    return view.now() + (thresholds_[place.queue] - service_of(job, view)) / size_of(job);
+  }
+
+  Seconds promotion_of(JobId job, Seconds stopped, const View& view) {
+    const auto& ratio = site().settings().promote_after;
+    if (!ratio || updated(job, view).queue == 0) return Seconds::unlimited();
+    return stopped + (view.progress(job).held - places_[job].forgiven_time) * *ratio;
+  }
+
+  void await_promotion(JobId job, const View& view) {
+    const Seconds due = places_[job].promotion = promotion_of(job, view.progress(job).since, view);
+    if (due <= view.now()) {
+      promote(job, view);
+    } else if (due < Seconds::unlimited()) {
+      promotions_.emplace(due, job);
+    }
+  }
+
+  void promote(JobId job, const View& view) {
+    const Progress progress = view.progress(job);
+    places_[job] = {.joined = view.now(), .forgiven_time = progress.held};
+  }
+
+  void promote_starved(const View& view) {
+    while (!promotions_.empty() && promotions_.begin()->first <= view.now()) {
+      const JobId job = promotions_.extract(promotions_.begin()).value().second;
+      queue().remove({.job = job, .rank = rank(job, view)}, site().demand(job));
+      promote(job, view);
+      queue().add({.job = job, .rank = rank(job, view)}, site().demand(job));
+    }
+  }
+
+  const std::vector<Seconds>& thresholds_;
+  std::vector<Place> places_;
+  std::set<std::pair<Seconds, JobId>> promotions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_tiresias(const Site& site, Placement& placement) {
+  return std::make_unique<Tiresias>(site, placement);
+}
+
+}  // namespace gputwin::inline workloads

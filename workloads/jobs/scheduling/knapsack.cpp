@@ -1,0 +1,106 @@
+#include "workloads/jobs/scheduling/knapsack.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "workloads/jobs/scheduling/linear_program.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+using Items = std::vector<std::vector<KnapsackOption>>;
+
+/// Dynamic programming over the room left in each sack. A state is that room, as a number in mixed radix.
+std::vector<int> exactly(const Items& items, const std::vector<int>& capacities) {
+  std::vector<int> strides{1};
+  for (const int capacity : capacities) strides.push_back(strides.back() * (capacity + 1));
+  const int states = strides.back();
+  std::vector<double> gains(states);
+  std::vector<std::vector<int>> choices;
+  for (const auto& options : items) {
+    const std::vector<double> before = gains;
+    std::vector<int>& chosen = choices.emplace_back(states, -1);
+    for (int index = 0; index < std::ssize(options); ++index) {
+      const KnapsackOption& option = options[index];
+      const int step = option.size * strides[option.sack];
+      for (int block = 0; block < states; block += strides[option.sack + 1]) {
+        for (int state = block + step; state < block + strides[option.sack + 1]; ++state) {
+          if (before[state - step] + option.gain <= gains[state]) continue;
+          gains[state] = before[state - step] + option.gain;
+          chosen[state] = index;
+        }
+      }
+    }
+  }
+  std::vector<int> answer(items.size());
+  int state = states - 1;
+  for (std::size_t item = items.size(); item-- > 0;) {
+    const int index = answer[item] = choices[item][state];
+    if (index >= 0) state -= items[item][index].size * strides[items[item][index].sack];
+  }
+  return answer;
+}
+
+std::vector<double> relaxed(const Items& items, const std::vector<int>& capacities) {
+  LinearProgram program;
+  for (const int capacity : capacities) program.add_constraint(0, capacity);
+  for (const auto& options : items) {
+    const int at_most_one = program.add_constraint(0, 1);
+    for (const KnapsackOption& option : options) {
+      const int taken = program.add_variable(option.gain, 1);
+      program.add_term(at_most_one, taken, 1);
+      program.add_term(option.sack, taken, option.size);
+    }
+  }
+  return program.maximize();
+}
+
+/// Gives an item the best option that fits in what is left and what it has.
+void improve(const std::vector<KnapsackOption>& options, int& chosen, std::vector<int>& room) {
+  if (chosen >= 0) room[options[chosen].sack] += options[chosen].size;
+  for (int index = 0; index < std::ssize(options); ++index) {
+    const KnapsackOption& option = options[index];
+    if (option.size <= room[option.sack] && option.gain > (chosen < 0 ? 0 : options[chosen].gain)) chosen = index;
+  }
+  if (chosen >= 0) room[options[chosen].sack] -= options[chosen].size;
+}
+
+std::vector<int> by_rounding(const Items& items, std::vector<int> room) {
+  const std::vector<double> values = relaxed(items, room);
+  std::vector<int> answer(items.size(), -1);
+  auto value = values.begin();
+  for (std::size_t item = 0; item < items.size(); ++item) {
+    for (int index = 0; index < std::ssize(items[item]); ++index) {
+      const KnapsackOption& option = items[item][index];
+      if (*value++ < 1 - 1e-6 || option.size > room[option.sack]) continue;
+      answer[item] = index;
+      room[option.sack] -= option.size;
+    }
+  }
+  for (const bool served : {false, true}) {
+    for (std::size_t item = 0; item < items.size(); ++item) {
+      if ((answer[item] >= 0) == served) improve(items[item], answer[item], room);
+    }
+  }
+  return answer;
+}
+
+}  // namespace
+
+std::vector<int> choose_options(const Items& items, std::vector<int> capacities) {
+  constexpr double most_steps = 1e6;
+  std::vector<int> room = capacities;
+  std::vector<int> best(items.size(), -1);
+  double steps = 0;
+  for (std::size_t item = 0; item < items.size(); ++item) {
+    std::vector<int> all = capacities;
+    improve(items[item], best[item], all);
+    if (best[item] >= 0) room[items[item][best[item]].sack] -= items[item][best[item]].size;
+    steps += static_cast<double>(items[item].size());
+  }
+  if (std::ranges::all_of(room, [](int left) { return left >= 0; })) return best;
+  for (const int capacity : capacities) steps *= capacity + 1;
+  return steps <= most_steps ? exactly(items, capacities) : by_rounding(items, std::move(capacities));
+}
+
+}  // namespace gputwin::inline workloads

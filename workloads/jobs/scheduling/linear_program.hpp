@@ -1,0 +1,33 @@
+#pragma once
+
+#include <limits>
+#include <vector>
+
+namespace gputwin::inline workloads {
+
+/// A linear program over variables that are not negative, solved by COIN-OR's Clp.
+class LinearProgram {
+ public:
+  static constexpr double unbounded = std::numeric_limits<double>::max();
+
+  /// Each returns the position of what it adds.
+  int add_variable(double gain, double most = unbounded);
+  int add_constraint(double least, double most);
+  void add_term(int constraint, int variable, double coefficient);
+  void set_variable(int variable, double gain, double least, double most = unbounded);
+
+  /// The values with the largest sum of gains. The program must be feasible and bounded.
+  [[nodiscard]] std::vector<double> maximize() const;
+
+ private:
+  std::vector<double> gains_;
+  std::vector<double> least_values_;
+  std::vector<double> most_values_;
+  std::vector<double> least_sums_;
+  std::vector<double> most_sums_;
+  std::vector<int> term_constraints_;
+  std::vector<int> term_variables_;
+  std::vector<double> coefficients_;
+};
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "workloads/jobs/scheduling/demand.hpp"
+
+namespace gputwin::inline workloads {
+
+/// The cluster as placement needs it.
+struct Layout {
+  static constexpr int mixed = -1;
+  struct Node {
+    GpuId first_gpu = 0;
+    int gpus = 0;
+    /// Of all its GPUs, or `mixed`.
+    int type = mixed;
+    int leaf = 0;
+  };
+
+  explicit Layout(const Cluster& of);
+
+  [[nodiscard]] int node_count() const { return static_cast<int>(nodes.size()); }
+  [[nodiscard]] int type_count() const { return static_cast<int>(gpus_by_type.size()); }
+  [[nodiscard]] int node_of(GpuId gpu) const { return cluster->gpus[gpu].node; }
+  [[nodiscard]] int type_of(GpuId gpu) const { return cluster->gpus[gpu].type; }
+  [[nodiscard]] bool in_partition(int node, int partition) const {
+    return partition == Demand::anywhere || partitions[partition][node];
+  }
+
+  const Cluster* cluster;
+  std::vector<Node> nodes;
+  std::vector<int> gpus_by_type;
+  /// Jobs ask for the size under which a card or a slice is sold, which is a little more than it reports.
+  std::vector<Bytes> memory_by_type;
+  int largest_node = 0;
+  /// For each partition, or list of partitions, that jobs name: which nodes belong to it.
+  std::vector<std::vector<bool>> partitions;
+};
+
+/// What is free. It is cheap to copy, so a policy tries things out on a copy.
+class Pool {
+ public:
+  /// With everything free.
+  explicit Pool(const Layout& layout);
+
+  [[nodiscard]] const Layout& layout() const { return *layout_; }
+  /// In thousandths; below zero while the GPU is out of service.
+  [[nodiscard]] int room(GpuId gpu) const { return room_[gpu]; }
+  [[nodiscard]] const HostResources& host_room(int node) const { return host_room_[node]; }
+  /// Says how much of the GPU's memory shares have booked.
+  [[nodiscard]] std::int64_t kibibytes_taken(GpuId gpu) const {
+    return kibibytes_taken_.empty() ? 0 : kibibytes_taken_[gpu];
+  }
+  /// GPUs that no job has any share of.
+  [[nodiscard]] int idle_gpus() const { return idle_; }
+  [[nodiscard]] int idle_gpus_on(int node) const { return idle_by_node_[node]; }
+  [[nodiscard]] int idle_gpus_of(int type) const { return idle_by_type_[type]; }
+
+  [[nodiscard]] bool suits(GpuId gpu, const Demand& demand) const {
+    return room_[gpu] >= demand.share && has_type(demand.types, layout_->type_of(gpu)) &&
+           holds(gpu, demand.gpu_kibibytes);
+  }
+  /// How many of the node's GPUs the demand could have, its CPUs and memory considered. Without GPUs, 1 or 0.
+  [[nodiscard]] int usable(int node, const Demand& demand) const {
+    const bool needs_idle_gpu = demand.share == whole_gpu && demand.gpus > 0;
+    return needs_idle_gpu && idle_by_node_[node] == 0 ? 0 : count_usable(node, demand);
+  }
+  /// Whether the demand can be met at all. Every placement succeeds exactly when it can.
+  [[nodiscard]] bool fits(const Demand& demand) const;
+  [[nodiscard]] bool has_room_for(const Allocation& allocation) const;
+
+  void take(const Allocation& allocation) { change(allocation, -1); }
+  void give_back(const Allocation& allocation) { change(allocation, 1); }
+
+ private:
+  [[nodiscard]] bool holds(GpuId gpu, std::int64_t kibibytes) const {
+    return kibibytes == 0 ||
+           kibibytes_taken(gpu) + kibibytes <= kibibytes_in(layout_->memory_by_type[layout_->type_of(gpu)]);
+  }
+  [[nodiscard]] int count_usable(int node, const Demand& demand) const;
+  [[nodiscard]] bool fits_on_any_types(const Demand& demand) const;
+  void change(const Allocation& allocation, int sign);
+
+  const Layout* layout_;
+  std::vector<int> room_;
+  /// It stays empty until a share books memory, as most replays have none and copy the pool at every decision.
+  std::vector<std::int64_t> kibibytes_taken_;
+  std::vector<HostResources> host_room_;
+  std::vector<int> idle_by_node_;
+  std::vector<int> idle_by_type_;
+  int idle_ = 0;
+};
+
+/// These GPUs, with the CPUs and memory that the demand wants beside them.
+Allocation allocation_of(std::vector<GpuId> gpus, const Demand& demand, const Layout& layout);
+/// Whether any of its GPUs is on a node on which it has no CPUs.
+bool is_remote(const Allocation& allocation, const Layout& layout);
+/// Taken from a pool, it leaves the node nothing to offer, whatever else is taken or given back meanwhile.
+Allocation closure_of(int node, const Layout& layout);
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "workloads/jobs/jobs_result.hpp"
+#include "workloads/jobs/scheduling/site.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Lists the guesses that show only once the jobs have been matched to the cluster and have run. The result's positions
+/// are those of the site's cluster.
+std::vector<std::string> replay_assumptions(const Site& site, const JobsResult& result);
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "workloads/jobs/scheduling/pool.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Answers "how fast would this job run there?". The simulator works it out; a real dispatcher is handed a table.
+class Speeds {
+ public:
+  Speeds() = default;
+  Speeds(const Speeds&) = delete;
+  Speeds(Speeds&&) = delete;
+  Speeds& operator=(const Speeds&) = delete;
+  Speeds& operator=(Speeds&&) = delete;
+  virtual ~Speeds() = default;
+
+  /// Work a second on so many nominal GPUs of one type, packed and alone. 0 where the job cannot run.
+  virtual double on_type(JobId job, int type, int gpus) = 0;
+  /// The job's training needs so much on the fullest of those GPUs. It is 0 where that is not known.
+  virtual Bytes training_memory(JobId /*job*/, int /*type*/, int /*gpus*/) { return {}; }
+};
+
+/// Each GPU's slowdown for each class of job, as last measured. The truth may have moved on.
+struct Scores {
+  std::vector<std::vector<double>> by_class;
+  /// Rises with every measurement.
+  int edition = 0;
+};
+
+/// What policies and placements know that does not change from one decision to the next.
+class Site {
+ public:
+  /// Resolves every job's needs against the cluster, and finds those that could never be met.
+  Site(const Cluster& cluster, const JobList& list, Speeds& speeds, const Scores& scores, std::uint64_t seed);
+  Site(const Site&) = delete;
+  Site(Site&&) = delete;
+  Site& operator=(const Site&) = delete;
+  Site& operator=(Site&&) = delete;
+  ~Site() = default;
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  /// The cluster with no job on it and nothing out of service.
+  [[nodiscard]] const Pool& empty() const { return empty_; }
+  [[nodiscard]] const JobList& list() const { return list_; }
+  [[nodiscard]] const Scheduler& settings() const { return list_.scheduler; }
+  [[nodiscard]] const Scores& scores() const { return scores_; }
+  [[nodiscard]] std::uint64_t seed() const { return seed_; }
+
+  [[nodiscard]] int job_count() const { return static_cast<int>(demands_.size()); }
+  [[nodiscard]] const Job& job(JobId id) const { return list_.jobs[id]; }
+  [[nodiscard]] const Demand& demand(JobId id) const { return demands_[id]; }
+  /// The same for an elastic job on another number of GPUs.
+  [[nodiscard]] Demand demand(JobId id, int gpus) const;
+  /// Why the job could never run; empty if it can.
+  [[nodiscard]] const std::string& obstacle(JobId id) const { return obstacles_[obstacle_of_[id]]; }
+  /// A position in `Scores::by_class`.
+  [[nodiscard]] int class_of(JobId id) const { return classes_[id]; }
+
+  /// As the scheduler believes it: without `heterogeneity_aware`, every type that the job can use is its fastest.
+  [[nodiscard]] double speed(JobId id, int type, int gpus) const;
+  [[nodiscard]] double speed(JobId id, int type) const { return speed(id, type, demands_[id].gpus); }
+  [[nodiscard]] double best_speed(JobId id) const { return best_speeds_[id]; }
+  /// On these GPUs, going by their scores.
+  [[nodiscard]] double expected_speed(JobId id, const Allocation& allocation) const;
+  /// The job has so much on each of these GPUs: what it states, or what its training needs.
+  [[nodiscard]] Bytes gpu_memory(JobId id, const Allocation& allocation) const;
+
+ private:
+  const JobList& list_;
+  Speeds& speeds_;
+  const Scores& scores_;
+  std::uint64_t seed_;
+  Layout layout_;
+  Pool empty_;
+  std::vector<Demand> demands_;
+  std::vector<double> best_speeds_;
+  std::vector<int> classes_;
+  std::vector<int> obstacle_of_;
+  std::vector<std::string> obstacles_{""};
+};
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/io/field.hpp"
+#include "workloads/model/model.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Follows the tensor through the layers, so that each gets its shapes, FLOPs and parameters.
+LayerList read_layer_list(const Field& field);
+Json write_layer_list(const LayerList& list);
+
+}  // namespace gputwin::inline workloads

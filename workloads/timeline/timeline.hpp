@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/units.hpp"
+#include "hardware/cluster.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Something more to show of a span, a lane or a GPU. As in a result, the key of a number ends in its unit.
+struct Fact {
+  /// A literal.
+  std::string_view key;
+  std::variant<std::string, double> value;
+};
+
+/// A send and its receive have the same id.
+struct MessageEnd {
+  std::uint64_t id = 0;
+  bool sends = false;
+};
+
+struct Span {
+  std::string name;
+  std::string category;
+  Seconds start;
+  Seconds duration;
+  bool critical = false;
+  /// Of a transfer.
+  Bytes bytes;
+  /// Of a pass: the parts that are not compute.
+  Seconds communication;
+  Seconds launch;
+  /// What a link carries for each of the bytes.
+  double bus_factor = 1;
+  std::optional<MessageEnd> message;
+  std::vector<Fact> facts;
+  /// The GPU waits for slower partners for this part of a pass.
+  Seconds waiting;
+
+  [[nodiscard]] Seconds end() const { return start + duration; }
+  [[nodiscard]] Seconds compute() const { return duration - communication - launch - waiting; }
+};
+
+/// One stream of one GPU. Its spans are in order and do not overlap.
+struct Lane {
+  std::string name;
+  std::vector<Span> spans;
+  std::vector<Fact> facts;
+  /// The kind of link that limits its transfers, where that is known.
+  std::string link;
+};
+
+struct GpuTrack {
+  int gpu = 0;
+  std::string name;
+  std::vector<Lane> lanes;
+  std::vector<Fact> facts;
+};
+
+/// A figure that changes with time. Its name ends in a comma and its unit, if it has one.
+struct Counter {
+  std::string name;
+  std::vector<std::pair<Seconds, double>> values;
+  /// Nothing for a figure of the whole cluster.
+  std::optional<int> gpu;
+};
+
+/// How much of a run a timeline keeps.
+struct TimelineSize {
+  static constexpr int usual_gpus = 64;
+  static constexpr int most_gpus = 4096;
+
+  int gpus = usual_gpus;
+
+  [[nodiscard]] std::size_t spans() const;
+  /// Evenly spread positions below `count`, one for each GPU that is kept.
+  [[nodiscard]] std::vector<std::size_t> sample(std::size_t count) const;
+};
+
+struct Timeline {
+  std::vector<GpuTrack> tracks;
+  std::vector<Counter> counters;
+  /// All the GPUs of the run, of which `tracks` may be a sample.
+  int gpus = 0;
+  /// The middle of the step, or the end of a replay, was left out to keep the file small.
+  bool abridged = false;
+  /// The spans of an abridged timeline are missing from the first of these times to the second.
+  std::optional<std::pair<Seconds, Seconds>> gap;
+};
+
+/// Without lanes. Its facts say where the GPU is, and its name ends in any `remark`.
+GpuTrack empty_track(const Cluster& cluster, int gpu, const std::string& remark = "");
+/// The GPUs as ranges, with the middle of a long list left out.
+std::string gpus_text(const Cluster& cluster, const std::vector<int>& gpus);
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workloads/timeline/timeline.hpp"
+#include "workloads/training/program.hpp"
+
+namespace gputwin::inline workloads {
+
+/// What a timeline says of one GPU's part in a program. Both executors use it, so that their timelines read alike.
+class GpuLabels {
+ public:
+  GpuLabels(const Cluster& cluster, const Program& program, const Worker& worker, GpuId gpu);
+
+  [[nodiscard]] GpuTrack track() const;
+  /// Of the transfers of a slot, without spans.
+  [[nodiscard]] Lane lane(int slot) const;
+  /// These have no times yet. `number` counts the transfers of the slot.
+  [[nodiscard]] Span pass(int call) const;
+  [[nodiscard]] Span transfer(int slot, CollectiveOp op, Bytes bytes, std::size_t number) const;
+  [[nodiscard]] static Fact waited_for(int slot);
+
+ private:
+  [[nodiscard]] const Channel& channel(int slot) const { return program_.channels[worker_.channels[slot]]; }
+
+  const Cluster& cluster_;
+  const Program& program_;
+  const Worker& worker_;
+  const Role& role_;
+  GpuId gpu_;
+  /// By routine, its largest matrix product.
+  std::vector<std::string> shapes_;
+  /// By slot, the first group of the channel that holds this GPU.
+  std::vector<int> groups_;
+};
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,228 @@
+#include "workloads/training/compiler/role.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "workloads/training/compiler/footprint.hpp"
+#include "workloads/training/compiler/kernels.hpp"
+#include "workloads/training/compiler/slots.hpp"
+#include "workloads/training/compiler/weight_traffic.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+/// What NCCL buffers for a connection. A send no larger than this does not hold up the sender.
+constexpr Bytes connection_buffer = mebibytes(4);
+
+/// Joins runs of equal segments and drops empty ones.
+std::vector<Segment> compressed(std::vector<Segment> segments) {
+  std::vector<Segment> runs;
+  for (Segment& segment : segments) {
+    if (!segment.body && segment.before.empty() && segment.after.empty()) continue;
+    if (!runs.empty() && runs.back().body == segment.body && runs.back().before == segment.before &&
+        runs.back().after == segment.after) {
+      ++runs.back().repeat;
+    } else {
+      runs.push_back(std::move(segment));
+    }
+  }
+  return runs;
+}
+
+class RoleWriter {
+ public:
+  RoleWriter(const Training& training, const StageSpec& spec)
+      : training_(training),
+        plan_(training.plan),
+        spec_(spec),
+        units_(training, spec),
+        traffic_(training, spec, units_),
+        sharding_(training),
+        gradient_phase_(plan_.schedule == Schedule::zero_bubble ? Phase::weight_gradient : Phase::backward),
+        role_{.tp = spec.shape.tp, .micro_batch = spec.shape.micro_batch} {}
+
+  Role write() {
+    const auto passes = schedule_passes(plan_.schedule, spec_.stage, spec_.depth, plan_.virtual_stages, spec_.rounds);
+    call_once({.segments = {{.before = traffic_.start_of_step()}}});
+    std::optional<Start> unsent;
+    for (const Pass& pass : passes) {
+      call_exchange(unsent, boundary(pass, false), pass.microbatch);
+      call_pass(pass);
+      unsent = boundary(pass, true);
+    }
+    call_exchange(unsent, std::nullopt, spec_.microbatches - 1);
+    call_once(update());
+    role_.footprint = stage_footprint(training_, spec_, units_, passes);
+    return std::move(role_);
+  }
+
+ private:
+  int add(Routine routine) {
+    routine.segments = compressed(std::move(routine.segments));
+    role_.routines.push_back(std::move(routine));
+    return static_cast<int>(role_.routines.size()) - 1;
+  }
+
+  void call_once(Routine routine) { role_.calls.push_back({add(std::move(routine)), 0}); }
+
+  /// The tensor that a pass takes from, or gives to, a neighbouring stage.
+  [[nodiscard]] std::optional<Start> boundary(const Pass& pass, bool outgoing) const {
+    if (pass.phase == Phase::weight_gradient || pass.microbatch >= spec_.microbatches) return std::nullopt;
+    const bool forward = pass.phase == Phase::forward;
+    const bool with_next = forward == outgoing;
+    const int position = pass.chunk * spec_.depth + spec_.stage;
+    if (position == (with_next ? spec_.depth * plan_.virtual_stages - 1 : 0)) return std::nullopt;
+    const UnitRange& range = spec_.chunks[pass.chunk];
+    const Bytes tensor = unit_input(training_, spec_.shape.micro_batch, with_next ? range.end : range.first);
+    const int activations = outgoing ? slot::activations_out : slot::activations_in;
+    const int gradients = outgoing ? slot::gradients_out : slot::gradients_in;
+    const Bytes bytes = tensor / (with_next ? spec_.connections_after : spec_.connections_before);
+    const bool receives_ahead = plan_.schedule == Schedule::interleaved || plan_.schedule == Schedule::zero_bubble;
+    return Start{forward ? activations : gradients, CollectiveOp::send_recv, bytes,
+                 receives_ahead || bytes <= connection_buffer};
+  }
+
+  [[nodiscard]] bool blocks(const Start& transfer) const {
+    if (transfer.slot == slot::activations_in || transfer.slot == slot::gradients_in) return true;
+    const bool overlapped = plan_.schedule == Schedule::zero_bubble ||
+                            (plan_.schedule == Schedule::interleaved && training_.framework.overlaps_sends);
+    return !overlapped && transfer.bytes > connection_buffer;
+  }
+
+  /// Neighbours would deadlock if each waited for its send before posting its receive. So the two are posted
+  /// together, or else activations go before gradients on both sides.
+  [[nodiscard]] Segment exchange(std::vector<Start> transfers) const {
+    if (transfers.size() == 2 && transfers[0].slot == slot::gradients_out &&
+        transfers[1].slot == slot::activations_in) {
+      std::swap(transfers[0], transfers[1]);
+    }
+    const bool in_turn = training_.framework.exchanges_in_turn && !transfers[0].buffered;
+    Segment segment;
+    for (const Start& transfer : transfers) {
+      segment.before.emplace_back(transfer);
+      if (blocks(transfer)) (in_turn ? segment.before : segment.after).emplace_back(Wait{transfer.slot});
+    }
+    return segment;
+  }
+
+  /// The send after one pass and the receive for the next.
+  void call_exchange(const std::optional<Start>& send, const std::optional<Start>& receive, int microbatch) {
+    if (!send && !receive) return;
+    const auto key = [](const std::optional<Start>& transfer) {
+      return transfer ? std::pair(transfer->slot, transfer->bytes.value()) : std::pair(0, 0.0);
+    };
+    const auto [known, is_new] = exchanges_.try_emplace({key(send), key(receive)});
+    if (is_new) {
+      std::vector<Start> transfers;
+      if (send) transfers.push_back(*send);
+      if (receive) transfers.push_back(*receive);
+      known->second = add({.segments = {exchange(transfers)}});
+    }
+    role_.calls.push_back({known->second, microbatch});
+  }
+
+  void call_pass(const Pass& pass) {
+    const bool idle = pass.microbatch >= spec_.microbatches;
+    const bool awaits_weights = pass.phase == Phase::forward && pass.microbatch == 0 && traffic_.gathers_at_start();
+    const bool reduces = pass.phase == gradient_phase_ && traffic_.reduces_in_pass(pass.microbatch);
+    const auto [known, is_new] = passes_.try_emplace({pass.phase, pass.chunk, idle, awaits_weights, reduces});
+    if (is_new) {
+      const UnitRange& range = spec_.chunks[pass.chunk];
+      std::vector<int> order(range.end - range.first);
+      std::iota(order.begin(), order.end(), range.first);
+      if (pass.phase != Phase::forward) std::ranges::reverse(order);
+      std::vector<Segment> segments(order.size());
+      for (std::size_t i = 0; !idle && i < order.size(); ++i) segments[i].body = body_for(order[i], pass.phase);
+      if (awaits_weights) traffic_.await_updated_weights(order, segments);
+      traffic_.add_to_pass(order, traffic_.gathers_in_pass(pass.phase), reduces, segments);
+      if (!idle) segments.insert(segments.begin(), {.before = opening(pass)});
+      known->second = add({pass.phase, pass.chunk, std::move(segments)});
+    }
+    role_.calls.push_back({known->second, pass.microbatch});
+  }
+
+  [[nodiscard]] std::vector<Signal> opening(const Pass& pass) const {
+    if (spec_.reads_storage && pass.phase == Phase::forward && pass.chunk == 0) {
+      // The loader reads one microbatch ahead.
+      const Bytes samples = std::get<LayerList>(training_.model.shape).sample_bytes * spec_.shape.micro_batch;
+      return {Wait{slot::input}, Start{slot::input, CollectiveOp::send_recv, samples}};
+    }
+    if (spec_.shape.tp == 1 || plan_.sequence_parallel || !boundary(pass, false)) return {};
+    // Each rank has received a part of a tensor that all of them need.
+    const Bytes tensor = unit_input(training_, spec_.shape.micro_batch, 0) / plan_.cp;
+    return {Start{slot::tensor, CollectiveOp::all_gather, tensor}, Wait{slot::tensor}};
+  }
+
+  int body_for(int unit, Phase phase) {
+    const auto [known, is_new] = bodies_.try_emplace({unit_kind(training_.model, unit), phase}, role_.bodies.size());
+    if (is_new) role_.bodies.push_back(make_body(units_[unit], phase));
+    return known->second;
+  }
+
+  [[nodiscard]] Body make_body(const UnitWork& work, Phase phase) const {
+    const auto [whole, shard] = local_weights(work, training_, spec_.shape.tp);
+    const double backward_share = gradient_phase_ == Phase::backward ? 1 : 0.5;
+    Body body{work.weight_gradient, work.part, 0, backward_share};
+    if (phase == Phase::forward) body = {work.forward, work.part, 1, 0};
+    if (phase == Phase::backward)
+      body = {work.backward, work.part, work.recomputes_forward ? 1.0 : 0.0, backward_share};
+    if (whole.trained == 0) return body;
+    if (phase == Phase::forward && sharding_.stored > sharding_.working) {
+      const Bytes traffic = (sharding_.stored + sharding_.working) * (sharding_.shards_weights ? shard : whole).trained;
+      body.ops.insert(body.ops.begin(), memory_kernel("cast weights", traffic, 1, KernelKind::optimizer));
+    }
+    if (phase == gradient_phase_ && !training_.framework.fuses_accumulation) {
+      const Bytes sum = sharding_.shards_gradients ? sharding_.working : sharding_.gradient;
+      const Bytes traffic = (sharding_.working + 2 * sum) * whole.trained;
+      body.ops.emplace_back(memory_kernel("accumulate gradients", traffic, 1, KernelKind::optimizer));
+    }
+    return body;
+  }
+
+  Routine update() {
+    Segment segment{traffic_.before_update(), static_cast<int>(role_.bodies.size()), traffic_.after_update()};
+    if (spec_.reads_storage) segment.before.emplace_back(Wait{slot::input});
+    const bool first = spec_.stage == 0;
+    if (sums_tied_embeddings(training_, spec_.depth) && (first || spec_.stage == spec_.depth - 1)) {
+      const Bytes gradients = sharding_.reduced * training_.model.transformer()->output_parameters();
+      const double rings = 1.0 * (first ? spec_.connections_before : spec_.connections_after) / plan_.cp;
+      segment.before.emplace_back(Start{slot::tied_embeddings, CollectiveOp::all_reduce, gradients / rings});
+      segment.before.emplace_back(Wait{slot::tied_embeddings});
+    }
+    Bytes traffic;
+    for (const UnitRange& chunk : spec_.chunks) {
+      for (int unit = chunk.first; unit < chunk.end; ++unit) {
+        const auto [whole, shard] = local_weights(units_[unit], training_, spec_.shape.tp);
+        // Gradients are cleared, then read for their norm and for the update; states and weights are read and written.
+        traffic += sharding_.gradient * (sharding_.shards_gradients ? shard : whole).trained +
+                   2 * (sharding_.gradient + sharding_.optimizer + sharding_.stored) * shard.trained;
+      }
+    }
+    role_.bodies.push_back({.ops = {memory_kernel("optimizer", traffic, 1, KernelKind::optimizer)}});
+    return {.phase = Phase::update, .segments = {segment}};
+  }
+
+  const Training& training_;
+  const Plan& plan_;
+  const StageSpec& spec_;
+  StageUnits units_;
+  WeightTraffic traffic_;
+  Sharding sharding_;
+  Phase gradient_phase_;
+  Role role_;
+  std::map<std::pair<int, Phase>, int> bodies_;
+  std::map<std::tuple<Phase, int, bool, bool, bool>, int> passes_;
+  std::map<std::array<std::pair<int, double>, 2>, int> exchanges_;
+};
+
+}  // namespace
+
+Role make_role(const Training& training, const StageSpec& spec) { return RoleWriter(training, spec).write(); }
+
+bool sums_tied_embeddings(const Training& training, int depth) {
+  const Transformer* model = training.model.transformer();
+  return model != nullptr && model->ties_output() && training.lora_rank == 0 && depth > 1;
+}
+
+}  // namespace gputwin::inline workloads

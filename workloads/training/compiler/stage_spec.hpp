@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "workloads/training/compiler/units.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Where the weights of a unit meet their copies in the other pipelines.
+struct WeightGroup {
+  int slot = 0;
+  /// Rings side by side, each with an equal part of the weights: the highest tensor-parallel degree among the copies.
+  int rings = 1;
+};
+
+/// All that decides what a stage does, beside the training itself.
+struct StageSpec {
+  int stage = 0;
+  int depth = 1;
+  StageShape shape;
+  int microbatches = 1;
+  /// More than `microbatches` where every pipeline must join a collective for each microbatch of the busiest.
+  int rounds = 1;
+  /// The connections to the stages before and after, which share a tensor equally.
+  int connections_before = 1;
+  int connections_after = 1;
+  bool reads_storage = false;
+  /// Every pipeline has a second copy of tied embeddings, on its last stage.
+  bool all_copy_embeddings = false;
+  std::vector<UnitRange> chunks;
+  /// By unit; empty when there are no other copies.
+  std::map<int, WeightGroup> weight_groups;
+};
+
+/// The work of the units of a stage, made once for each kind.
+class StageUnits {
+ public:
+  StageUnits(const Training& training, const StageSpec& spec);
+
+  [[nodiscard]] const UnitWork& operator[](int unit) const { return by_kind_.at(unit_kind(model_, unit)); }
+  /// The dense weights that are reduced with other pipelines. A copy that not all of them have is left out.
+  [[nodiscard]] Weights shared_weights(int unit) const;
+
+ private:
+  const Model& model_;
+  std::map<int, UnitWork> by_kind_;
+  double unshared_output_ = 0;
+};
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "workloads/training/compiler/stage_spec.hpp"
+#include "workloads/training/sharding.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Adds to the passes of a stage the collectives by which replicas share gradients and weights. Each function takes
+/// a segment per unit, in the order of the pass.
+class WeightTraffic {
+ public:
+  WeightTraffic(const Training& training, const StageSpec& spec, const StageUnits& units)
+      : training_(training), spec_(spec), units_(units), sharding_(training) {}
+
+  /// Gathers sharded weights before their unit, and one unit ahead if the plan overlaps. Reduces gradients in buckets
+  /// as they become ready.
+  void add_to_pass(const std::vector<int>& order, bool gathers, bool reduces, std::vector<Segment>& segments) const;
+  /// Holds each unit of a first forward pass until `start_of_step` has brought its weights.
+  void await_updated_weights(const std::vector<int>& order, std::vector<Segment>& segments) const;
+
+  [[nodiscard]] std::vector<Signal> start_of_step() const;
+  [[nodiscard]] std::vector<Signal> before_update() const;
+  [[nodiscard]] std::vector<Signal> after_update() const;
+
+  [[nodiscard]] bool reduces_in_pass(int microbatch) const {
+    return sharding_.shards_gradients || (training_.plan.overlap_dp && microbatch == spec_.rounds - 1);
+  }
+  [[nodiscard]] bool gathers_in_pass(Phase phase) const {
+    return phase == Phase::forward ? sharding_.shards_weights
+                                   : phase == Phase::backward && sharding_.gathers_for_backward;
+  }
+  [[nodiscard]] bool gathers_at_start() const {
+    return gathers_after_update() && training_.plan.overlap_dp && training_.framework.overlaps_weight_gather;
+  }
+
+ private:
+  /// Weights on one ring of a channel.
+  struct Share {
+    int slot = 0;
+    Weights weights;
+  };
+
+  [[nodiscard]] bool gathers_after_update() const { return sharding_.shards_optimizer && !sharding_.shards_weights; }
+  [[nodiscard]] std::vector<Share> shares_of(int unit) const;
+  /// By unit of the pass, the buckets that it closes: those that it fills, or is the last to add to.
+  [[nodiscard]] std::vector<std::vector<Start>> bucketed_reductions(const std::vector<int>& order) const;
+  /// By slot, over all the units.
+  [[nodiscard]] std::map<int, double> trained_weights() const;
+  [[nodiscard]] Start reduction(int slot, double weights) const;
+  [[nodiscard]] Start gather(int slot, double weights) const;
+
+  const Training& training_;
+  const StageSpec& spec_;
+  const StageUnits& units_;
+  Sharding sharding_;
+};
+
+}  // namespace gputwin::inline workloads

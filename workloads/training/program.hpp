@@ -1,0 +1,134 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "hardware/collective.hpp"
+#include "hardware/network/gpu_groups.hpp"
+#include "workloads/training/training.hpp"
+
+namespace gputwin::inline workloads {
+
+// What every GPU does in one training step, free of any timing. Repetition stays symbolic: workers that do the same
+// share a role, a role's passes share routines, and a routine's layers share bodies.
+
+/// Asks for the next transfer of a channel and goes on. `slot` is a position in `Worker::channels`.
+struct Start {
+  int slot = 0;
+  CollectiveOp op = CollectiveOp::send_recv;
+  /// As in the size column of nccl-tests.
+  Bytes bytes;
+  /// Of a send: there is room for it at the receiver, so it begins as soon as the sender starts it.
+  bool buffered = false;
+
+  bool operator==(const Start&) const = default;
+};
+
+/// Blocks until a channel has done what this worker started on it, but for the latest `pending` transfers.
+struct Wait {
+  int slot = 0;
+  int pending = 0;
+
+  bool operator==(const Wait&) const = default;
+};
+
+using Op = std::variant<Kernel, Start, Wait>;
+using Signal = std::variant<Start, Wait>;
+
+/// The work of one layer in one direction, or of the optimizer.
+struct Body {
+  std::vector<Op> ops;
+  /// Where a measured layer time may stand in, and how many of the measured passes this body amounts to.
+  std::optional<LayerPart> part;
+  double forward_passes = 0;
+  double backward_passes = 0;
+};
+
+struct Segment {
+  std::vector<Signal> before;
+  /// A position in `Role::bodies`.
+  std::optional<int> body;
+  std::vector<Signal> after;
+  int repeat = 1;
+};
+
+enum class Phase : std::uint8_t { forward, backward, weight_gradient, update, exchange };
+inline constexpr auto phase_names =
+    std::to_array<std::string_view>({"forward", "backward", "weight gradient", "optimizer", "exchange"});
+constexpr const auto& names_of(Phase /*kind*/) { return phase_names; }
+
+struct Routine {
+  Phase phase = Phase::exchange;
+  /// Which of the stage's virtual stages.
+  int chunk = 0;
+  std::vector<Segment> segments;
+};
+
+struct Call {
+  int routine = 0;
+  int microbatch = 0;
+};
+
+/// The tensors on one GPU at the fullest moment, before any framework's overheads.
+struct Footprint {
+  Bytes weights;
+  Bytes gradients;
+  Bytes optimizer;
+  Bytes activations;
+  /// One fp32 copy.
+  Bytes logits;
+  /// Weights gathered for the layers at work, and their whole gradients.
+  Bytes gathered;
+  /// Tensors that live within one layer.
+  Bytes buffers;
+};
+
+struct Role {
+  int tp = 1;
+  int micro_batch = 1;
+  std::vector<Body> bodies;
+  std::vector<Routine> routines;
+  std::vector<Call> calls;
+  Footprint footprint;
+};
+
+enum class Stream : std::uint8_t { tensor, context, expert, pipeline, data, input };
+inline constexpr auto stream_names = std::to_array<std::string_view>(
+    {"tensor-parallel", "context-parallel", "expert-parallel", "pipeline", "data-parallel", "input"});
+constexpr const auto& names_of(Stream /*kind*/) { return stream_names; }
+
+/// Runs transfers in order, one at a time, each once every worker on the channel has started it.
+struct Channel {
+  Stream stream = Stream::data;
+  GpuGroups groups;
+
+  /// Positions in `Program::workers`; of a pipeline channel, the sender and the receiver.
+  std::vector<int> workers;
+};
+
+/// The GPUs of one stage of one pipeline. They meet in every layer, so they move in step.
+struct Worker {
+  static constexpr int no_channel = -1;
+
+  int role = 0;
+  int pipeline = 0;
+  int stage = 0;
+  std::vector<GpuId> gpus;
+  /// By slot, a position in `Program::channels`.
+  std::vector<int> channels;
+};
+
+struct Program {
+  std::vector<Role> roles;
+  std::vector<Worker> workers;
+  std::vector<Channel> channels;
+  /// The arithmetic that the step needs: without recomputation, padding and masked attention scores.
+  Flops model_flops;
+};
+
+}  // namespace gputwin::inline workloads

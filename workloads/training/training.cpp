@@ -1,0 +1,40 @@
+#include "workloads/training/training.hpp"
+
+namespace gputwin::inline workloads {
+
+const LayerTiming* Training::timing_for(const GpuType& gpu, int tp, int batch, LayerPart part) const {
+  const LayerTiming* of_family = nullptr;
+  for (const LayerTiming& row : layer_profile) {
+    if (row.tp != tp || row.micro_batch != batch || row.part != part) continue;
+    if (row.sequence_length != sequence_length || row.cp != plan.cp || row.precision != precision) continue;
+    if (row.gpu == gpu.name) return &row;
+    if (row.gpu == gpu.family) of_family = &row;
+  }
+  return of_family;
+}
+
+bool Training::has_attention(Attention kernel, const GpuType& gpu) const {
+  // On CPU cores the work is done by gputwin's own runner, which tiles attention in any precision.
+  if (kernel == Attention::standard || kernel == Attention::automatic || gpu.architecture == Architecture::cpu) {
+    return true;
+  }
+  const auto since = [&](Architecture first) { return gpu.architecture >= first; };
+  if (kernel == Attention::memory_efficient) return framework.efficient_attention && since(Architecture::pascal);
+  const bool sixteen_bits = element_size(working_precision(precision)) == Bytes(2);
+  return sixteen_bits && since(kernel == Attention::flash1 ? Architecture::turing : Architecture::ampere);
+}
+
+Attention Training::attention_on(const GpuType& gpu) const {
+  if (attention != Attention::automatic) return attention;
+  for (const Attention kernel : {Attention::flash, Attention::memory_efficient}) {
+    if (has_attention(kernel, gpu)) return kernel;
+  }
+  return Attention::standard;
+}
+
+bool Training::runs_on(const GpuType& gpu) const {
+  return gpu.peak(precision).positive() && gpu.peak(working_precision(precision)).positive() &&
+         has_attention(attention, gpu);
+}
+
+}  // namespace gputwin::inline workloads

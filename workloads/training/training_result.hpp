@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workloads/training/program.hpp"
+
+namespace gputwin::inline workloads {
+
+/// Where a GPU's time goes. The parts add up to the step.
+struct TimeSplit {
+  Seconds compute;
+  /// Idle while the host launches kernels or does its own work.
+  Seconds launch;
+  /// Not hidden behind compute, by stream.
+  std::array<Seconds, stream_names.size()> communication{};
+  /// For other GPUs: pipeline bubbles and slower partners.
+  Seconds waiting;
+
+  [[nodiscard]] Seconds& on(Stream stream) { return communication.at(static_cast<std::size_t>(stream)); }
+  [[nodiscard]] Seconds on(Stream stream) const { return communication.at(static_cast<std::size_t>(stream)); }
+  [[nodiscard]] Seconds exposed() const {
+    Seconds sum;
+    for (const Seconds time : communication) sum += time;
+    return sum;
+  }
+  [[nodiscard]] Seconds total() const { return compute + launch + exposed() + waiting; }
+
+  void add(const TimeSplit& other, double weight = 1) {
+    compute += other.compute * weight;
+    launch += other.launch * weight;
+    waiting += other.waiting * weight;
+    for (std::size_t i = 0; i < communication.size(); ++i) communication.at(i) += other.communication.at(i) * weight;
+  }
+};
+
+struct MemoryUse {
+  Bytes weights;
+  Bytes gradients;
+  Bytes optimizer;
+  Bytes activations;
+  Bytes buffers;
+
+  [[nodiscard]] Bytes total() const { return weights + gradients + optimizer + activations + buffers; }
+};
+
+struct GpuTypeResult {
+  std::string name;
+  int gpus = 0;
+  /// The mean of its GPUs.
+  TimeSplit time;
+  /// Of its fullest GPU.
+  MemoryUse memory;
+  std::string fullest_gpu;
+  Bytes usable_memory;
+  /// Of all its GPUs, in one step.
+  Joules energy;
+
+  [[nodiscard]] bool fits() const { return memory.total() <= usable_memory; }
+};
+
+struct WholeRun {
+  std::int64_t steps = 0;
+  Seconds time;
+  Seconds checkpoint_time;
+  /// Lost work and repairs.
+  Seconds failure_time;
+  double expected_failures = 0;
+  Joules energy;
+  std::optional<double> cost;
+};
+
+enum class BottleneckKind : std::uint8_t { compute, slower_gpus, stragglers, pipeline, communication, storage, launch };
+inline constexpr auto bottleneck_names = std::to_array<std::string_view>(
+    {"compute", "slower-gpus", "stragglers", "pipeline", "communication", "storage", "launch"});
+constexpr const auto& names_of(BottleneckKind /*kind*/) { return bottleneck_names; }
+
+struct Bottleneck {
+  BottleneckKind kind = BottleneckKind::compute;
+  std::string sentence;
+};
+
+struct TrainingResult {
+  Seconds step_time;
+  double samples_per_second = 0;
+  std::optional<double> tokens_per_second;
+  double mfu = 0;
+  double parameters = 0;
+  int gpus = 0;
+  /// The stages that stood for all the others, and all the stages.
+  int simulated_workers = 0;
+  int workers = 0;
+  Bytes peak_memory;
+  bool fits = true;
+  /// These are for one step.
+  Joules energy;
+  std::optional<double> cost;
+  /// Of the nodes in use.
+  std::optional<double> purchase_price;
+  std::vector<GpuTypeResult> gpu_types;
+  /// The chain of work and transfers that sets the step time.
+  TimeSplit critical_path;
+  Bottleneck bottleneck;
+  std::optional<WholeRun> whole_run;
+};
+
+}  // namespace gputwin::inline workloads

@@ -1,0 +1,104 @@
+#include "workloads/training/training_warnings.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/names.hpp"
+#include "workloads/training/gpu_types_in_use.hpp"
+
+namespace gputwin::inline workloads {
+namespace {
+
+using Warnings = std::vector<std::string>;
+
+void add_missing_row(const Training& training, const GpuType& gpu, int tp, int micro_batch,
+                     std::set<std::string>& missing) {
+  if (training.layer_profile.empty() || training.timing_for(gpu, tp, micro_batch, LayerPart::block) != nullptr) return;
+  missing.insert(fmt::format(
+      "layer_profile has no block row for {} at tp {} and micro_batch {} (sequence_length {}, cp {}, {}), so that is "
+      "estimated; add one",
+      gpu.name, tp, micro_batch, training.sequence_length, training.plan.cp, name_of(training.precision)));
+}
+
+void add_missing_rows(const Training& training, const Cluster& cluster, std::vector<std::string>& assumed) {
+  std::set<std::string> missing;
+  for (const Pipeline& pipeline : training.plan.pipelines) {
+    for (const Stage& stage : pipeline.stages) {
+      for (const GpuId gpu : stage.gpus)
+        add_missing_row(training, cluster.type_of(gpu), training.plan.tp_of(stage), pipeline.micro_batch, missing);
+    }
+  }
+  assumed.insert(assumed.end(), missing.begin(), missing.end());
+}
+
+/// A model cannot look up a position that it has not learned.
+void add_positions(const Training& training, std::vector<std::string>& assumed) {
+  const Transformer* model = training.model.transformer();
+  if (model == nullptr || model->positions == 0 || training.sequence_length <= model->positions) return;
+  assumed.push_back(fmt::format(
+      R"({} is taken to accept {} tokens, though it learns {} positions; lower "sequence_length", or give it more)",
+      printable(training.model.name), training.sequence_length, model->positions));
+}
+
+void check_run(const Training& training, const Cluster& cluster, Warnings& warnings) {
+  if (!training.steps && training.checkpoint) {
+    warnings.emplace_back(R"("checkpoint" applies to a whole run; give its length in "tokens" or "steps")");
+  }
+  if (cluster.variability.drift > 0)
+    warnings.emplace_back(R"("drift" applies to replays of jobs, and not to one step)");
+}
+
+/// People expect flash attention, so any other default is worth a sentence.
+void add_attention(const Training& training, const GpuTypes& types, std::vector<std::string>& assumed) {
+  if (training.model.transformer() == nullptr || training.attention != Attention::automatic) return;
+  std::map<Attention, std::vector<std::string_view>> gpus_by_kernel;
+  for (const GpuType* gpu : types) {
+    if (training.runs_on(*gpu)) gpus_by_kernel[training.attention_on(*gpu)].emplace_back(gpu->name);
+  }
+  gpus_by_kernel.erase(Attention::flash);
+  for (const auto& [kernel, gpus] : gpus_by_kernel) {
+    assumed.push_back(
+        fmt::format(R"({} has no flash attention for the {} in {}, so it runs {} attention; give "attention")",
+                    training.framework.name, fmt::join(gpus, ", "), name_of(training.precision), name_of(kernel)));
+  }
+}
+
+}  // namespace
+
+Warnings warnings_about(const Training& training, const Cluster& cluster) {
+  Warnings warnings;
+  check_run(training, cluster, warnings);
+  return warnings;
+}
+
+std::vector<std::string> assumptions_about(const Training& training, const Cluster& cluster) {
+  std::vector<std::string> assumed;
+  add_attention(training, gpu_types_in(training.plan, cluster), assumed);
+  add_missing_rows(training, cluster, assumed);
+  add_positions(training, assumed);
+  if (training.steps && cluster.failures && !training.checkpoint) {
+    assumed.emplace_back(R"(nothing is saved, so each failure starts the run again; give "checkpoint")");
+  }
+  return assumed;
+}
+
+std::vector<std::string> assumptions_about_job(const Training& training, const Cluster& cluster) {
+  std::vector<std::string> assumed;
+  std::ranges::transform(training.assumed, std::back_inserter(assumed), &Assumption::text);
+  const GpuTypes types = all_gpu_types(cluster);
+  add_attention(training, types, assumed);
+  const int tp = training.plan.tp_of(training.plan.pipelines.front().stages.front());
+  std::set<std::string> missing;
+  for (const GpuType* gpu : types) {
+    if (training.runs_on(*gpu)) add_missing_row(training, *gpu, tp, training.micro_batch, missing);
+  }
+  assumed.insert(assumed.end(), missing.begin(), missing.end());
+  add_positions(training, assumed);
+  return assumed;
+}
+
+}  // namespace gputwin::inline workloads
