@@ -17,7 +17,7 @@
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
-#include "study/launch/launch_report.hpp"
+#include "study/launch/report.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/report_format.hpp"
 #include "study/plan/software.hpp"
@@ -61,7 +61,7 @@ study::PlanRequest request_of(const PlanArguments& arguments) {
   }
   if (arguments.launcher) read_software(*arguments.launcher, request);
   for (const std::string& word : arguments.without)
-    request.without.push_back(option_choice<study::Freedom>("--without", word));
+    request.without.push_back(option_choice<study::Optimisation>("--without", word));
   return request;
 }
 
@@ -117,9 +117,9 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
   const Scenario best = problem.with(report.best().plan);
   const Simulation simulation = simulate(best, {.timeline = folder && report.has_answer()});
   const Result& result = simulation.result;
-  const std::string figures = write_plan_report(report, problem, result).indented();
+  const std::string json = write_plan_report(report, problem, result).indented();
   // Printed first, so that a file which cannot be written does not lose the search.
-  out << (arguments.scenario.json ? figures : summarize_plans(report, problem, result)) << std::flush;
+  out << (arguments.scenario.json ? json : summarize_plans(report, problem, result)) << std::flush;
   print_warnings(warnings_of(report, problem, result), log);
   if (!report.has_answer()) {
     if (output || folder) log << "No file was written.\n";
@@ -130,7 +130,7 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
     log << "Wrote the best plan's scenario to " << printable(*arguments.output, 200) << '\n';
   }
   if (folder && simulation.timeline) {
-    std::vector<OutputFile> files{resolved_scenario_file(best), {"plans.json", figures}};
+    std::vector<OutputFile> files{resolved_scenario_file(best), {"plans.json", json}};
     std::ranges::move(study::launch_files(best), std::back_inserter(files));
     std::ranges::move(
         viz::run_files(write_result(result), *simulation.timeline, {}, plan_page(report, problem, result)),

@@ -15,21 +15,21 @@ namespace {
 using viz::BarChart;
 
 std::string answer_text(const study::Trial& best) {
-  const study::Figures& figures = best.figures;
+  const study::PlanMetrics& metrics = best.metrics;
   std::string text = fmt::format("{}, on {} under {}. A step takes {}", short_plan_text(best.plan),
-                                 counted(figures.gpus, "GPU"), best.framework, to_text(figures.step_time));
-  if (figures.run) {
-    text += fmt::format(", and the run of {} takes {}", counted(static_cast<double>(figures.run->steps), "step"),
-                        to_text(figures.run->time));
+                                 counted(metrics.gpus, "GPU"), best.framework, to_text(metrics.step_time));
+  if (metrics.run) {
+    text += fmt::format(", and the run of {} takes {}", counted(static_cast<double>(metrics.run->steps), "step"),
+                        to_text(metrics.run->time));
   }
-  if (figures.price_per_hour) text += ", at a cost of " + objective_text(figures, study::Objective::cost);
-  return fmt::format("{}. It fills {} of the tightest GPU's memory.", text, percent_text(figures.fullness));
+  if (metrics.price_per_hour) text += ", at a cost of " + objective_text(metrics, study::Objective::cost);
+  return fmt::format("{}. It fills {} of the tightest GPU's memory.", text, percent_text(metrics.fullness));
 }
 
-/// A plan that does not fit has no figure to draw.
-void add_bar(BarChart& chart, std::string label, const study::Figures& figures, double value) {
-  if (!figures.fits()) return;
-  chart.bars.push_back({.label = std::move(label), .values = {value}, .remark = counted(figures.gpus, "GPU")});
+/// A plan that does not fit has no metric to draw.
+void add_bar(BarChart& chart, std::string label, const study::PlanMetrics& metrics, double value) {
+  if (!metrics.fits()) return;
+  chart.bars.push_back({.label = std::move(label), .values = {value}, .remark = counted(metrics.gpus, "GPU")});
 }
 
 void add_comparison(const study::PlanReport& report, const study::PlanningProblem& problem, viz::Page& page) {
@@ -38,8 +38,8 @@ void add_comparison(const study::PlanReport& report, const study::PlanningProble
   BarChart goals{
       objective_heading(report, objective), objective == study::Objective::energy ? "energy_j" : "cost", {"objective"}};
   for (const auto& [name, trial] : contenders(report, problem)) {
-    add_bar(steps, name, trial->figures, trial->figures.step_time.value());
-    add_bar(goals, name, trial->figures, objective_value(trial->figures, objective));
+    add_bar(steps, name, trial->metrics, trial->metrics.step_time.value());
+    add_bar(goals, name, trial->metrics, objective_value(trial->metrics, objective));
   }
   steps.bars.push_back(
       {.label = "Ideal bound", .values = {report.ideal_step_time.value()}, .remark = "every GPU always computing"});
@@ -51,9 +51,9 @@ void add_comparison(const study::PlanReport& report, const study::PlanningProble
 void add_gains(const study::PlanReport& report, viz::Page& page) {
   if (!report.baseline || report.gains.empty()) return;
   BarChart chart{"Step time as each optimisation is added", "time_s", {"step"}};
-  add_bar(chart, "Best equal split", report.baseline->figures, report.baseline->figures.step_time.value());
-  for (const auto& [freedom, trial] : report.gains) {
-    add_bar(chart, std::string(gain_title(freedom)), trial.figures, trial.figures.step_time.value());
+  add_bar(chart, "Best equal split", report.baseline->metrics, report.baseline->metrics.step_time.value());
+  for (const auto& [optimisation, trial] : report.gains) {
+    add_bar(chart, std::string(gain_title(optimisation)), trial.metrics, trial.metrics.step_time.value());
   }
   page.add_chart(chart);
 }

@@ -27,19 +27,19 @@ std::string comparison_table(const study::PlanReport& report, const study::Plann
 std::string gains_table(const study::PlanReport& report) {
   const study::Objective objective = report.goal.objective;
   if (!report.baseline || report.gains.empty() || !report.has_answer()) return "";
-  const auto value_of = [&](const study::Figures& figures) { return objective_value(figures, objective); };
-  const auto text_of = [&](const study::Figures& figures) {
-    return figures.fits() ? objective_text(figures, objective) : "does not fit";
+  const auto value_of = [&](const study::PlanMetrics& metrics) { return objective_value(metrics, objective); };
+  const auto text_of = [&](const study::PlanMetrics& metrics) {
+    return metrics.fits() ? objective_text(metrics, objective) : "does not fit";
   };
-  const study::Figures* before = &report.baseline->figures;
-  const double whole = before->fits() ? value_of(*before) - value_of(report.best().figures) : 0;
+  const study::PlanMetrics* before = &report.baseline->metrics;
+  const double whole = before->fits() ? value_of(*before) - value_of(report.best().metrics) : 0;
   if (before->fits() && whole == 0) return "\nNothing beats the equal split.\n";
   TextTable table("lrr");
   table.add({"Where the gain comes from", objective_heading(report, objective), "Share of the gain"});
   table.add({"Equal split", text_of(*before)});
   for (const study::Gain& gain : report.gains) {
-    const study::Figures& after = gain.trial.figures;
-    table.add({std::string(gain_title(gain.freedom)), text_of(after),
+    const study::PlanMetrics& after = gain.trial.metrics;
+    table.add({std::string(gain_title(gain.optimisation)), text_of(after),
                whole > 0 ? percent_text((value_of(*before) - value_of(after)) / whole) : ""});
     before = &after;
   }
@@ -59,7 +59,7 @@ std::string summarize_plans(const study::PlanReport& report, const study::Planni
   Result shown = result;
   shown.assumed = assumptions_of(problem, result);
   text += summarize(shown) + "\n";
-  if (report.best().figures.fits()) text += comparison_table(report, problem) + gains_table(report) + "\n";
+  if (report.best().metrics.fits()) text += comparison_table(report, problem) + gains_table(report) + "\n";
   for (const std::string& finding : findings_of(report, problem)) text += finding + "\n";
   text += search_text(report, problem) + "\n";
   return report.has_answer() ? text + "\nTo launch the best plan\n" + launch_advice(report, problem) : text;

@@ -10,9 +10,9 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "hardware/calibration.hpp"
-#include "study/launch/launch_report.hpp"
+#include "study/launch/report.hpp"
 #include "study/plan/findings.hpp"
-#include "study/plan/traits.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::cli {
 namespace {
@@ -38,35 +38,35 @@ std::vector<std::vector<const Pipeline*>> alike_pipelines(const Plan& plan, cons
 
 std::string ratio_text(double value, double of) { return of > 0 ? fmt::format("{:.2f} x", value / of) : ""; }
 
-/// Lists the figures that get a column beside the step time.
-std::vector<study::Objective> compared_figures(const study::PlanReport& report) {
-  const study::Figures& best = report.best().figures;
-  std::vector<study::Objective> figures;
-  if (best.run) figures.push_back(study::Objective::time);
-  if (best.price_per_hour) figures.push_back(study::Objective::cost);
-  if (report.goal.objective == study::Objective::energy) figures.push_back(study::Objective::energy);
-  return figures;
+/// Lists the metrics that get a column beside the step time.
+std::vector<study::Objective> compared_metrics(const study::PlanReport& report) {
+  const study::PlanMetrics& best = report.best().metrics;
+  std::vector<study::Objective> metrics;
+  if (best.run) metrics.push_back(study::Objective::time);
+  if (best.price_per_hour) metrics.push_back(study::Objective::cost);
+  if (report.goal.objective == study::Objective::energy) metrics.push_back(study::Objective::energy);
+  return metrics;
 }
 
 /// Only a plan that could have been chosen is ranked against the best.
-std::string standing_text(const study::Figures& figures, const study::PlanReport& report) {
-  const study::Figures& best = report.best().figures;
-  if (figures.lacking.positive()) return to_text(figures.lacking) + " short";
-  if (!figures.fits()) return "too full";
-  if (best.run && !figures.run) return "never ends";
-  if (!report.goal.is_met_by(figures)) return "misses the limits";
-  return ratio_text(objective_value(figures, report.goal.objective), objective_value(best, report.goal.objective));
+std::string standing_text(const study::PlanMetrics& metrics, const study::PlanReport& report) {
+  const study::PlanMetrics& best = report.best().metrics;
+  if (metrics.lacking.positive()) return to_text(metrics.lacking) + " short";
+  if (!metrics.fits()) return "too full";
+  if (best.run && !metrics.run) return "never ends";
+  if (!report.goal.is_met_by(metrics)) return "misses the limits";
+  return ratio_text(objective_value(metrics, report.goal.objective), objective_value(best, report.goal.objective));
 }
 
 std::vector<std::string> comparison_row(const Contender& contender, const study::PlanReport& report) {
-  const auto& [plan, figures, framework] = *contender.trial;
-  std::vector<std::string> row{contender.name, figures.fits() ? to_text(figures.step_time) : ""};
-  const bool comparable = figures.fits() && figures.run.has_value() == report.best().figures.run.has_value();
-  for (const study::Objective figure : compared_figures(report)) {
-    const bool known = comparable && (figure != study::Objective::cost || figures.price_per_hour);
-    row.push_back(known ? objective_text(figures, figure) : "");
+  const auto& [plan, metrics, framework] = *contender.trial;
+  std::vector<std::string> row{contender.name, metrics.fits() ? to_text(metrics.step_time) : ""};
+  const bool comparable = metrics.fits() && metrics.run.has_value() == report.best().metrics.run.has_value();
+  for (const study::Objective metric : compared_metrics(report)) {
+    const bool known = comparable && (metric != study::Objective::cost || metrics.price_per_hour);
+    row.push_back(known ? objective_text(metrics, metric) : "");
   }
-  row.insert(row.end(), {standing_text(figures, report), percent_text(figures.fullness), grouped_text(figures.gpus),
+  row.insert(row.end(), {standing_text(metrics, report), percent_text(metrics.fullness), grouped_text(metrics.gpus),
                          short_plan_text(plan) + (framework == report.best().framework ? "" : ", under " + framework)});
   return row;
 }
@@ -92,7 +92,7 @@ std::string short_plan_text(const Plan& plan) {
   add(true, "micro " + span_text(sizes));
   add(plan.zero > 0, fmt::format("ZeRO {}", plan.zero));
   add(*depths.rbegin() > 1, name_of(plan.schedule));
-  add(!study::traits_of(plan).even_cuts, "uneven cuts");
+  add(!traits_of(plan).even_cuts, "uneven cuts");
   add(plan.recompute != Recompute::none, fmt::format("{} recompute", name_of(plan.recompute)));
   return text;
 }
@@ -100,13 +100,13 @@ std::string short_plan_text(const Plan& plan) {
 std::string objective_heading(const study::PlanReport& report, study::Objective objective) {
   constexpr auto of_run = std::to_array({"Whole run", "Run's cost", "Run's energy"});
   constexpr auto of_step = std::to_array({"Step", "Step's cost", "Step's energy"});
-  return (report.best().figures.run ? of_run : of_step).at(static_cast<std::size_t>(objective));
+  return (report.best().metrics.run ? of_run : of_step).at(static_cast<std::size_t>(objective));
 }
 
-std::string_view gain_title(study::Freedom freedom) {
+std::string_view gain_title(study::Optimisation optimisation) {
   constexpr auto titles = std::to_array({"+ batch shares", "+ layer cuts", "+ stage order and placement",
                                          "+ per-stage tp and depth", "+ leaving GPUs out"});
-  return titles.at(static_cast<std::size_t>(freedom));
+  return titles.at(static_cast<std::size_t>(optimisation));
 }
 
 std::vector<Contender> contenders(const study::PlanReport& report, const study::PlanningProblem& problem) {
@@ -146,15 +146,15 @@ Cells pipeline_cells(const Plan& plan, const Cluster& cluster, int most_rows) {
 }
 
 Cells comparison_cells(const study::PlanReport& report, const study::PlanningProblem& problem) {
-  const std::vector<study::Objective> figures = compared_figures(report);
+  const std::vector<study::Objective> metrics = compared_metrics(report);
   std::vector<std::string> header{"", "Step"};
-  for (const study::Objective figure : figures) header.push_back(objective_heading(report, figure));
+  for (const study::Objective metric : metrics) header.push_back(objective_heading(report, metric));
   header.insert(header.end(), {"To best", "Memory", "GPUs", "Plan"});
   Cells cells{header};
   for (const Contender& contender : contenders(report, problem)) cells.push_back(comparison_row(contender, report));
   std::vector<std::string> ideal{"Ideal bound", to_text(report.ideal_step_time)};
-  ideal.resize(ideal.size() + figures.size());
-  const double best = report.goal.objective == study::Objective::time ? report.best().figures.step_time.value() : 0;
+  ideal.resize(ideal.size() + metrics.size());
+  const double best = report.goal.objective == study::Objective::time ? report.best().metrics.step_time.value() : 0;
   ideal.insert(ideal.end(), {ratio_text(report.ideal_step_time.value(), best), "", "", "every GPU always computing"});
   cells.push_back(ideal);
   return cells;
@@ -174,7 +174,7 @@ std::string launch_advice(const study::PlanReport& report, const study::Planning
   if (on_cpu_cores(problem.cluster())) return "Save the plan with -o FILE, and start it with: gputwin real FILE\n";
   std::string text = study::launch_text(problem.with(report.best().plan));
   const std::optional<study::Trial>& other = report.launchable;
-  if (other && other->figures.fits() && report.goal.is_met_by(other->figures)) {
+  if (other && other->metrics.fits() && report.goal.is_met_by(other->metrics)) {
     text += fmt::format("\nTo launch the best that {} runs ({})\n{}", other->framework, short_plan_text(other->plan),
                         study::launch_text(problem.with(other->plan)));
   }

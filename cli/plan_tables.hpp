@@ -21,11 +21,11 @@ struct Contender {
 std::vector<Contender> contenders(const study::PlanReport& report, const study::PlanningProblem& problem);
 std::string short_plan_text(const Plan& plan);
 std::string objective_heading(const study::PlanReport& report, study::Objective objective);
-std::string_view gain_title(study::Freedom freedom);
+std::string_view gain_title(study::Optimisation optimisation);
 
 /// Gives the batch shares, the cuts and the GPUs. Pipelines that differ only in their GPUs share their rows.
 Cells pipeline_cells(const Plan& plan, const Cluster& cluster, int most_rows);
-/// The first and last columns hold text, and the others figures. A plan that does not fit has no time or cost.
+/// The first and last columns hold text, and the others metrics. A plan that does not fit has no time or cost.
 Cells comparison_cells(const study::PlanReport& report, const study::PlanningProblem& problem);
 /// Says what was searched, and within which bounds.
 std::string search_text(const study::PlanReport& report, const study::PlanningProblem& problem);

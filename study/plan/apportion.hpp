@@ -7,8 +7,8 @@
 
 namespace gputwin::study {
 
-/// `count` alike takers, each of which bears `base` + `each` x its units.
-struct Taker {
+/// `count` alike recipients, each of which bears `base` + `each` x its units.
+struct Recipient {
   int count = 1;
   double base = 0;
   double each = 1;
@@ -16,13 +16,13 @@ struct Taker {
   int most = std::numeric_limits<int>::max();
 };
 
-/// Each of the alike takers gets `units`, and `extra` of them one more.
+/// Each of the alike recipients gets `units`, and `extra` of them one more.
 struct Portion {
   int units = 0;
   int extra = 0;
 };
 
-/// Hands out `total` units so that the greatest load is least. Nothing if the takers' bounds rule that out.
-std::optional<std::vector<Portion>> apportion(std::span<const Taker> takers, int total);
+/// Hands out `total` units so that the greatest load is least. Nothing if the recipients' bounds rule that out.
+std::optional<std::vector<Portion>> apportion(std::span<const Recipient> recipients, int total);
 
 }  // namespace gputwin::study

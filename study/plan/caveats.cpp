@@ -8,7 +8,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "formats/assumed.hpp"
-#include "study/launch/launch_rules.hpp"
+#include "study/launch/rules.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
@@ -49,7 +49,7 @@ std::vector<std::string> ways_to_save_memory(const PlanningProblem& problem) {
   return mends;
 }
 
-std::string on_nothing_fitting(const Figures& nearest, const PlanningProblem& problem) {
+std::string on_nothing_fitting(const PlanMetrics& nearest, const PlanningProblem& problem) {
   const std::string mends = fmt::format("{}", fmt::join(ways_to_save_memory(problem), ", or "));
   if (nearest.lacking.positive()) {
     return fmt::format("NO PLAN FITS: the nearest needs {} more than its tightest GPU has; {}",
@@ -61,7 +61,7 @@ std::string on_nothing_fitting(const Figures& nearest, const PlanningProblem& pr
       100 * problem.memory_margin, 100 * nearest.fullness, std::floor(100 * (1 - nearest.fullness)), mends);
 }
 
-std::string on_limits(const Figures& nearest, const Goal& goal) {
+std::string on_limits(const PlanMetrics& nearest, const Goal& goal) {
   if (!nearest.run) return "NO PLAN KEEPS THE LIMITS: failures keep the run from ending; save checkpoints more often";
   std::vector<std::string> misses;
   if (goal.deadline && nearest.run->time > *goal.deadline) {
@@ -97,10 +97,10 @@ bool has_drawn_slowdowns(const PlanningProblem& problem) {
 
 std::string why_no_answer(const PlanReport& report, const PlanningProblem& problem) {
   if (report.has_answer()) return "";
-  const Figures& nearest = report.best().figures;
+  const PlanMetrics& nearest = report.best().metrics;
   std::string reason = nearest.fits() ? on_limits(nearest, report.goal) : on_nothing_fitting(nearest, problem);
   const Trial* other = report.better_elsewhere();
-  if (other == nullptr || !other->figures.fits() || !report.goal.is_met_by(other->figures)) return reason;
+  if (other == nullptr || !other->metrics.fits() || !report.goal.is_met_by(other->metrics)) return reason;
   return fmt::format("{}. With --for any there is a plan, but {} cannot run it: {}", reason,
                      problem.training().framework.name,
                      launch_obstacle(problem.training(), other->plan, problem.cluster()));

@@ -8,25 +8,26 @@
 namespace gputwin::study {
 namespace {
 
-/// A stage's time and memory, at their worst over the crews.
+/// A stage's time and memory, at their worst over the pipeline works.
 class StageGauge {
  public:
   struct Reading {
-    /// Over that of the whole model spread perfectly over the crew's stages. A slower crew gets less of the batch.
+    /// Over that of the whole model spread perfectly over the pipeline work's stages. A slower pipeline work gets less
+    /// of the batch.
     double time = 0;
     double shortfall = std::numeric_limits<double>::lowest();
   };
 
-  StageGauge(Estimator& estimator, const Setting& setting, std::span<const Crew> crews, int layers)
+  StageGauge(Estimator& estimator, const PlanContext& context, std::span<const PipelineWork> works, int layers)
       : estimator_(estimator),
-        setting_(setting),
-        crews_(crews),
-        depth_(setting.layout->teams[crews.front().team].depth()),
-        rates_(crews.size(), crews.size() == 1 ? 1 : 0) {
-    for (std::size_t i = 0; crews.size() > 1 && i < crews.size(); ++i) {
+        context_(context),
+        works_(works),
+        depth_(context.layout->classes[works.front().class_index].depth()),
+        rates_(works.size(), works.size() == 1 ? 1 : 0) {
+    for (std::size_t i = 0; works.size() > 1 && i < works.size(); ++i) {
       for (int stage = 0; stage < depth_; ++stage) {
         rates_[i] +=
-            1 / estimator.stage_load(setting, crews[i], stage, estimator.units_of(0, 1, 0, layers)).period.value();
+            1 / estimator.stage_load(context, works[i], stage, estimator.units_of(0, 1, 0, layers)).period.value();
       }
     }
   }
@@ -35,9 +36,9 @@ class StageGauge {
 
   [[nodiscard]] Reading read(int stage, int before, int layers) const {
     Reading worst;
-    for (std::size_t i = 0; i < crews_.size(); ++i) {
+    for (std::size_t i = 0; i < works_.size(); ++i) {
       const UnitRange units = estimator_.units_of(stage, depth_, before, layers);
-      const StageLoad load = estimator_.stage_load(setting_, crews_[i], stage, units);
+      const StageLoad load = estimator_.stage_load(context_, works_[i], stage, units);
       worst = {std::max(worst.time, load.period.value() * rates_[i]),
                std::max(worst.shortfall, load.shortfall.value())};
     }
@@ -46,8 +47,8 @@ class StageGauge {
 
  private:
   Estimator& estimator_;
-  const Setting& setting_;
-  std::span<const Crew> crews_;
+  const PlanContext& context_;
+  std::span<const PipelineWork> works_;
   int depth_;
   std::vector<double> rates_;
 };
@@ -61,8 +62,8 @@ int least_layers(const Model& model, int stage, int depth) {
 std::vector<int> cut_blocks(const StageGauge& gauge, const Model& model) {
   const int blocks = model.layers();
   const int usual = std::max(2, blocks / gauge.depth());
-  std::vector<Taker> by_time;
-  std::vector<Taker> by_memory;
+  std::vector<Recipient> by_time;
+  std::vector<Recipient> by_memory;
   for (int stage = 0; stage < gauge.depth(); ++stage) {
     const auto read = [&](int held) { return gauge.read(stage, stage == gauge.depth() - 1 ? blocks - held : 0, held); };
     const auto one = read(1);
@@ -132,9 +133,9 @@ std::vector<int> cut_list(const StageGauge& gauge, int layers) {
 
 }  // namespace
 
-std::vector<int> balanced_cuts(Estimator& estimator, const Setting& setting, std::span<const Crew> crews,
+std::vector<int> balanced_cuts(Estimator& estimator, const PlanContext& context, std::span<const PipelineWork> works,
                                const Model& model) {
-  const StageGauge gauge(estimator, setting, crews, model.layers());
+  const StageGauge gauge(estimator, context, works, model.layers());
   return model.transformer() != nullptr ? cut_blocks(gauge, model) : cut_list(gauge, model.layers());
 }
 

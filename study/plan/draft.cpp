@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
-#include "study/launch/launch_rules.hpp"
-#include "study/plan/traits.hpp"
+#include "study/launch/rules.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -19,7 +19,7 @@ std::optional<Grid> grid_of(const Plan& plan) {
   return grid;
 }
 
-bool suits_framework(const Options& options, const PlanLayout& layout, const Space& space) {
+bool suits_framework(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
   const PlanOutline outline{.tp = layout.widest / layout.cp,
                             .pp = layout.deepest,
                             .cp = layout.cp,
@@ -33,7 +33,7 @@ bool suits_framework(const Options& options, const PlanLayout& layout, const Spa
 
 }  // namespace
 
-bool suits(const Options& options, const PlanLayout& layout, const Space& space) {
+bool suits(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
   const Model& model = space.problem->training().model;
   const int chunks = options.ordering.virtual_stages;
   if (needs_same_cuts(options, space) && layout.shallowest != layout.deepest) return false;
@@ -45,51 +45,51 @@ bool suits(const Options& options, const PlanLayout& layout, const Space& space)
   return !space.framework_only || suits_framework(options, layout, space);
 }
 
-bool needs_same_cuts(const Options& options, const Space& space) {
+bool needs_same_cuts(const PlanOptions& options, const Space& space) {
   return !space.own_cuts || options.zero > 0 || options.ep > 1 || options.ordering.virtual_stages > 1;
 }
 
-bool needs_equal_batches(const Options& options, const PlanLayout& layout, const Space& space) {
-  return !space.allows(Freedom::batch_shares) || options.ep > 1 || layout.cp > 1;
+bool needs_equal_batches(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
+  return !space.allows(Optimisation::batch_shares) || options.ep > 1 || layout.cp > 1;
 }
 
-bool needs_equal_counts(const Options& options, const Space& space) {
+bool needs_equal_counts(const PlanOptions& options, const Space& space) {
   return space.framework_only && needs_equal_microbatch_counts(options.zero);
 }
 
 bool is_valid(const PlanDraft& draft, const PlanLayout& layout, const Space& space) {
-  const Crew& first = draft.crews.front();
+  const PipelineWork& first = draft.works.front();
   const int chunks = draft.options.ordering.virtual_stages;
   const bool same_cuts = needs_same_cuts(draft.options, space) || layout.cp > 1;
   const bool equal_batches = needs_equal_batches(draft.options, layout, space);
   const bool same_counts = needs_equal_counts(draft.options, space);
-  return suits(draft.options, layout, space) && std::ranges::all_of(draft.crews, [&](const Crew& crew) {
-           const auto depth = std::ssize(crew.layers);
-           return (!same_cuts || crew.layers == first.layers) &&
-                  (!equal_batches || crew.micro_batch == first.micro_batch) &&
-                  (!(equal_batches || same_counts) || crew.microbatches == first.microbatches) &&
-                  (chunks == 1 || crew.microbatches % depth == 0) &&
-                  crew.microbatches * depth <= limits::passes / chunks;
+  return suits(draft.options, layout, space) && std::ranges::all_of(draft.works, [&](const PipelineWork& work) {
+           const auto depth = std::ssize(work.layers);
+           return (!same_cuts || work.layers == first.layers) &&
+                  (!equal_batches || work.micro_batch == first.micro_batch) &&
+                  (!(equal_batches || same_counts) || work.microbatches == first.microbatches) &&
+                  (chunks == 1 || work.microbatches % depth == 0) &&
+                  work.microbatches * depth <= limits::passes / chunks;
          });
 }
 
-Options options_of(const Plan& plan) {
+PlanOptions options_of(const Plan& plan) {
   return {plan.zero, plan.recompute, plan.sequence_parallel, {plan.schedule, plan.virtual_stages}, plan.ep};
 }
 
-PlanDraft draft_of(const PlanLayout& layout, const Options& options) {
+PlanDraft draft_of(const PlanLayout& layout, const PlanOptions& options) {
   PlanDraft draft{options};
-  for (int team = 0; team < std::ssize(layout.teams); ++team) {
-    const Pipeline& pipeline = layout.pipelines[layout.teams[team].members.front()];
-    Crew& crew =
-        draft.crews.emplace_back(Crew{team, layout.teams[team].size(), pipeline.micro_batch, pipeline.microbatches()});
-    for (const Stage& stage : pipeline.stages) crew.layers.push_back(stage.layers);
+  for (int index = 0; index < std::ssize(layout.classes); ++index) {
+    const Pipeline& pipeline = layout.pipelines[layout.classes[index].members.front()];
+    PipelineWork& work = draft.works.emplace_back(
+        PipelineWork{index, layout.classes[index].size(), pipeline.micro_batch, pipeline.microbatches()});
+    for (const Stage& stage : pipeline.stages) work.layers.push_back(stage.layers);
   }
   return draft;
 }
 
 Plan plan_of(const PlanDraft& draft, const PlanLayout& layout, const Training& training) {
-  const Options& options = draft.options;
+  const PlanOptions& options = draft.options;
   Plan plan{.pipelines = layout.pipelines,
             .cp = layout.cp,
             .ep = options.ep,
@@ -100,13 +100,13 @@ Plan plan_of(const PlanDraft& draft, const PlanLayout& layout, const Training& t
             .recompute = options.recompute,
             .overlap_tp = training.plan.overlap_tp,
             .overlap_dp = training.plan.overlap_dp};
-  std::vector<int> taken(layout.teams.size());
-  for (const Crew& crew : draft.crews) {
-    for (int member = 0; member < crew.count; ++member) {
-      Pipeline& pipeline = plan.pipelines[layout.teams[crew.team].members[taken[crew.team]++]];
-      pipeline.batch = crew.batch();
-      pipeline.micro_batch = crew.micro_batch;
-      for (int stage = 0; stage < pipeline.depth(); ++stage) pipeline.stages[stage].layers = crew.layers[stage];
+  std::vector<int> taken(layout.classes.size());
+  for (const PipelineWork& work : draft.works) {
+    for (int member = 0; member < work.count; ++member) {
+      Pipeline& pipeline = plan.pipelines[layout.classes[work.class_index].members[taken[work.class_index]++]];
+      pipeline.batch = work.batch();
+      pipeline.micro_batch = work.micro_batch;
+      for (int stage = 0; stage < pipeline.depth(); ++stage) pipeline.stages[stage].layers = work.layers[stage];
     }
   }
   plan.grid = grid_of(plan);

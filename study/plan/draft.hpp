@@ -6,9 +6,9 @@
 
 namespace gputwin::study {
 
-/// Members of one team that get the same work.
-struct Crew {
-  int team = 0;
+/// Members of one class that get the same work.
+struct PipelineWork {
+  int class_index = 0;
   int count = 1;
   int micro_batch = 1;
   int microbatches = 1;
@@ -20,24 +20,24 @@ struct Crew {
 
 /// A plan on a layout, in a form whose size does not grow with the number of alike pipelines.
 struct PlanDraft {
-  Options options;
-  /// Those of one team take its members in order.
-  std::vector<Crew> crews;
+  PlanOptions options;
+  /// Those of one class take its members in order.
+  std::vector<PipelineWork> works;
 };
 
 /// Whether the options are valid on the layout, and are not a costlier spelling of plainer ones that the space has.
-bool suits(const Options& options, const PlanLayout& layout, const Space& space);
+bool suits(const PlanOptions& options, const PlanLayout& layout, const Space& space);
 /// Whether every pipeline must be cut alike.
-bool needs_same_cuts(const Options& options, const Space& space);
-bool needs_equal_batches(const Options& options, const PlanLayout& layout, const Space& space);
+bool needs_same_cuts(const PlanOptions& options, const Space& space);
+bool needs_equal_batches(const PlanOptions& options, const PlanLayout& layout, const Space& space);
 /// Whether pipelines with different batches must differ in the size of their microbatches, and not in their number.
-bool needs_equal_counts(const Options& options, const Space& space);
+bool needs_equal_counts(const PlanOptions& options, const Space& space);
 /// Whether a scenario may hold this plan, and its cuts and batches are as alike as the space asks.
 bool is_valid(const PlanDraft& draft, const PlanLayout& layout, const Space& space);
 
-Options options_of(const Plan& plan);
+PlanOptions options_of(const Plan& plan);
 /// The batches and cuts that the layout's own pipelines have.
-PlanDraft draft_of(const PlanLayout& layout, const Options& options);
+PlanDraft draft_of(const PlanLayout& layout, const PlanOptions& options);
 /// In the short form if it has one.
 Plan plan_of(const PlanDraft& draft, const PlanLayout& layout, const Training& training);
 

@@ -76,7 +76,7 @@ Seconds lockstep_time(std::vector<std::pair<int, Seconds>> counts_and_periods) {
 }  // namespace
 
 Estimator::Estimator(const PlanningProblem& problem)
-    : training_(problem.training()), costs_(problem), surveyor_(problem, costs_) {
+    : training_(problem.training()), costs_(problem), layout_costs_(problem, costs_) {
   const int count = unit_count(training_.model);
   const StageUnits units(training_, {.chunks = {{0, count}}});
   for (int unit = 0; unit < count; ++unit) {
@@ -96,73 +96,73 @@ UnitRange Estimator::units_of(int stage, int depth, int before, int layers) cons
   return {stage == 0 ? 0 : before + 1, before + layers + (stage == depth - 1 ? 2 : 1)};
 }
 
-Setting Estimator::setting(PlanLayout& layout, const Options& options) {
+PlanContext Estimator::context_of(PlanLayout& layout, const PlanOptions& options) {
   const Sharding sizes(training_);
-  const ExpertWires& dense = surveyor_.wires(layout, 1);
-  const ExpertWires& experts = surveyor_.wires(layout, options.ep);
+  const ExpertCosts& dense = layout_costs_.transfer_costs(layout, 1);
+  const ExpertCosts& experts = layout_costs_.transfer_costs(layout, options.ep);
   const double units = std::max(1.0, 1.0 * unit_count(training_.model) / layout.deepest);
-  Setting setting{.layout = &layout,
-                  .options = options,
-                  .exchange = experts.exchange,
-                  .jitter = 1 + training_.framework.constants.jitter * std::log(layout.gpus),
-                  .drag = dense.weights.one_way.drag,
-                  .shards_weights = options.zero == 3 || (options.zero == 2 && training_.framework.casts_weights)};
+  PlanContext context{.layout = &layout,
+                      .options = options,
+                      .exchange = experts.exchange,
+                      .jitter = 1 + training_.framework.constants.jitter * std::log(layout.gpus),
+                      .drag = dense.weights.one_way.drag,
+                      .shards_weights = options.zero == 3 || (options.zero == 2 && training_.framework.casts_weights)};
   const Bytes gradients = sizes.reduced * (dense_.trained + experts_.trained) / (layout.deepest * layout.widest);
   const double buckets = std::clamp(gradients / training_.framework.bucket, 1.0, units);
-  setting.edge = 1 / buckets;
+  context.edge = 1 / buckets;
   const bool in_buckets = training_.plan.overlap_dp || options.zero >= 2;
-  for (const auto& [weights, wires] : {std::pair(dense_, dense.weights), std::pair(experts_, experts.weights)}) {
+  for (const auto& [weights, transfers] : {std::pair(dense_, dense.weights), std::pair(experts_, experts.weights)}) {
     if (weights.count == 0) continue;
-    const Wire& reduction = options.zero == 0 ? wires.all_reduce : wires.one_way;
-    setting.reduce += reduction.time(sizes.reduced * weights.trained, in_buckets ? buckets : 1);
+    const LinearCost& reduction = options.zero == 0 ? transfers.all_reduce : transfers.one_way;
+    context.reduce += reduction.time(sizes.reduced * weights.trained, in_buckets ? buckets : 1);
     if (options.zero == 0) continue;
-    setting.gather += setting.shards_weights ? wires.one_way.time(sizes.working * weights.count, units)
-                                             : wires.one_way.time(sizes.stored * weights.trained);
+    context.gather += context.shards_weights ? transfers.one_way.time(sizes.working * weights.count, units)
+                                             : transfers.one_way.time(sizes.stored * weights.trained);
   }
-  if (setting.shards_weights) setting.forward_traffic = setting.gather;
-  if (options.zero >= 2) setting.backward_traffic = setting.reduce + (options.zero == 3 ? setting.gather : Seconds());
-  return setting;
+  if (context.shards_weights) context.forward_traffic = context.gather;
+  if (options.zero >= 2) context.backward_traffic = context.reduce + (options.zero == 3 ? context.gather : Seconds());
+  return context;
 }
 
-Seconds Estimator::beside(Seconds work, Seconds traffic, const Setting& setting) const {
+Seconds Estimator::beside(Seconds work, Seconds traffic, const PlanContext& context) const {
   if (!training_.plan.overlap_dp) return work + traffic;
-  return std::max(work + std::min(work, traffic) * setting.drag, traffic);
+  return std::max(work + std::min(work, traffic) * context.drag, traffic);
 }
 
-StageLoad Estimator::stage_load(const Setting& setting, const Crew& crew, int stage, UnitRange units) {
+StageLoad Estimator::stage_load(const PlanContext& context, const PipelineWork& work, int stage, UnitRange units) {
   ++effort_;
-  const Options& options = setting.options;
+  const PlanOptions& options = context.options;
   const Ordering& ordering = options.ordering;
   const Framework& framework = training_.framework;
-  const Team& team = setting.layout->teams[crew.team];
-  const Seat& seat = team.seats[stage];
-  const int depth = team.depth();
-  const WorkCost work = costs_.work(seat.kind, crew.micro_batch, options, units);
-  const StateCost states = costs_.states(seat.kind, setting.layout->dp(), depth > 1, options, units);
+  const PipelineClass& pipeline_class = context.layout->classes[work.class_index];
+  const PlacedStage& placed = pipeline_class.stages[stage];
+  const int depth = pipeline_class.depth();
+  const WorkCost cost = costs_.work(placed.kind, work.micro_batch, options, units);
+  const StateCost states = costs_.states(placed.kind, context.layout->dp(), depth > 1, options, units);
 
-  StageLoad load{.update = states.update * seat.slowdown};
+  StageLoad load{.update = states.update * placed.slowdown};
   const auto time_of = [&](const PassCost& pass, Seconds weight_traffic) {
-    load.kernels += pass.kernels * seat.slowdown;
-    const Seconds busy = pass.kernels * seat.slowdown * setting.jitter + pass.traffic +
-                         setting.exchange.time(pass.exchanged, pass.exchanges);
-    return std::max(beside(busy, weight_traffic, setting), pass.host) +
+    load.kernels += pass.kernels * placed.slowdown;
+    const Seconds busy = pass.kernels * placed.slowdown * context.jitter + pass.traffic +
+                         context.exchange.time(pass.exchanged, pass.exchanges);
+    return std::max(beside(busy, weight_traffic, context), pass.host) +
            framework.constants.pass_overhead * ordering.virtual_stages;
   };
-  load.forward = time_of(work.passes[0], setting.forward_traffic);
-  load.backward = time_of(work.passes[1], setting.backward_traffic);
-  if (ordering.schedule == Schedule::zero_bubble) load.weight_gradient = time_of(work.passes[2], {});
+  load.forward = time_of(cost.passes[0], context.forward_traffic);
+  load.backward = time_of(cost.passes[1], context.backward_traffic);
+  if (ordering.schedule == Schedule::zero_bubble) load.weight_gradient = time_of(cost.passes[2], {});
 
   const auto send_time = [&](int from, int unit) {
     if (from < 0 || from == depth - 1) {
       if (ordering.virtual_stages == 1) return Seconds();
       from = depth - 1;
     }
-    return team.seats[from].to_next.time(unit_input(training_, crew.micro_batch, unit));
+    return pipeline_class.stages[from].to_next.time(unit_input(training_, work.micro_batch, unit));
   };
   load.send = send_time(stage, units.end);
   const Seconds receive = send_time(stage - 1, units.first);
   // A send that fits NCCL's buffer does not hold up the sender, and GPipe waits for no answer.
-  const bool buffered = unit_input(training_, crew.micro_batch, units.first) <= mebibytes(4) * setting.layout->widest;
+  const bool buffered = unit_input(training_, work.micro_batch, units.first) <= mebibytes(4) * context.layout->widest;
   const bool hides_sends = ordering.schedule == Schedule::zero_bubble ||
                            (ordering.schedule == Schedule::gpipe && buffered) ||
                            (ordering.schedule == Schedule::interleaved && framework.overlaps_sends);
@@ -170,84 +170,84 @@ StageLoad Estimator::stage_load(const Setting& setting, const Crew& crew, int st
   load.period = hides_sends ? std::max(work_of(load), std::max(load.send, receive) * sends)
                             : work_of(load) + (load.send + receive) * sends;
   if (const auto* list = std::get_if<LayerList>(&training_.model.shape); list != nullptr && stage == 0) {
-    load.period = std::max(load.period, list->sample_bytes * crew.micro_batch / team.read_rate);
+    load.period = std::max(load.period, list->sample_bytes * work.micro_batch / pipeline_class.read_rate);
   }
 
   const int ends = (units.first == 0 ? 1 : 0) + (stage == depth - 1 ? 1 : 0);
   const int layers = units.end - units.first - (training_.model.transformer() != nullptr ? ends : 0);
   const Footprint footprint{
       .weights = states.held,
-      .activations = work.kept * microbatches_alive(ordering, stage, depth, layers, crew.microbatches),
-      .logits = work.logits * (ordering.schedule == Schedule::gpipe ? crew.microbatches : 1),
+      .activations = cost.kept * microbatches_alive(ordering, stage, depth, layers, work.microbatches),
+      .logits = cost.logits * (ordering.schedule == Schedule::gpipe ? work.microbatches : 1),
       .gathered = states.copies + states.working_copies,
-      .buffers = work.buffers};
-  load.shortfall = memory_use(footprint, framework.constants).total() - seat.memory;
+      .buffers = cost.buffers};
+  load.shortfall = memory_use(footprint, framework.constants).total() - placed.memory;
   return load;
 }
 
 /// The first stage ends last, so its traffic is what remains to be waited for.
-Seconds Estimator::tail(const Setting& setting, const Crew& crew) const {
+Seconds Estimator::tail(const PlanContext& context, const PipelineWork& work) const {
   const StageLoad& first = loads_.front();
   const Framework& framework = training_.framework;
   const auto exposed = [&](Seconds traffic, Seconds cover) {
-    return std::max(traffic * setting.edge, beside(cover, traffic, setting) - cover);
+    return std::max(traffic * context.edge, beside(cover, traffic, context) - cover);
   };
   Seconds time = std::ranges::max(loads_, {}, &StageLoad::update).update + framework.constants.step_overhead;
-  time += setting.options.zero >= 2 ? setting.reduce * (training_.plan.overlap_dp ? setting.edge : 0)
-                                    : exposed(setting.reduce, first.backward + first.weight_gradient);
-  if (!setting.shards_weights)
-    time += exposed(setting.gather, framework.overlaps_weight_gather ? first.forward : Seconds());
+  time += context.options.zero >= 2 ? context.reduce * (training_.plan.overlap_dp ? context.edge : 0)
+                                    : exposed(context.reduce, first.backward + first.weight_gradient);
+  if (!context.shards_weights)
+    time += exposed(context.gather, framework.overlaps_weight_gather ? first.forward : Seconds());
   if (sums_tied_embeddings(training_, static_cast<int>(loads_.size()))) {
     const Bytes gradients =
         element_size(training_.gradient_precision) * training_.model.transformer()->output_parameters();
-    time += setting.layout->teams[crew.team].seats.back().to_next.time(gradients * setting.layout->cp);
+    time += context.layout->classes[work.class_index].stages.back().to_next.time(gradients * context.layout->cp);
   }
   return time;
 }
 
-PipelineLoad Estimator::pipeline_load(const Setting& setting, const Crew& crew) {
-  const Team& team = setting.layout->teams[crew.team];
+PipelineLoad Estimator::pipeline_load(const PlanContext& context, const PipelineWork& work) {
+  const PipelineClass& pipeline_class = context.layout->classes[work.class_index];
   PipelineLoad pipeline{.shortfall = Bytes() - Bytes::unlimited()};
   loads_.clear();
-  for (int stage = 0, before = 0; stage < team.depth(); before += crew.layers[stage++]) {
-    const UnitRange units = units_of(stage, team.depth(), before, crew.layers[stage]);
-    const StageLoad& load = loads_.emplace_back(stage_load(setting, crew, stage, units));
+  for (int stage = 0, before = 0; stage < pipeline_class.depth(); before += work.layers[stage++]) {
+    const UnitRange units = units_of(stage, pipeline_class.depth(), before, work.layers[stage]);
+    const StageLoad& load = loads_.emplace_back(stage_load(context, work, stage, units));
     pipeline.period = std::max(pipeline.period, load.period);
     pipeline.shortfall = std::max(pipeline.shortfall, load.shortfall);
-    pipeline.energy += team.seats[stage].busy_power * (load.kernels * crew.microbatches + load.update) +
-                       team.seats[stage].transfer_power * (load.period - load.kernels) * crew.microbatches;
+    pipeline.energy += pipeline_class.stages[stage].busy_power * (load.kernels * work.microbatches + load.update) +
+                       pipeline_class.stages[stage].transfer_power * (load.period - load.kernels) * work.microbatches;
   }
-  pipeline.passes = passes_time(loads_, setting.options.ordering, crew.microbatches);
-  pipeline.tail = tail(setting, crew);
-  for (const Seat& seat : team.seats) pipeline.energy += seat.transfer_power * pipeline.tail;
+  pipeline.passes = passes_time(loads_, context.options.ordering, work.microbatches);
+  pipeline.tail = tail(context, work);
+  for (const PlacedStage& placed : pipeline_class.stages) pipeline.energy += placed.transfer_power * pipeline.tail;
   return pipeline;
 }
 
-Figures Estimator::estimate(const Setting& setting, const std::vector<Crew>& crews) {
-  const PlanLayout& layout = *setting.layout;
-  Figures figures{.price_per_hour = layout.price_per_hour,
-                  .gpus = layout.gpus,
-                  .nodes = layout.nodes,
-                  .shortfall = Bytes() - Bytes::unlimited()};
-  const int zero = setting.options.zero;
-  const int rounds = std::ranges::max_element(crews, {}, &Crew::microbatches)->microbatches;
+PlanMetrics Estimator::estimate(const PlanContext& context, const std::vector<PipelineWork>& works) {
+  const PlanLayout& layout = *context.layout;
+  PlanMetrics metrics{.price_per_hour = layout.price_per_hour,
+                      .gpus = layout.gpus,
+                      .nodes = layout.nodes,
+                      .shortfall = Bytes() - Bytes::unlimited()};
+  const int zero = context.options.zero;
+  const int rounds = std::ranges::max_element(works, {}, &PipelineWork::microbatches)->microbatches;
   // A pipeline with fewer microbatches still joins the collectives of the rest.
-  const Seconds idle_round = setting.forward_traffic + setting.backward_traffic;
-  const bool lockstep = setting.shards_weights || (zero >= 2 && !training_.plan.overlap_dp);
+  const Seconds idle_round = context.forward_traffic + context.backward_traffic;
+  const bool lockstep = context.shards_weights || (zero >= 2 && !training_.plan.overlap_dp);
   std::vector<std::pair<int, Seconds>> paces;
   Seconds beyond_periods;
-  for (const Crew& crew : crews) {
-    const PipelineLoad load = pipeline_load(setting, crew);
+  for (const PipelineWork& work : works) {
+    const PipelineLoad load = pipeline_load(context, work);
     const Seconds time = load.passes + load.tail;
-    figures.step_time = std::max(figures.step_time, time + idle_round * (rounds - crew.microbatches));
-    figures.shortfall = std::max(figures.shortfall, load.shortfall);
-    figures.energy += load.energy * crew.count;
-    beyond_periods = std::max(beyond_periods, time - load.period * crew.microbatches);
-    if (lockstep) paces.emplace_back(crew.microbatches, load.period);
+    metrics.step_time = std::max(metrics.step_time, time + idle_round * (rounds - work.microbatches));
+    metrics.shortfall = std::max(metrics.shortfall, load.shortfall);
+    metrics.energy += load.energy * work.count;
+    beyond_periods = std::max(beyond_periods, time - load.period * work.microbatches);
+    if (lockstep) paces.emplace_back(work.microbatches, load.period);
   }
-  if (lockstep) figures.step_time = std::max(figures.step_time, lockstep_time(std::move(paces)) + beyond_periods);
-  figures.energy += layout.standing_power * figures.step_time;
-  return figures;
+  if (lockstep) metrics.step_time = std::max(metrics.step_time, lockstep_time(std::move(paces)) + beyond_periods);
+  metrics.energy += layout.standing_power * metrics.step_time;
+  return metrics;
 }
 
 }  // namespace gputwin::study

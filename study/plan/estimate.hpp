@@ -8,10 +8,10 @@
 namespace gputwin::study {
 
 /// What all the stages of a plan have in common.
-struct Setting {
+struct PlanContext {
   const PlanLayout* layout = nullptr;
-  Options options;
-  Wire exchange;
+  PlanOptions options;
+  LinearCost exchange;
   /// Passing slowdowns multiply the kernels' times by this.
   double jitter = 1;
   /// The time of a stage to reduce its gradients, and to gather its weights.
@@ -55,12 +55,12 @@ class Estimator {
   explicit Estimator(const PlanningProblem& problem);
 
   [[nodiscard]] UnitCosts& costs() { return costs_; }
-  [[nodiscard]] Surveyor& surveyor() { return surveyor_; }
-  Setting setting(PlanLayout& layout, const Options& options);
-  /// The crew's own cuts are not read.
-  StageLoad stage_load(const Setting& setting, const Crew& crew, int stage, UnitRange units);
-  PipelineLoad pipeline_load(const Setting& setting, const Crew& crew);
-  Figures estimate(const Setting& setting, const std::vector<Crew>& crews);
+  [[nodiscard]] LayoutCosts& layout_costs() { return layout_costs_; }
+  PlanContext context_of(PlanLayout& layout, const PlanOptions& options);
+  /// The pipeline work's own cuts are not read.
+  StageLoad stage_load(const PlanContext& context, const PipelineWork& work, int stage, UnitRange units);
+  PipelineLoad pipeline_load(const PlanContext& context, const PipelineWork& work);
+  PlanMetrics estimate(const PlanContext& context, const std::vector<PipelineWork>& works);
   /// The units of a stage that holds `layers` layers after the first `before`.
   [[nodiscard]] UnitRange units_of(int stage, int depth, int before, int layers) const;
   /// Stages estimated so far and the like: a measure of effort that does not depend on the machine.
@@ -68,12 +68,12 @@ class Estimator {
   void add_effort(double stages) { effort_ += stages; }
 
  private:
-  [[nodiscard]] Seconds beside(Seconds work, Seconds traffic, const Setting& setting) const;
-  [[nodiscard]] Seconds tail(const Setting& setting, const Crew& crew) const;
+  [[nodiscard]] Seconds beside(Seconds work, Seconds traffic, const PlanContext& context) const;
+  [[nodiscard]] Seconds tail(const PlanContext& context, const PipelineWork& work) const;
 
   const Training& training_;
   UnitCosts costs_;
-  Surveyor surveyor_;
+  LayoutCosts layout_costs_;
   Weights dense_;
   Weights experts_;
   double effort_ = 0;

@@ -9,14 +9,14 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "study/launch/launch_rules.hpp"
+#include "study/launch/rules.hpp"
 
 namespace gputwin::study {
 namespace {
 
 /// A gain below this is within the simulator's error.
 constexpr double slight_gain = 0.05;
-/// A gain below this is lost in the rounding of the figures.
+/// A gain below this is lost in the rounding of the metrics.
 constexpr double tie = 0.01;
 
 std::set<int> types_in(const std::vector<GpuId>& gpus, const Cluster& cluster) {
@@ -37,43 +37,43 @@ std::string change_text(double value, double before) {
   return fmt::format("{:.1f}% {}", 100 * std::abs(value / before - 1), value > before ? "more" : "less");
 }
 
-/// Sets one plan against another. Figures are of the whole run where both have one.
+/// Sets one plan against another. Metrics are of the whole run where both have one.
 class Contrast {
  public:
-  Contrast(Figures plan, Figures other) : plan_(plan), other_(other) {
+  Contrast(PlanMetrics plan, PlanMetrics other) : plan_(plan), other_(other) {
     if (plan.run && other.run) return;
     plan_.run.reset();
     other_.run.reset();
   }
 
-  [[nodiscard]] bool knows(Objective figure) const { return own(figure) > 0 && others(figure) > 0; }
+  [[nodiscard]] bool knows(Objective metric) const { return own(metric) > 0 && others(metric) > 0; }
   /// This is negative where the plan needs more than the other.
-  [[nodiscard]] double saving(Objective figure) const { return knows(figure) ? 1 - own(figure) / others(figure) : 0; }
+  [[nodiscard]] double saving(Objective metric) const { return knows(metric) ? 1 - own(metric) / others(metric) : 0; }
 
   /// The clause names time and cost, and energy where that is the objective.
   [[nodiscard]] std::string text(Objective objective) const {
-    std::string text = "takes " + figure_text(Objective::time, " time");
-    if (objective == Objective::energy) text += ", uses " + figure_text(Objective::energy, " energy");
-    if (knows(Objective::cost)) return text + " and costs " + figure_text(Objective::cost, "");
+    std::string text = "takes " + metric_text(Objective::time, " time");
+    if (objective == Objective::energy) text += ", uses " + metric_text(Objective::energy, " energy");
+    if (knows(Objective::cost)) return text + " and costs " + metric_text(Objective::cost, "");
     const bool priced = plan_.price_per_hour && other_.price_per_hour;
     return text + (priced ? " and costs " + values_text(Objective::cost) : "; its cost is unknown without prices");
   }
 
  private:
-  [[nodiscard]] double own(Objective figure) const { return objective_value(plan_, figure); }
-  [[nodiscard]] double others(Objective figure) const { return objective_value(other_, figure); }
+  [[nodiscard]] double own(Objective metric) const { return objective_value(plan_, metric); }
+  [[nodiscard]] double others(Objective metric) const { return objective_value(other_, metric); }
 
-  [[nodiscard]] std::string values_text(Objective figure) const {
-    return fmt::format("{} against {}{}", objective_text(plan_, figure), objective_text(other_, figure),
+  [[nodiscard]] std::string values_text(Objective metric) const {
+    return fmt::format("{} against {}{}", objective_text(plan_, metric), objective_text(other_, metric),
                        plan_.run ? "" : " a step");
   }
 
-  [[nodiscard]] std::string figure_text(Objective figure, std::string_view noun) const {
-    return fmt::format("{}{} ({})", change_text(own(figure), others(figure)), noun, values_text(figure));
+  [[nodiscard]] std::string metric_text(Objective metric, std::string_view noun) const {
+    return fmt::format("{}{} ({})", change_text(own(metric), others(metric)), noun, values_text(metric));
   }
 
-  Figures plan_;
-  Figures other_;
+  PlanMetrics plan_;
+  PlanMetrics other_;
 };
 
 std::string on_types_left_out(const std::set<int>& types, const PlanReport& report, const PlanningProblem& problem) {
@@ -83,13 +83,13 @@ std::string on_types_left_out(const std::set<int>& types, const PlanReport& repo
                   report.better_elsewhere() != nullptr ? " under " + problem.training().framework.name : "");
   const Trial* rival = report.baseline ? &*report.baseline : nullptr;
   for (const Gain& gain : report.gains) {
-    if (gain.freedom != Freedom::leaving_out) rival = &gain.trial;
+    if (gain.optimisation != Optimisation::leaving_out) rival = &gain.trial;
   }
   if (rival == nullptr || !std::ranges::includes(types_in(rival->plan.gpus(), cluster), types)) return verdict + ".";
-  if (!rival->figures.fits()) return verdict + ": no plan on all the types fits.";
+  if (!rival->metrics.fits()) return verdict + ": no plan on all the types fits.";
   return fmt::format("{}{}: the best plan on all the types {}.", verdict,
-                     report.goal.is_met_by(rival->figures) ? "" : " within the limits",
-                     Contrast(rival->figures, report.best().figures).text(report.goal.objective));
+                     report.goal.is_met_by(rival->metrics) ? "" : " within the limits",
+                     Contrast(rival->metrics, report.best().metrics).text(report.goal.objective));
 }
 
 /// GPUs pay only if they raise neither the time nor the cost.
@@ -107,9 +107,9 @@ std::string on_slower_types(const std::set<int>& types, const Trial& alone, cons
                             const Cluster& cluster) {
   const std::string fastest = names_of_types({report.fastest_type}, cluster);
   const std::string slower = names_of_types(types, cluster);
-  if (!alone.figures.fits()) return fmt::format("The {} is needed: no plan fits on the {} alone.", slower, fastest);
-  const Contrast contrast(report.best().figures, alone.figures);
-  const std::string verdict = report.goal.is_met_by(alone.figures)
+  if (!alone.metrics.fits()) return fmt::format("The {} is needed: no plan fits on the {} alone.", slower, fastest);
+  const Contrast contrast(report.best().metrics, alone.metrics);
+  const std::string verdict = report.goal.is_met_by(alone.metrics)
                                   ? fmt::format("Using the {} {}", slower, worth_of(contrast, report.goal.objective))
                                   : fmt::format("The {} is needed to keep the limits", slower);
   return fmt::format("{}: compared with the {} alone, the best plan {}.", verdict, fastest,
@@ -119,13 +119,13 @@ std::string on_slower_types(const std::set<int>& types, const Trial& alone, cons
 std::string on_other_software(const PlanReport& report, const PlanningProblem& problem) {
   const Trial* better = report.better_elsewhere();
   if (better == nullptr) return "A search with --for any found no better plan.";
-  const Contrast contrast(better->figures, report.best().figures);
+  const Contrast contrast(better->metrics, report.best().metrics);
   if (report.within_limits && contrast.saving(report.goal.objective) < tie) {
     return fmt::format("A search with --for any gains less than {}.", percent_text(tie));
   }
   const Training& training = problem.training();
   return fmt::format("With --for any, the best plan, on {}, {}. But {} cannot run that plan: {}.",
-                     counted(better->figures.gpus, "GPU"), contrast.text(report.goal.objective),
+                     counted(better->metrics.gpus, "GPU"), contrast.text(report.goal.objective),
                      training.framework.name, launch_obstacle(training, better->plan, problem.cluster()));
 }
 
@@ -163,11 +163,11 @@ std::vector<std::string> on_gpus(const PlanReport& report, const PlanningProblem
   std::vector<std::string> findings;
   used_types.erase(report.fastest_type);
   // A search that was cut short has not found the best of the plans that it compares.
-  const bool can_judge = !report.cut_short && report.within_limits;
-  if (can_judge && report.fastest_alone && !used_types.empty()) {
+  const bool can_compare = !report.cut_short && report.within_limits;
+  if (can_compare && report.fastest_alone && !used_types.empty()) {
     findings.push_back(on_slower_types(used_types, *report.fastest_alone, report, cluster));
   }
-  if (can_judge && !left_out.empty()) findings.push_back(on_types_left_out(left_out, report, problem));
+  if (can_compare && !left_out.empty()) findings.push_back(on_types_left_out(left_out, report, problem));
   if (!unable.empty()) findings.push_back(on_unable_types(unable, problem));
   if (!idle.empty()) findings.push_back(on_idle_gpus(idle, cluster));
   return findings;
@@ -185,20 +185,20 @@ std::string gpu_list(const std::vector<GpuId>& gpus, const Cluster& cluster) {
   return fmt::format("{}", fmt::join(ranges, ", "));
 }
 
-double objective_value(const Figures& figures, Objective objective) {
-  const WholeRun run = figures.run.value_or(WholeRun{.time = figures.step_time, .energy = figures.energy});
-  if (objective == Objective::cost) return figures.price_per_hour.value_or(0) * (run.time / hours(1));
+double objective_value(const PlanMetrics& metrics, Objective objective) {
+  const WholeRun run = metrics.run.value_or(WholeRun{.time = metrics.step_time, .energy = metrics.energy});
+  if (objective == Objective::cost) return metrics.price_per_hour.value_or(0) * (run.time / hours(1));
   return objective == Objective::time ? run.time.value() : run.energy.value();
 }
 
-std::string objective_text(const Figures& figures, Objective objective) {
-  const double value = objective_value(figures, objective);
+std::string objective_text(const PlanMetrics& metrics, Objective objective) {
+  const double value = objective_value(metrics, objective);
   if (objective == Objective::cost) return amount_text(value);
   return objective == Objective::time ? to_text(Seconds(value)) : to_text(Joules(value));
 }
 
 std::vector<std::string> findings_of(const PlanReport& report, const PlanningProblem& problem) {
-  if (!report.best().figures.fits()) return {};
+  if (!report.best().metrics.fits()) return {};
   std::vector<std::string> findings;
   if (problem.given.pipelines.empty()) findings = on_gpus(report, problem);
   if (report.unrestricted) findings.push_back(on_other_software(report, problem));

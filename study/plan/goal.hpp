@@ -15,7 +15,7 @@ inline constexpr auto objective_names = std::to_array<std::string_view>({"time",
 constexpr const auto& names_of(Objective /*kind*/) { return objective_names; }
 
 /// What a plan achieves, by estimate or by simulation.
-struct Figures {
+struct PlanMetrics {
   Seconds step_time;
   /// Of one step.
   Joules energy;
@@ -34,7 +34,7 @@ struct Figures {
   /// To fit is to keep the memory margin.
   [[nodiscard]] bool fits() const { return !shortfall.positive(); }
   /// The same plan, were its step this many times as long.
-  [[nodiscard]] Figures stretched(double factor) const;
+  [[nodiscard]] PlanMetrics stretched(double factor) const;
 };
 
 /// Lower is better. To fit comes first, then to keep the limits, then the objective.
@@ -54,18 +54,18 @@ struct Goal {
   std::optional<double> budget;
 
   /// Whether a simulated plan's run is within both bounds.
-  [[nodiscard]] bool is_met_by(const Figures& figures) const;
+  [[nodiscard]] bool is_met_by(const PlanMetrics& metrics) const;
 };
 
 /// Ranks plans by a goal: over the whole run if the scenario gives its length, else over one step.
-class Judge {
+class Ranking {
  public:
   /// Refuses a goal that the scenario lacks the prices or the length for.
-  Judge(const Goal& goal, const PlanningProblem& problem);
+  Ranking(const Goal& goal, const PlanningProblem& problem);
 
-  [[nodiscard]] Score score(const Figures& figures) const;
-  /// Whether `figures` would beat `best` if they overstated the step time by the share `doubt`.
-  [[nodiscard]] bool may_beat(const Figures& figures, double doubt, const Figures& best) const;
+  [[nodiscard]] Score score(const PlanMetrics& metrics) const;
+  /// Whether `metrics` would beat `best` if they overstated the step time by the share `doubt`.
+  [[nodiscard]] bool may_beat(const PlanMetrics& metrics, double doubt, const PlanMetrics& best) const;
 
  private:
   Goal goal_;

@@ -45,7 +45,7 @@ void add_replica_groups(GpuGroups& groups, const PlanLayout& layout, int first, 
 
 }  // namespace
 
-Surveyor::Surveyor(const PlanningProblem& problem, UnitCosts& costs)
+LayoutCosts::LayoutCosts(const PlanningProblem& problem, UnitCosts& costs)
     : problem_(problem),
       cluster_(problem.cluster()),
       training_(problem.training()),
@@ -53,7 +53,7 @@ Surveyor::Surveyor(const PlanningProblem& problem, UnitCosts& costs)
       router_(cluster_),
       slowdowns_(cluster_.slowdowns(training_.job_class, problem.scenario.seed)) {}
 
-int Surveyor::kind_of(const std::vector<GpuId>& gpus, int cp) {
+int LayoutCosts::kind_of(const std::vector<GpuId>& gpus, int cp) {
   sim::Fingerprint print = cp;
   for (const GpuId gpu : gpus) {
     const GpuPlace& place = cluster_.gpus[gpu];
@@ -75,7 +75,7 @@ int Surveyor::kind_of(const std::vector<GpuId>& gpus, int cp) {
   return known->second = costs_.add_kind(std::move(kind));
 }
 
-Wire Surveyor::wire_of(Stream stream, CollectiveOp op, const Route& route, double parts) const {
+LinearCost LayoutCosts::linear_cost(Stream stream, CollectiveOp op, const Route& route, double parts) const {
   constexpr Bytes large = mebibytes(128);
   const sim::TimedChannel channel{.stream = stream, .route = {.shape = route.shape}};
   const Seconds latency = channel.cost({0, op, Bytes(1)}, training_.framework.constants).latency;
@@ -83,9 +83,9 @@ Wire Surveyor::wire_of(Stream stream, CollectiveOp op, const Route& route, doubl
   return {latency, large * parts / (cost.latency + cost.transfer - latency), cost.drag};
 }
 
-std::vector<Wire> Surveyor::stage_wires(const PlanLayout& layout, const std::vector<int>& members) {
+std::vector<LinearCost> LayoutCosts::send_costs(const PlanLayout& layout, const std::vector<int>& members) {
   const int depth = layout.pipelines[members.front()].depth();
-  std::vector<Wire> wires(depth);
+  std::vector<LinearCost> transfers(depth);
   for (int stage = 0; depth > 1 && stage < depth; ++stage) {
     GpuGroups pairs{Pattern::pairs, 2};
     int connections = 1;
@@ -97,71 +97,71 @@ std::vector<Wire> Surveyor::stage_wires(const PlanLayout& layout, const std::vec
         pairs.gpus.insert(pairs.gpus.end(), {gpu_in_part(from, part, connections), gpu_in_part(to, part, connections)});
       }
     }
-    wires[stage] = wire_of(Stream::pipeline, CollectiveOp::send_recv, router_.route(pairs), connections);
+    transfers[stage] = linear_cost(Stream::pipeline, CollectiveOp::send_recv, router_.route(pairs), connections);
   }
-  return wires;
+  return transfers;
 }
 
-void Surveyor::form_teams(PlanLayout& layout, const std::vector<GpuId>& gpus, double grain) {
+void LayoutCosts::form_classes(PlanLayout& layout, const std::vector<GpuId>& gpus, double tolerance) {
   const std::vector<Watts> limits = power_limits(cluster_, gpus);
   std::map<sim::Fingerprint, std::vector<int>> by_hardware;
-  std::map<sim::Fingerprint, std::size_t> team_of;
-  std::vector<sim::Fingerprint> hardware_of_team;
-  std::vector<Seat> seats;
+  std::map<sim::Fingerprint, std::size_t> class_of;
+  std::vector<sim::Fingerprint> hardware_of_class;
+  std::vector<PlacedStage> stages;
   for (int index = 0; index < layout.dp(); ++index) {
     const Pipeline& pipeline = layout.pipelines[index];
     sim::Fingerprint hardware = 0;
     sim::Fingerprint work = sim::mixed(pipeline.batch, pipeline.micro_batch);
-    seats.clear();
+    stages.clear();
     int node_before = -1;
     for (const Stage& stage : pipeline.stages) {
-      Seat& seat = seats.emplace_back(Seat{kind_of(stage.gpus, layout.cp), 0, Bytes::unlimited()});
+      PlacedStage& placed = stages.emplace_back(PlacedStage{kind_of(stage.gpus, layout.cp), 0, Bytes::unlimited()});
       for (const GpuId gpu : stage.gpus) {
         const GpuType& type = cluster_.type_of(gpu);
         const OperatingPoint point = operating_point(type, limits[gpu]);
-        seat.slowdown = std::max(seat.slowdown, slowdowns_[gpu] * point.slowdown);
-        seat.memory = std::min(seat.memory, problem_.memory_to_fill(type.usable_memory()));
-        seat.busy_power += point.busy_power - type.idle_power;
-        seat.transfer_power += (point.busy_power - type.idle_power) * type.constants.transfer_power_share;
+        placed.slowdown = std::max(placed.slowdown, slowdowns_[gpu] * point.slowdown);
+        placed.memory = std::min(placed.memory, problem_.memory_to_fill(type.usable_memory()));
+        placed.busy_power += point.busy_power - type.idle_power;
+        placed.transfer_power += (point.busy_power - type.idle_power) * type.constants.transfer_power_share;
       }
       const GpuPlace& place = cluster_.gpus[stage.gpus.front()];
-      hardware = sim::mixed(sim::mixed(hardware, seat.kind), place.node == node_before ? -1 : place.group);
+      hardware = sim::mixed(sim::mixed(hardware, placed.kind), place.node == node_before ? -1 : place.group);
       node_before = place.node;
-      work = sim::mixed(sim::mixed(work, stage.layers), std::lround(std::log(seat.slowdown) / grain));
+      work = sim::mixed(sim::mixed(work, stage.layers), std::lround(std::log(placed.slowdown) / tolerance));
     }
     by_hardware[hardware].push_back(index);
-    const auto [known, is_new] = team_of.try_emplace(sim::mixed(hardware, work), layout.teams.size());
+    const auto [known, is_new] = class_of.try_emplace(sim::mixed(hardware, work), layout.classes.size());
     if (is_new) {
-      layout.teams.push_back({seats});
-      hardware_of_team.push_back(hardware);
+      layout.classes.push_back({stages});
+      hardware_of_class.push_back(hardware);
     }
-    Team& team = layout.teams[known->second];
-    team.members.push_back(index);
-    for (std::size_t i = 0; i < seats.size(); ++i) {
-      team.seats[i].slowdown = std::max(team.seats[i].slowdown, seats[i].slowdown);
+    PipelineClass& pipeline_class = layout.classes[known->second];
+    pipeline_class.members.push_back(index);
+    for (std::size_t i = 0; i < stages.size(); ++i) {
+      pipeline_class.stages[i].slowdown = std::max(pipeline_class.stages[i].slowdown, stages[i].slowdown);
     }
   }
   for (const auto& [hardware, members] : by_hardware) {
-    const std::vector<Wire> wires = stage_wires(layout, members);
-    for (std::size_t team = 0; team < layout.teams.size(); ++team) {
-      if (hardware_of_team[team] != hardware) continue;
-      for (std::size_t i = 0; i < wires.size(); ++i) layout.teams[team].seats[i].to_next = wires[i];
+    const std::vector<LinearCost> transfers = send_costs(layout, members);
+    for (std::size_t index = 0; index < layout.classes.size(); ++index) {
+      if (hardware_of_class[index] != hardware) continue;
+      for (std::size_t i = 0; i < transfers.size(); ++i) layout.classes[index].stages[i].to_next = transfers[i];
     }
   }
 }
 
-void Surveyor::add_read_rates(PlanLayout& layout) const {
+void LayoutCosts::add_read_rates(PlanLayout& layout) const {
   const auto reader_of = [&](int pipeline) { return layout.pipelines[pipeline].stages.front().gpus.front(); };
   std::vector<int> readers(cluster_.nodes.size());
   for (int pipeline = 0; pipeline < layout.dp(); ++pipeline) ++readers[cluster_.gpus[reader_of(pipeline)].node];
-  for (Team& team : layout.teams) {
-    const GpuId gpu = reader_of(team.members.front());
-    team.read_rate =
+  for (PipelineClass& pipeline_class : layout.classes) {
+    const GpuId gpu = reader_of(pipeline_class.members.front());
+    pipeline_class.read_rate =
         cluster_.group_of(gpu).storage_bandwidth.value_or(Bandwidth::unlimited()) / readers[cluster_.gpus[gpu].node];
   }
 }
 
-PlanLayout Surveyor::survey(std::vector<Pipeline> pipelines, int cp, double grain) {
+PlanLayout LayoutCosts::layout_of(std::vector<Pipeline> pipelines, int cp, double tolerance) {
   PlanLayout layout{.pipelines = std::move(pipelines), .cp = cp};
   const Pipeline& first = layout.pipelines.front();
   const auto size_of = [](const Stage& stage) { return static_cast<int>(stage.gpus.size()); };
@@ -178,28 +178,28 @@ PlanLayout Surveyor::survey(std::vector<Pipeline> pipelines, int cp, double grai
   }
   layout.gpus = static_cast<int>(gpus.size());
   add_standing_costs(layout, gpus, cluster_);
-  form_teams(layout, gpus, grain);
+  form_classes(layout, gpus, tolerance);
   if (training_.model.transformer() == nullptr) add_read_rates(layout);
   return layout;
 }
 
-const ExpertWires& Surveyor::wires(PlanLayout& layout, int ep) {
-  const auto [known, is_new] = layout.wires.try_emplace(ep);
-  ExpertWires& wires = known->second;
-  if (!is_new) return wires;
+const ExpertCosts& LayoutCosts::transfer_costs(PlanLayout& layout, int ep) {
+  const auto [known, is_new] = layout.transfers.try_emplace(ep);
+  ExpertCosts& transfers = known->second;
+  if (!is_new) return transfers;
   if (const int copies = layout.dp() / ep; copies * layout.cp > 1) {
     GpuGroups rings{Pattern::ring};
     for (int first = 0; first < ep; ++first) add_replica_groups(rings, layout, first, copies, ep);
     const Route route = router_.route(rings);
-    wires.weights = {wire_of(Stream::data, CollectiveOp::all_reduce, route, rings.count()),
-                     wire_of(Stream::data, CollectiveOp::all_gather, route, rings.count())};
+    transfers.weights = {linear_cost(Stream::data, CollectiveOp::all_reduce, route, rings.count()),
+                         linear_cost(Stream::data, CollectiveOp::all_gather, route, rings.count())};
   }
   if (ep > 1) {
     GpuGroups groups{Pattern::all_to_all};
     for (int first = 0; first < layout.dp(); first += ep) add_replica_groups(groups, layout, first, ep, 1);
-    wires.exchange = wire_of(Stream::expert, CollectiveOp::all_to_all, router_.route(groups), 1);
+    transfers.exchange = linear_cost(Stream::expert, CollectiveOp::all_to_all, router_.route(groups), 1);
   }
-  return wires;
+  return transfers;
 }
 
 }  // namespace gputwin::study

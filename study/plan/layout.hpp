@@ -11,7 +11,7 @@
 namespace gputwin::study {
 
 /// A transfer's time as a straight line in its size, when all that runs side by side with it is under way.
-struct Wire {
+struct LinearCost {
   Seconds latency;
   Bandwidth rate = Bandwidth::unlimited();
   /// The share of their speed that kernels beside it lose.
@@ -21,7 +21,7 @@ struct Wire {
 };
 
 /// The GPUs of one stage.
-struct Seat {
+struct PlacedStage {
   /// For `UnitCosts`.
   int kind = 0;
   double slowdown = 1;
@@ -31,37 +31,37 @@ struct Seat {
   Watts busy_power;
   Watts transfer_power;
   /// For a whole tensor. From the last stage it leads to the first.
-  Wire to_next;
+  LinearCost to_next;
 };
 
 /// Pipelines that are alike in their hardware, and nearly so in their slowdowns.
-struct Team {
-  std::vector<Seat> seats;
+struct PipelineClass {
+  std::vector<PlacedStage> stages;
   /// Positions in `PlanLayout::pipelines`.
   std::vector<int> members;
   Bandwidth read_rate = Bandwidth::unlimited();
 
-  [[nodiscard]] int depth() const { return static_cast<int>(seats.size()); }
+  [[nodiscard]] int depth() const { return static_cast<int>(stages.size()); }
   [[nodiscard]] int size() const { return static_cast<int>(members.size()); }
 };
 
 /// How replicas reach each other. Sizes are those of the whole model's weights.
-struct ReplicaWires {
-  Wire all_reduce;
+struct ReplicaCosts {
+  LinearCost all_reduce;
   /// A gather, or a reduce-scatter.
-  Wire one_way;
+  LinearCost one_way;
 };
 
-struct ExpertWires {
-  Wire exchange;
-  ReplicaWires weights;
+struct ExpertCosts {
+  LinearCost exchange;
+  ReplicaCosts weights;
 };
 
 /// Where the stages of a plan lie, reduced to what an estimate needs.
 struct PlanLayout {
   std::vector<Pipeline> pipelines;
   int cp = 1;
-  std::vector<Team> teams;
+  std::vector<PipelineClass> classes;
   int gpus = 0;
   int nodes = 0;
   int shallowest = 1;
@@ -73,27 +73,28 @@ struct PlanLayout {
   Watts standing_power;
   std::optional<double> price_per_hour = 0;
   /// By expert-parallel degree; that of 1 also serves the dense weights.
-  std::map<int, ExpertWires> wires;
+  std::map<int, ExpertCosts> transfers;
 
   [[nodiscard]] int dp() const { return static_cast<int>(pipelines.size()); }
 };
 
 /// Finds the speeds and the links of any placement of stages.
-class Surveyor {
+class LayoutCosts {
  public:
-  Surveyor(const PlanningProblem& problem, UnitCosts& costs);
+  LayoutCosts(const PlanningProblem& problem, UnitCosts& costs);
 
-  /// Pipelines join a team if their slowdowns agree to about the share `grain`, and their batches and cuts exactly.
-  PlanLayout survey(std::vector<Pipeline> pipelines, int cp, double grain);
-  const ExpertWires& wires(PlanLayout& layout, int ep);
+  /// Pipelines join a class if their slowdowns agree to about the share `tolerance`, and their batches and cuts
+  /// exactly.
+  PlanLayout layout_of(std::vector<Pipeline> pipelines, int cp, double tolerance);
+  const ExpertCosts& transfer_costs(PlanLayout& layout, int ep);
   int kind_of(const std::vector<GpuId>& gpus, int cp);
   /// By GPU, its lasting slowdown.
   [[nodiscard]] const std::vector<double>& slowdowns() const { return slowdowns_; }
 
  private:
-  Wire wire_of(Stream stream, CollectiveOp op, const Route& route, double parts) const;
-  std::vector<Wire> stage_wires(const PlanLayout& layout, const std::vector<int>& members);
-  void form_teams(PlanLayout& layout, const std::vector<GpuId>& gpus, double grain);
+  LinearCost linear_cost(Stream stream, CollectiveOp op, const Route& route, double parts) const;
+  std::vector<LinearCost> send_costs(const PlanLayout& layout, const std::vector<int>& members);
+  void form_classes(PlanLayout& layout, const std::vector<GpuId>& gpus, double tolerance);
   void add_read_rates(PlanLayout& layout) const;
 
   const PlanningProblem& problem_;

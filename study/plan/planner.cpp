@@ -21,14 +21,14 @@ class Planner {
   Planner(const PlanningProblem& problem, const PlanRequest& request)
       : problem_(problem),
         request_(request),
-        judge_(request.goal, problem),
-        search_(problem, judge_, request.workers),
+        ranking_(request.goal, problem),
+        search_(problem, ranking_, request.workers),
         space_(problem) {
     if (request.time_limit) {
       const std::chrono::duration<double> limit(std::min(*request.time_limit, hours(1e4)).value());
       deadline_ = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(limit);
     }
-    for (const Freedom freedom : request.without) space_.set(freedom, false);
+    for (const Optimisation optimisation : request.without) space_.set(optimisation, false);
     if (!needs_framework(problem, request)) return;
     if (!request.launcher) unrestricted_ = space_;
     space_.narrow_to_framework();
@@ -50,7 +50,7 @@ class Planner {
     if (alone) compare(*alone, reference_effort, 0.5);
     if (launchable) compare(*launchable, reference_effort, 0.55);
     search_all_types(equal);
-    for (const auto& [freedom, rung] : ladder) compare(rung, comparison_effort, 0.6);
+    for (const auto& [optimisation, rung] : ladder) compare(rung, comparison_effort, 0.6);
     search_unrestricted();
     if (search_.trials().best(space_) != leader) search_.refine(space_, reference_effort * request_.effort, deadline_);
 
@@ -59,8 +59,8 @@ class Planner {
     if (alone) report.fastest_alone = best_in(*alone);
     if (launchable && !launchable->admits(report.best().plan)) report.launchable = best_in(*launchable);
     if (unrestricted_ && !report.cut_short) report.unrestricted = best_in(*unrestricted_);
-    for (const auto& [freedom, rung] : ladder) {
-      if (const auto trial = best_in(rung); trial && !report.cut_short) report.gains.push_back({freedom, *trial});
+    for (const auto& [optimisation, rung] : ladder) {
+      if (const auto trial = best_in(rung); trial && !report.cut_short) report.gains.push_back({optimisation, *trial});
     }
     return report;
   }
@@ -88,7 +88,7 @@ class Planner {
   Space search_equal_split() {
     Space equal = space_;
     equal.keeps_pipelines = false;
-    equal.freedoms.fill(false);
+    equal.optimisations.fill(false);
     int usable = 0;
     for (const GpuPool& pool : search_.inventory().pools) {
       equal.needed_types[pool.type] = true;
@@ -97,15 +97,15 @@ class Planner {
     equal.needed_gpus = (3 * usable + 3) / 4;
     const Deadline deadline = part_way_to(deadline_, 0.25);
     const Trial* best = search_.run(equal, reference_effort * request_.effort, deadline);
-    if (best == nullptr || !best->figures.fits()) {
+    if (best == nullptr || !best->metrics.fits()) {
       Space any = equal;
-      any.set(Freedom::leaving_out, true);
+      any.set(Optimisation::leaving_out, true);
       const Trial* fewer = search_.run(any, reference_effort * request_.effort, deadline);
-      if (best == nullptr || (fewer != nullptr && fewer->figures.fits())) best = fewer;
+      if (best == nullptr || (fewer != nullptr && fewer->metrics.fits())) best = fewer;
     }
     cut_short_ = has_passed(deadline);
     if (best == nullptr) return equal;
-    equal.needed_gpus = best->figures.gpus;
+    equal.needed_gpus = best->metrics.gpus;
     equal.needed_types.assign(equal.needed_types.size(), false);
     for (const GpuId gpu : best->plan.gpus()) equal.needed_types[problem_.cluster().gpus[gpu].type] = true;
     return equal;
@@ -117,7 +117,7 @@ class Planner {
     if (std::ranges::all_of(pools, [&](const GpuPool& pool) { return pool.type == fastest; })) return std::nullopt;
     Space alone = space_;
     alone.keeps_pipelines = false;
-    alone.set(Freedom::leaving_out, true);
+    alone.set(Optimisation::leaving_out, true);
     alone.usable_types.assign(alone.usable_types.size(), false);
     alone.usable_types[fastest] = true;
     return alone;
@@ -138,7 +138,7 @@ class Planner {
     for (const GpuId gpu : search_.trials().best(space_)->plan.gpus()) used[problem_.cluster().gpus[gpu].type] = true;
     if (space_.keeps_pipelines || used == equal.needed_types) return;
     Space all_types = space_;
-    all_types.set(Freedom::leaving_out, false);
+    all_types.set(Optimisation::leaving_out, false);
     compare(all_types, 1, 0.58);
   }
 
@@ -151,13 +151,13 @@ class Planner {
     search_.run(*unrestricted_, request_.effort, deadline_);
   }
 
-  [[nodiscard]] std::vector<std::pair<Freedom, Space>> ladder_from(Space rung) const {
-    std::vector<std::pair<Freedom, Space>> ladder;
-    for (std::size_t index = 0; !space_.keeps_pipelines && index < freedom_names.size(); ++index) {
-      const auto freedom = static_cast<Freedom>(index);
-      if (!space_.allows(freedom)) continue;
-      rung.set(freedom, true);
-      ladder.emplace_back(freedom, rung);
+  [[nodiscard]] std::vector<std::pair<Optimisation, Space>> ladder_from(Space rung) const {
+    std::vector<std::pair<Optimisation, Space>> ladder;
+    for (std::size_t index = 0; !space_.keeps_pipelines && index < optimisation_names.size(); ++index) {
+      const auto optimisation = static_cast<Optimisation>(index);
+      if (!space_.allows(optimisation)) continue;
+      rung.set(optimisation, true);
+      ladder.emplace_back(optimisation, rung);
     }
     return ladder;
   }
@@ -183,21 +183,21 @@ class Planner {
                       .plans_simulated = trials.count(),
                       .cut_short = cut_short_ || has_passed(deadline_),
                       .failures = {trials.failures().begin(), trials.failures().end()}};
-    std::set<std::uint64_t> builds;
+    std::set<std::uint64_t> shapes;
     for (const Trial* trial : trials.ranked(space_)) {
       if (std::ssize(report.top) == request_.top) break;
-      if (!report.top.empty() && !trial->figures.fits()) break;
-      const bool is_new = builds.insert(hash_of_builds(trial->plan, problem_.cluster(), false)).second;
+      if (!report.top.empty() && !trial->metrics.fits()) break;
+      const bool is_new = shapes.insert(hash_of_shapes(trial->plan, problem_.cluster(), false)).second;
       if (is_new || space_.keeps_pipelines) report.top.push_back(*trial);
     }
-    const Figures& best = report.best().figures;
+    const PlanMetrics& best = report.best().metrics;
     report.within_limits = request_.goal.is_met_by(best) && (best.run || !problem_.training().steps);
     return report;
   }
 
   const PlanningProblem& problem_;
   const PlanRequest& request_;
-  Judge judge_;
+  Ranking ranking_;
   Search search_;
   Space space_;
   /// This holds the plans of any software, where the report says what they would win.

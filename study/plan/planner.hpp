@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "study/launch/launch.hpp"
+#include "study/launch/launcher.hpp"
 #include "study/plan/trials.hpp"
 
 namespace gputwin::study {
@@ -13,7 +13,7 @@ namespace gputwin::study {
 struct PlanRequest {
   Goal goal;
   /// Optimisations that the plans may not use.
-  std::vector<Freedom> without;
+  std::vector<Optimisation> without;
   /// With neither of these two, plans are those that the scenario's framework runs. A launcher stands for the
   /// frameworks that its recipe starts, which `load_problems` puts in place of the scenario's.
   std::optional<Launcher> launcher;
@@ -30,13 +30,13 @@ struct PlanRequest {
 
 /// The best plan with this optimisation and all those before it.
 struct Gain {
-  Freedom freedom = Freedom::batch_shares;
+  Optimisation optimisation = Optimisation::batch_shares;
   Trial trial;
 };
 
 struct PlanReport {
   Goal goal;
-  /// The best first, then the best of other builds. Never empty.
+  /// The best first, then the best of other shapes. Never empty.
   std::vector<Trial> top;
   /// The best equal split.
   std::optional<Trial> baseline;
@@ -60,7 +60,7 @@ struct PlanReport {
 
   [[nodiscard]] const Trial& best() const { return top.front(); }
   /// Otherwise the best plan is only the one that comes nearest.
-  [[nodiscard]] bool has_answer() const { return best().figures.fits() && within_limits; }
+  [[nodiscard]] bool has_answer() const { return best().metrics.fits() && within_limits; }
   /// This is null unless a plan that the framework cannot run is better.
   [[nodiscard]] const Trial* better_elsewhere() const {
     return unrestricted && hash_of(unrestricted->plan) != hash_of(best().plan) ? &*unrestricted : nullptr;

@@ -61,9 +61,9 @@ std::vector<double> least_times(const GpuPool& pool, const Space& space, Estimat
   std::vector<double> times(parts.size(), std::numeric_limits<double>::infinity());
   for (const StageShape& shape : shapes) {
     if (shape.tp > pool.size()) continue;
-    const int kind = estimator.surveyor().kind_of({pool.gpus.begin(), pool.gpus.begin() + shape.tp}, 1);
+    const int kind = estimator.layout_costs().kind_of({pool.gpus.begin(), pool.gpus.begin() + shape.tp}, 1);
     for (std::size_t part = 0; part < parts.size(); ++part) {
-      const Options options{.zero = 2, .ep = space.eps.back()};
+      const PlanOptions options{.zero = 2, .ep = space.eps.back()};
       const WorkCost work = estimator.costs().work(kind, shape.micro_batch, options, parts[part]);
       const Seconds time = (work.passes[0].kernels + work.passes[1].kernels) * shape.tp / shape.micro_batch;
       times[part] = std::clamp(time.value(), std::numeric_limits<double>::min(), times[part]);
@@ -121,7 +121,7 @@ Inventory take_inventory(const Space& space, Estimator& estimator) {
     const double time = std::reduce(capacity.times.begin(), capacity.times.end());
     for (const GpuId gpu : pool.gpus) {
       const double capped = operating_point(cluster.type_of(gpu), limits[gpu]).slowdown;
-      const double speed = 1 / (estimator.surveyor().slowdowns()[gpu] * capped);
+      const double speed = 1 / (estimator.layout_costs().slowdowns()[gpu] * capped);
       capacity.gpus += speed;
       pool.rate = std::max(pool.rate, speed / time);
     }

@@ -20,7 +20,7 @@ struct GpuPool {
 
   [[nodiscard]] int size() const { return static_cast<int>(gpus.size()); }
   /// How many stages of this many GPUs it holds. A stage that fits in a node lies in one.
-  [[nodiscard]] int seats(int width) const {
+  [[nodiscard]] int stage_capacity(int width) const {
     return width > per_node ? size() / width : size() / per_node * (per_node / width);
   }
 };

@@ -2,7 +2,7 @@
 
 #include "base/io/version.hpp"
 #include "formats/result_format.hpp"
-#include "study/launch/launch_report.hpp"
+#include "study/launch/report.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
 #include "workloads/training/format/plan_format.hpp"
@@ -10,25 +10,25 @@
 namespace gputwin::study {
 namespace {
 
-Json write_figures(const Figures& figures) {
-  const WholeRun run = figures.run.value_or(WholeRun{});
-  const auto price = figures.price_per_hour;
-  return Json::object({{"step_time_s", figures.step_time.value()},
-                       {"gpus", figures.gpus},
-                       {"fits", !figures.lacking.positive()},
-                       {"keeps_memory_margin", figures.fits()},
-                       {"peak_memory_bytes", figures.peak_memory.value()},
-                       {"memory_shortfall_bytes", figures.lacking.value()},
-                       {"energy_j", figures.energy.value()},
-                       {"step_cost", price ? Json(*price * (figures.step_time / hours(1))) : Json()},
-                       {"total_time_s", figures.run ? Json(run.time.value()) : Json()},
-                       {"total_energy_j", figures.run ? Json(run.energy.value()) : Json()},
+Json write_metrics(const PlanMetrics& metrics) {
+  const WholeRun run = metrics.run.value_or(WholeRun{});
+  const auto price = metrics.price_per_hour;
+  return Json::object({{"step_time_s", metrics.step_time.value()},
+                       {"gpus", metrics.gpus},
+                       {"fits", !metrics.lacking.positive()},
+                       {"keeps_memory_margin", metrics.fits()},
+                       {"peak_memory_bytes", metrics.peak_memory.value()},
+                       {"memory_shortfall_bytes", metrics.lacking.value()},
+                       {"energy_j", metrics.energy.value()},
+                       {"step_cost", price ? Json(*price * (metrics.step_time / hours(1))) : Json()},
+                       {"total_time_s", metrics.run ? Json(run.time.value()) : Json()},
+                       {"total_energy_j", metrics.run ? Json(run.energy.value()) : Json()},
                        {"total_cost", run.cost}});
 }
 
 Json write_trial(const std::optional<Trial>& trial, const PlanningProblem& problem, bool with_launch = false) {
   if (!trial) return {};
-  Json json = write_figures(trial->figures);
+  Json json = write_metrics(trial->metrics);
   json.set("framework", trial->framework);
   json.set("micro_batch", trial->plan.pipelines.front().micro_batch);
   json.set("plan", write_plan(trial->plan, problem.cluster()));
@@ -43,7 +43,7 @@ Json write_plan_report(const PlanReport& report, const PlanningProblem& problem,
   for (const Trial& trial : report.top) top.push(write_trial(trial, problem));
   Json gains = Json::array();
   for (const Gain& gain : report.gains) {
-    gains.push(write_figures(gain.trial.figures).set("optimisation", name_of(gain.freedom)));
+    gains.push(write_metrics(gain.trial.metrics).set("optimisation", name_of(gain.optimisation)));
   }
   return Json::object({{"version", result_version},
                        {"name", problem.scenario.name},

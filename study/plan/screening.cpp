@@ -10,7 +10,7 @@
 namespace gputwin::study {
 namespace {
 
-constexpr double coarse_grain = 0.05;
+constexpr double coarse_tolerance = 0.05;
 /// How far behind the best a layout may be and still get each schedule tuned, a second round of tuning, or a look at
 /// its neighbours.
 constexpr double close_behind = 0.1;
@@ -19,13 +19,13 @@ constexpr double within_reach = 0.5;
 /// Finds good options for one layout, changing one thing at a time.
 class Tuner {
  public:
-  Tuner(PlanLayout& layout, const Space& space, Estimator& estimator, const Judge& judge)
-      : layout_(layout), space_(space), estimator_(estimator), judge_(judge) {}
+  Tuner(PlanLayout& layout, const Space& space, Estimator& estimator, const Ranking& ranking)
+      : layout_(layout), space_(space), estimator_(estimator), ranking_(ranking) {}
 
   std::optional<Candidate> start_from(const Candidate& parent) {
-    const auto inherited = parent.recipe != nullptr ? assess(parent.options, parent.batching) : std::nullopt;
+    const auto inherited = parent.shape != nullptr ? assess(parent.options, parent.batching) : std::nullopt;
     if (inherited) return inherited;
-    const Options plain = plain_options();
+    const PlanOptions plain = plain_options();
     std::optional<Candidate> start = assess(plain, space_.batchings.front());
     if (!needs_equal_counts(plain, space_)) return start;
     // Where the batch does not divide evenly, only microbatches of different sizes can share it.
@@ -37,11 +37,11 @@ class Tuner {
   }
 
   void tune(Candidate& best, bool keeps_schedule) {
-    for (const int ep : space_.eps) change(best, &Options::ep, ep);
+    for (const int ep : space_.eps) change(best, &PlanOptions::ep, ep);
     tune_memory(best);
     for (const Ordering& ordering : space_.orderings) {
       if (!keeps_schedule || ordering.schedule == best.options.ordering.schedule)
-        change(best, &Options::ordering, ordering);
+        change(best, &PlanOptions::ordering, ordering);
     }
     const auto sizes = space_.batchings | std::views::filter([](const Batching& one) { return one.size > 0; });
     const auto counts =
@@ -51,7 +51,7 @@ class Tuner {
     // With equal counts only larger microbatches give the fast GPUs more work, and those may need every saving to fit.
     if (needs_equal_counts(best.options, space_)) tune_batching(best, leanest(best.options), counts);
     for (const bool sequence_parallel : space_.sequence_parallels) {
-      change(best, &Options::sequence_parallel, sequence_parallel);
+      change(best, &PlanOptions::sequence_parallel, sequence_parallel);
     }
   }
 
@@ -71,28 +71,28 @@ class Tuner {
 
  private:
   /// Sequence parallelism saves memory at no cost, so it is on wherever it can be.
-  [[nodiscard]] Options plain_options() const {
-    Options plain{space_.zeros.front(), space_.recomputes.front(), space_.sequence_parallels.back(),
-                  space_.orderings.front(), space_.eps.front()};
+  [[nodiscard]] PlanOptions plain_options() const {
+    PlanOptions plain{space_.zeros.front(), space_.recomputes.front(), space_.sequence_parallels.back(),
+                      space_.orderings.front(), space_.eps.front()};
     if (!suits(plain, layout_, space_)) plain.sequence_parallel = space_.sequence_parallels.front();
     return plain;
   }
 
-  [[nodiscard]] Options leanest(Options options) const {
+  [[nodiscard]] PlanOptions leanest(PlanOptions options) const {
     options.zero = space_.zeros.back();
     options.recompute = space_.recomputes.back();
     return options;
   }
 
-  const std::optional<Candidate>& assess(const Options& options, Batching batching) {
+  const std::optional<Candidate>& assess(const PlanOptions& options, Batching batching) {
     const auto [known, is_new] = assessed_.try_emplace({options, batching});
     if (!is_new || !suits(options, layout_, space_)) return known->second;
     constexpr double stages_per_assessment = 8;
     estimator_.add_effort(stages_per_assessment);
-    const Setting setting = estimator_.setting(layout_, options);
-    if (const auto draft = balance(estimator_, setting, batching, space_)) {
-      const Figures figures = estimator_.estimate(setting, draft->crews);
-      known->second = {nullptr, options, batching, figures, judge_.score(figures)};
+    const PlanContext context = estimator_.context_of(layout_, options);
+    if (const auto draft = balance(estimator_, context, batching, space_)) {
+      const PlanMetrics metrics = estimator_.estimate(context, draft->works);
+      known->second = {nullptr, options, batching, metrics, ranking_.score(metrics)};
     }
     return known->second;
   }
@@ -102,22 +102,22 @@ class Tuner {
   }
 
   template <class T>
-  void change(Candidate& best, T Options::* option, T value) {
-    Options options = best.options;
+  void change(Candidate& best, T PlanOptions::* option, T value) {
+    PlanOptions options = best.options;
     options.*option = value;
     keep_better(best, assess(options, best.batching));
   }
 
   /// Sharding and recomputation stand in for each other, so they change together.
   void tune_memory(Candidate& best) {
-    Options options = best.options;
+    PlanOptions options = best.options;
     for (const int zero : space_.zeros) {
       for (const Recompute recompute : space_.recomputes) {
         options.zero = zero;
         options.recompute = recompute;
         const auto& other = assess(options, best.batching);
         keep_better(best, other);
-        if (!other || other->figures.fits()) break;
+        if (!other || other->metrics.fits()) break;
       }
     }
   }
@@ -125,79 +125,79 @@ class Tuner {
   /// From small microbatches up, until they no longer fit or no longer help. The first that does not fit may be worth
   /// saving memory for.
   template <class Batchings>
-  void tune_batching(Candidate& best, Options options, Batchings batchings) {
+  void tune_batching(Candidate& best, PlanOptions options, Batchings batchings) {
     constexpr int patience = 3;
     std::optional<Score> lowest;
     int worse = 0;
     for (const Batching& batching : batchings) {
       std::optional<Candidate> other = assess(options, batching);
       if (!other) continue;
-      const bool fits = other->figures.fits();
-      if (!fits && other->figures.step_time < best.figures.step_time) tune_memory(*other);
+      const bool fits = other->metrics.fits();
+      if (!fits && other->metrics.step_time < best.metrics.step_time) tune_memory(*other);
       keep_better(best, other);
       worse = lowest && !(other->score < *lowest) ? worse + 1 : 0;
       if (worse == 0) lowest = other->score;
-      if (!other->figures.fits() || worse == patience) break;
+      if (!other->metrics.fits() || worse == patience) break;
     }
   }
 
   PlanLayout& layout_;
   const Space& space_;
   Estimator& estimator_;
-  const Judge& judge_;
-  std::map<std::pair<Options, Batching>, std::optional<Candidate>> assessed_;
+  const Ranking& ranking_;
+  std::map<std::pair<PlanOptions, Batching>, std::optional<Candidate>> assessed_;
 };
 
 }  // namespace
 
-std::optional<PlanLayout> Screening::lay_out_recipe(const Recipe& recipe, double grain) {
-  std::vector<Pipeline> pipelines = space_.keeps_pipelines ? space_.problem->given.pipelines : yard_.place(recipe);
+std::optional<PlanLayout> Screening::lay_out_shape(const LayoutShape& shape, double tolerance) {
+  std::vector<Pipeline> pipelines = space_.keeps_pipelines ? space_.problem->given.pipelines : pools_.place(shape);
   if (pipelines.empty()) return std::nullopt;
-  PlanLayout layout = estimator_.surveyor().survey(std::move(pipelines), recipe.cp, grain);
+  PlanLayout layout = estimator_.layout_costs().layout_of(std::move(pipelines), shape.cp, tolerance);
   constexpr double stages_per_gpu_routed = 5;
   estimator_.add_effort(stages_per_gpu_routed *
                         std::max(layout.gpus, layout.dp() * layout.deepest * layout.widest / 4));
   return layout;
 }
 
-void Screening::visit(const Recipe& recipe, const Candidate& parent) {
-  const auto [kept, is_new] = visited_.insert(recipe);
+void Screening::visit(const LayoutShape& shape, const Candidate& parent) {
+  const auto [kept, is_new] = visited_.insert(shape);
   if (!is_new) return;
-  if (best_ && !space_.keeps_pipelines && !judge_.may_beat(yard_.bound(recipe), 0, *best_)) return;
-  std::optional<PlanLayout> layout = lay_out_recipe(recipe, coarse_grain);
+  if (best_ && !space_.keeps_pipelines && !ranking_.may_beat(pools_.bound(shape), 0, *best_)) return;
+  std::optional<PlanLayout> layout = lay_out_shape(shape, coarse_tolerance);
   if (!layout) return;
-  Tuner tuner(*layout, space_, estimator_, judge_);
+  Tuner tuner(*layout, space_, estimator_, ranking_);
   std::optional<Candidate> start = tuner.start_from(parent);
   if (!start) return;
   ++layouts_estimated_;
-  const auto is_within = [&](double doubt) { return !best_ || judge_.may_beat(start->figures, doubt, *best_); };
+  const auto is_within = [&](double doubt) { return !best_ || ranking_.may_beat(start->metrics, doubt, *best_); };
   tuner.tune(*start, false);
   if (is_within(within_reach)) tuner.tune(*start, false);
   if (is_within(close_behind)) {
     for (Candidate leader : tuner.leaders()) tuner.tune(leader, true);
   }
   std::vector<Candidate> leaders = tuner.leaders();
-  for (Candidate& leader : leaders) leader.recipe = &*kept;
+  for (Candidate& leader : leaders) leader.shape = &*kept;
   const Candidate best = std::ranges::min(leaders, {}, &Candidate::score);
-  if (!best_ || best.score < judge_.score(*best_)) best_ = best.figures;
+  if (!best_ || best.score < ranking_.score(*best_)) best_ = best.metrics;
   frontier_.emplace(best.score, best);
   candidates_.insert(candidates_.end(), leaders.begin(), leaders.end());
 }
 
 /// Shallow ones first, as they are quick to estimate and give the bound something to beat.
-std::vector<Recipe> Screening::ranked_seeds() const {
-  std::multimap<double, Recipe> by_promise;
-  for (Recipe& seed : seed_recipes(yard_)) {
-    auto recipe = yard_.tidied(std::move(seed));
-    if (!recipe) continue;
-    const auto stages = static_cast<double>(recipe->chains.front().stages.size());
+std::vector<LayoutShape> Screening::ranked_seeds() const {
+  std::multimap<double, LayoutShape> by_promise;
+  for (LayoutShape& seed : seed_shapes(pools_)) {
+    auto shape = pools_.tidied(std::move(seed));
+    if (!shape) continue;
+    const auto stages = static_cast<double>(shape->pipelines.front().stages.size());
     const double layers = space_.problem->training().model.layers();
-    const double promise = yard_.bound(*recipe).step_time.value() * recipe->cp * (1 + stages / layers);
-    by_promise.emplace(promise, *std::move(recipe));
+    const double promise = pools_.bound(*shape).step_time.value() * shape->cp * (1 + stages / layers);
+    by_promise.emplace(promise, *std::move(shape));
   }
-  std::vector<Recipe> seeds;
+  std::vector<LayoutShape> seeds;
   seeds.reserve(by_promise.size());
-  for (auto& [promise, recipe] : by_promise) seeds.push_back(std::move(recipe));
+  for (auto& [promise, shape] : by_promise) seeds.push_back(std::move(shape));
   return seeds;
 }
 
@@ -211,26 +211,27 @@ void Screening::explore(double effort, const Deadline& deadline) {
     return !candidates_.empty() && (estimator_.effort() - start > effort * share || has_passed(deadline));
   };
   constexpr double share_of_seeds = 0.65;
-  for (const Recipe& seed : ranked_seeds()) {
+  for (const LayoutShape& seed : ranked_seeds()) {
     if (spent(best_ && best_->fits() ? share_of_seeds : 1)) break;
     visit(seed, {});
   }
   while (!frontier_.empty() && !spent(1)) {
     const Candidate parent = frontier_.extract(frontier_.begin()).mapped();
-    if (best_ && !judge_.may_beat(parent.figures, within_reach, *best_)) break;
-    for (Recipe& neighbour : neighbouring_recipes(*parent.recipe, yard_)) {
-      constexpr double stages_per_recipe = 10;
-      estimator_.add_effort(stages_per_recipe);
-      if (const auto recipe = yard_.tidied(std::move(neighbour)); recipe && !spent(1)) visit(*recipe, parent);
+    if (best_ && !ranking_.may_beat(parent.metrics, within_reach, *best_)) break;
+    for (LayoutShape& neighbour : neighbouring_shapes(*parent.shape, pools_)) {
+      constexpr double stages_per_shape = 10;
+      estimator_.add_effort(stages_per_shape);
+      if (const auto shape = pools_.tidied(std::move(neighbour)); shape && !spent(1)) visit(*shape, parent);
     }
   }
 }
 
 std::optional<Plan> Screening::realize(const Candidate& candidate) {
-  for (const double grain : {fine_grain, coarse_grain}) {
-    std::optional<PlanLayout> layout = lay_out_recipe(*candidate.recipe, grain);
+  for (const double tolerance : {fine_tolerance, coarse_tolerance}) {
+    std::optional<PlanLayout> layout = lay_out_shape(*candidate.shape, tolerance);
     if (!layout) break;
-    const auto draft = balance(estimator_, estimator_.setting(*layout, candidate.options), candidate.batching, space_);
+    const auto draft =
+        balance(estimator_, estimator_.context_of(*layout, candidate.options), candidate.batching, space_);
     if (draft) return plan_of(*draft, *layout, space_.problem->training());
   }
   return std::nullopt;

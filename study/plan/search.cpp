@@ -40,26 +40,27 @@ class Search::Corrections {
   using Kind = std::array<int, 6>;
 
   static Kind kind_of(const Candidate& candidate) {
-    const Options& options = candidate.options;
-    const auto& chains = candidate.recipe->chains;
-    const bool deep = std::ranges::any_of(chains, [](const Chain& chain) { return chain.stages.size() > 1; });
+    const PlanOptions& options = candidate.options;
+    const auto& pipelines = candidate.shape->pipelines;
+    const bool deep =
+        std::ranges::any_of(pipelines, [](const PipelineShape& pipeline) { return pipeline.stages.size() > 1; });
     return {deep ? 1 + static_cast<int>(options.ordering.schedule) : 0,
             options.ordering.virtual_stages,
             static_cast<int>(options.zero >= 2),
             static_cast<int>(options.ep > 1),
-            static_cast<int>(candidate.recipe->cp > 1),
-            static_cast<int>(chains.size() > 1)};
+            static_cast<int>(candidate.shape->cp > 1),
+            static_cast<int>(pipelines.size() > 1)};
   }
 
-  void learn(const Candidate& candidate, const Figures& simulated) {
+  void learn(const Candidate& candidate, const PlanMetrics& simulated) {
     auto& [sum, count] = logs_[kind_of(candidate)];
-    sum += std::log(simulated.step_time / candidate.figures.step_time);
+    sum += std::log(simulated.step_time / candidate.metrics.step_time);
     ++count;
   }
 
-  [[nodiscard]] Figures corrected(const Candidate& candidate) const {
+  [[nodiscard]] PlanMetrics corrected(const Candidate& candidate) const {
     const auto known = logs_.find(kind_of(candidate));
-    return candidate.figures.stretched(known == logs_.end() ? 1 : std::exp(known->second.first / known->second.second));
+    return candidate.metrics.stretched(known == logs_.end() ? 1 : std::exp(known->second.first / known->second.second));
   }
 
  private:
@@ -71,20 +72,20 @@ struct Search::Finalist {
   Plan plan;
 };
 
-struct Search::Prospect {
+struct Search::Refinement {
   std::shared_ptr<const PlanLayout> layout;
   PlanDraft draft;
   /// Its parent's simulation, changed as the estimate changes.
-  Figures figures;
+  PlanMetrics metrics;
   Score score;
 };
 
-Search::Search(const PlanningProblem& problem, const Judge& judge, int workers)
+Search::Search(const PlanningProblem& problem, const Ranking& ranking, int workers)
     : problem_(problem),
-      judge_(judge),
+      ranking_(ranking),
       estimator_(problem),
       inventory_(take_inventory(Space(problem), estimator_)),
-      trials_(problem, judge, workers) {}
+      trials_(problem, ranking, workers) {}
 
 double Search::allowance(double budget) const {
   constexpr double least_allowance = 20;
@@ -104,14 +105,14 @@ std::size_t Search::wave_size(double left) const {
 std::vector<Search::Finalist> Search::next_wave(std::vector<Candidate>& waiting, std::size_t size, Screening& screening,
                                                 const Corrections& corrections, const Space& space) const {
   const Trial* best = trials_.best(space);
-  for (Candidate& candidate : waiting) candidate.score = judge_.score(corrections.corrected(candidate));
+  for (Candidate& candidate : waiting) candidate.score = ranking_.score(corrections.corrected(candidate));
   sort_stably(waiting, &Candidate::score);
   std::vector<Finalist> wave;
   // One kind of plan may not fill a wave: its estimates may all be wrong in the same way.
   std::map<Corrections::Kind, std::size_t> of_kind;
   for (const Candidate& candidate : std::exchange(waiting, {})) {
     if (wave.size() == size || 2 * of_kind[Corrections::kind_of(candidate)] >= size ||
-        (best != nullptr && !judge_.may_beat(corrections.corrected(candidate), layout_doubt, best->figures))) {
+        (best != nullptr && !ranking_.may_beat(corrections.corrected(candidate), layout_doubt, best->metrics))) {
       waiting.push_back(candidate);
     } else if (auto plan = screening.realize(candidate); plan && space.admits(*plan)) {
       ++of_kind[Corrections::kind_of(candidate)];
@@ -134,68 +135,68 @@ void Search::simulate_finalists(Screening& screening, const Space& space, double
     for (const Finalist& finalist : wave) plans.push_back(finalist.plan);
     trials_.run(plans, allowance(effort), deadline);
     for (Finalist& finalist : wave) {
-      if (const Trial* trial = trials_.find(finalist.plan)) corrections.learn(finalist.candidate, trial->figures);
+      if (const Trial* trial = trials_.find(finalist.plan)) corrections.learn(finalist.candidate, trial->metrics);
       if (!trials_.tried(finalist.plan)) passed_over.push_back(std::move(finalist));
     }
   }
-  for (Finalist& finalist : passed_over) finalist.candidate.figures = corrections.corrected(finalist.candidate);
+  for (Finalist& finalist : passed_over) finalist.candidate.metrics = corrections.corrected(finalist.candidate);
   simulate_one_of(passed_over, space, deadline);
 }
 
 void Search::simulate_one_of(const std::vector<Finalist>& passed_over, const Space& space, const Deadline& deadline) {
   if (passed_over.empty()) return;
-  const auto score_of = [&](const Finalist& finalist) { return judge_.score(finalist.candidate.figures); };
+  const auto score_of = [&](const Finalist& finalist) { return ranking_.score(finalist.candidate.metrics); };
   const Finalist* chosen = &*std::ranges::min_element(passed_over, {}, score_of);
-  const Figures& promise = chosen->candidate.figures;
+  const PlanMetrics& promise = chosen->candidate.metrics;
   for (const Finalist& other : passed_over) {
     const bool cheaper = trials_.declined_effort(other.plan).value_or(Trials::any_effort) <
                          trials_.declined_effort(chosen->plan).value_or(Trials::any_effort);
-    if (cheaper && judge_.may_beat(other.candidate.figures, clear_gain / 2, promise)) chosen = &other;
+    if (cheaper && ranking_.may_beat(other.candidate.metrics, clear_gain / 2, promise)) chosen = &other;
   }
   const Trial* best = trials_.best(space);
-  if (best != nullptr && !judge_.may_beat(promise, -clear_gain, best->figures)) return;
+  if (best != nullptr && !ranking_.may_beat(promise, -clear_gain, best->metrics)) return;
   trials_.run({chosen->plan}, Trials::any_effort, best != nullptr ? deadline : Deadline());
 }
 
-void Search::add_prospects(const Trial& parent, const Space& space, std::vector<Prospect>& prospects) {
-  const auto layout =
-      std::make_shared<PlanLayout>(estimator_.surveyor().survey(parent.plan.pipelines, parent.plan.cp, fine_grain));
+void Search::add_refinements(const Trial& parent, const Space& space, std::vector<Refinement>& refinements) {
+  const auto layout = std::make_shared<PlanLayout>(
+      estimator_.layout_costs().layout_of(parent.plan.pipelines, parent.plan.cp, fine_tolerance));
   const auto estimate = [&](const PlanDraft& draft) {
-    return estimator_.estimate(estimator_.setting(*layout, draft.options), draft.crews);
+    return estimator_.estimate(estimator_.context_of(*layout, draft.options), draft.works);
   };
   const PlanDraft own = draft_of(*layout, options_of(parent.plan));
-  const Figures before = estimate(own);
+  const PlanMetrics before = estimate(own);
   for (PlanDraft& draft : nearby_drafts(own, *layout, estimator_, space)) {
-    Figures figures = estimate(draft);
-    figures.step_time *= parent.figures.step_time / before.step_time;
-    figures.energy *= parent.figures.energy / before.energy;
-    figures.shortfall += parent.figures.shortfall - before.shortfall;
-    prospects.push_back({layout, std::move(draft), figures, judge_.score(figures)});
+    PlanMetrics metrics = estimate(draft);
+    metrics.step_time *= parent.metrics.step_time / before.step_time;
+    metrics.energy *= parent.metrics.energy / before.energy;
+    metrics.shortfall += parent.metrics.shortfall - before.shortfall;
+    refinements.push_back({layout, std::move(draft), metrics, ranking_.score(metrics)});
   }
 }
 
 std::vector<const Trial*> Search::next_parents(const std::vector<const Trial*>& ranked,
                                                std::set<const Trial*>& refined) const {
   constexpr std::size_t parents_at_once = 4;
-  // Only the best of each build and schedule is a parent, or near copies of one plan would take every turn.
+  // Only the best of each shape and schedule is a parent, or near copies of one plan would take every turn.
   std::set<std::pair<std::uint64_t, Schedule>> families;
   std::vector<const Trial*> parents;
   for (const Trial* trial : ranked) {
-    if (parents.size() == parents_at_once || !judge_.may_beat(trial->figures, layout_doubt, ranked.front()->figures))
+    if (parents.size() == parents_at_once || !ranking_.may_beat(trial->metrics, layout_doubt, ranked.front()->metrics))
       break;
-    if (!families.emplace(hash_of_builds(trial->plan, problem_.cluster(), true), trial->plan.schedule).second) continue;
+    if (!families.emplace(hash_of_shapes(trial->plan, problem_.cluster(), true), trial->plan.schedule).second) continue;
     if (refined.insert(trial).second) parents.push_back(trial);
   }
   return parents;
 }
 
-std::vector<Plan> Search::take_plans(std::vector<Prospect>& prospects, std::size_t most, double doubt,
+std::vector<Plan> Search::take_plans(std::vector<Refinement>& refinements, std::size_t most, double doubt,
                                      const Space& space) const {
-  const Figures& best = trials_.best(space)->figures;
+  const PlanMetrics& best = trials_.best(space)->metrics;
   std::vector<Plan> plans;
-  while (!prospects.empty() && plans.size() < most && judge_.may_beat(prospects.back().figures, doubt, best)) {
-    Plan plan = plan_of(prospects.back().draft, *prospects.back().layout, problem_.training());
-    prospects.pop_back();
+  while (!refinements.empty() && plans.size() < most && ranking_.may_beat(refinements.back().metrics, doubt, best)) {
+    Plan plan = plan_of(refinements.back().draft, *refinements.back().layout, problem_.training());
+    refinements.pop_back();
     if (!trials_.tried(plan) && !trials_.declined_effort(plan) && space.admits(plan)) plans.push_back(std::move(plan));
   }
   return plans;
@@ -206,30 +207,31 @@ void Search::refine(const Space& space, double effort, const Deadline& deadline)
   const double end = trials_.effort() + budget;
   const double estimates_end = estimator_.effort() + effort * screening_effort * estimating_factor(problem_.cluster());
   std::set<const Trial*> refined;
-  std::vector<Prospect> prospects;
+  std::vector<Refinement> refinements;
   while (trials_.effort() < end && estimator_.effort() < estimates_end && !has_passed(deadline)) {
     const std::vector<const Trial*> ranked = trials_.ranked(space);
     if (ranked.empty()) return;
-    const Figures& best = ranked.front()->figures;
+    const PlanMetrics& best = ranked.front()->metrics;
     const std::vector<const Trial*> parents = next_parents(ranked, refined);
-    for (const Trial* parent : parents) add_prospects(*parent, space, prospects);
-    std::erase_if(prospects, [&](const Prospect& one) { return !judge_.may_beat(one.figures, layout_doubt, best); });
-    sort_stably(prospects, &Prospect::score, std::greater{});
+    for (const Trial* parent : parents) add_refinements(*parent, space, refinements);
+    std::erase_if(refinements,
+                  [&](const Refinement& one) { return !ranking_.may_beat(one.metrics, layout_doubt, best); });
+    sort_stably(refinements, &Refinement::score, std::greater{});
     const std::size_t size = wave_size(end - trials_.effort());
-    std::vector<Plan> plans = take_plans(prospects, size, change_doubt, space);
+    std::vector<Plan> plans = take_plans(refinements, size, change_doubt, space);
     // Estimates are worst where a slow link sets the pace, so a search that ends early tries less likely changes too.
     const bool has_much_left = end - trials_.effort() > budget / 2;
-    if (plans.empty() && parents.empty() && has_much_left) plans = take_plans(prospects, size, layout_doubt, space);
+    if (plans.empty() && parents.empty() && has_much_left) plans = take_plans(refinements, size, layout_doubt, space);
     if (plans.empty() && parents.empty()) return;
     trials_.run(plans, allowance(budget), deadline);
   }
 }
 
 const Trial* Search::run(const Space& space, double effort, const Deadline& deadline) {
-  const Yard yard(space, inventory_, estimator_.surveyor().slowdowns());
+  const GpuPools pools(space, inventory_, estimator_.layout_costs().slowdowns());
   const Trial* incumbent = trials_.best(space);
-  Screening screening(yard, estimator_, judge_,
-                      incumbent != nullptr ? std::optional(incumbent->figures) : std::nullopt);
+  Screening screening(pools, estimator_, ranking_,
+                      incumbent != nullptr ? std::optional(incumbent->metrics) : std::nullopt);
   screening.explore(effort * screening_effort * estimating_factor(problem_.cluster()), part_way_to(deadline, 0.5));
   layouts_estimated_ += screening.layouts_estimated();
   simulate_finalists(screening, space, effort * finalist_effort * simulating_factor(problem_.cluster()), deadline);

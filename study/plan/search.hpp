@@ -10,7 +10,7 @@ namespace gputwin::study {
 /// Searches one space after another. What each simulates counts for all the others.
 class Search {
  public:
-  Search(const PlanningProblem& problem, const Judge& judge, int workers);
+  Search(const PlanningProblem& problem, const Ranking& ranking, int workers);
 
   /// Screens by estimate, simulates the finalists, and refines the best. `effort` 1 is a full search. Past the
   /// deadline it goes on only until the space has one simulated plan. Null if it has none.
@@ -25,7 +25,7 @@ class Search {
  private:
   class Corrections;
   struct Finalist;
-  struct Prospect;
+  struct Refinement;
 
   /// Takes the most promising out of `waiting`.
   std::vector<Finalist> next_wave(std::vector<Candidate>& waiting, std::size_t size, Screening& screening,
@@ -38,15 +38,15 @@ class Search {
   /// The best that are not yet in `refined`, which they join.
   std::vector<const Trial*> next_parents(const std::vector<const Trial*>& ranked,
                                          std::set<const Trial*>& refined) const;
-  void add_prospects(const Trial& parent, const Space& space, std::vector<Prospect>& prospects);
-  /// Takes untried plans from the back of `prospects`, for as long as they may beat the best.
-  std::vector<Plan> take_plans(std::vector<Prospect>& prospects, std::size_t most, double doubt,
+  void add_refinements(const Trial& parent, const Space& space, std::vector<Refinement>& refinements);
+  /// Takes untried plans from the back of `refinements`, for as long as they may beat the best.
+  std::vector<Plan> take_plans(std::vector<Refinement>& refinements, std::size_t most, double doubt,
                                const Space& space) const;
   /// How many simulations to start together, with `left` effort to spend.
   [[nodiscard]] std::size_t wave_size(double left) const;
 
   const PlanningProblem& problem_;
-  const Judge& judge_;
+  const Ranking& ranking_;
   Estimator estimator_;
   Inventory inventory_;
   Trials trials_;

@@ -69,18 +69,18 @@ void note_choice_of_framework(PlanningProblem& chosen, const PlanningProblem& us
 }
 
 /// Takes into `report` whatever `other` does better. The best plan of `report` is already the best of both.
-void merge(PlanReport& report, const PlanReport& other, const Judge& judge, int most_listed) {
-  const auto score_of = [&](const Trial& trial) { return judge.score(trial.figures); };
+void merge(PlanReport& report, const PlanReport& other, const Ranking& ranking, int most_listed) {
+  const auto score_of = [&](const Trial& trial) { return ranking.score(trial.metrics); };
   const auto keep_better = [&](std::optional<Trial>& own, const std::optional<Trial>& rival) {
     if (rival && (!own || score_of(*rival) < score_of(*own))) own = rival;
   };
   keep_better(report.baseline, other.baseline);
   keep_better(report.fastest_alone, other.fastest_alone);
   for (Gain& gain : report.gains) {
-    const auto rival = std::ranges::find(other.gains, gain.freedom, &Gain::freedom);
+    const auto rival = std::ranges::find(other.gains, gain.optimisation, &Gain::optimisation);
     if (rival != other.gains.end() && score_of(rival->trial) < score_of(gain.trial)) gain = *rival;
   }
-  std::ranges::copy_if(other.top, std::back_inserter(report.top), [](const Trial& one) { return one.figures.fits(); });
+  std::ranges::copy_if(other.top, std::back_inserter(report.top), [](const Trial& one) { return one.metrics.fits(); });
   sort_stably(report.top, score_of);
   report.top.resize(std::min<std::size_t>(report.top.size(), most_listed));
   report.layouts_estimated += other.layouts_estimated;
@@ -118,7 +118,7 @@ Problems load_problems(const std::filesystem::path& path, const std::vector<std:
 }
 
 Planning find_plans(const Problems& problems, const PlanRequest& request) {
-  const Judge judge(request.goal, problems.front());
+  const Ranking ranking(request.goal, problems.front());
   std::vector<Planning> found;
   std::string refusal;
   for (double done = 0; const PlanningProblem& problem : problems) {
@@ -130,9 +130,9 @@ Planning find_plans(const Problems& problems, const PlanRequest& request) {
     }
   }
   if (found.empty()) throw InputError(refusal);
-  sort_stably(found, [&](const Planning& one) { return judge.score(one.report.best().figures); });
+  sort_stably(found, [&](const Planning& one) { return ranking.score(one.report.best().metrics); });
   Planning best = found.front();
-  for (const Planning& other : std::span(found).subspan(1)) merge(best.report, other.report, judge, request.top);
+  for (const Planning& other : std::span(found).subspan(1)) merge(best.report, other.report, ranking, request.top);
   return best;
 }
 

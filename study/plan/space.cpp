@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "study/launch/launch_rules.hpp"
-#include "study/plan/traits.hpp"
+#include "study/launch/rules.hpp"
 #include "workloads/training/format/pipelines_format.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -163,9 +163,9 @@ void Space::narrow_to_framework() {
   const LaunchLimits limits = launch_limits(problem->training());
   framework_only = true;
   own_cuts = false;
-  set(Freedom::stage_shapes, false);
-  if (!limits.batch_shares) set(Freedom::batch_shares, false);
-  if (!limits.layer_cuts) set(Freedom::layer_cuts, false);
+  set(Optimisation::stage_shapes, false);
+  if (!limits.batch_shares) set(Optimisation::batch_shares, false);
+  if (!limits.layer_cuts) set(Optimisation::layer_cuts, false);
   if (!limits.pp) most_depth = 1;
   keep_if_any(tps, [&](int tp) { return tp == 1 || limits.tp; });
   keep_if_any(cps, [&](int cp) { return cp == 1 || limits.cp; });
@@ -176,7 +176,7 @@ void Space::narrow_to_framework() {
 }
 
 bool Space::admits_gpus(int gpus, const std::vector<bool>& uses_type) const {
-  const bool needs = !allows(Freedom::leaving_out);
+  const bool needs = !allows(Optimisation::leaving_out);
   for (std::size_t type = 0; type < uses_type.size(); ++type) {
     if (uses_type[type] ? !usable_types[type] : needs && needed_types[type]) return false;
   }
@@ -192,10 +192,10 @@ bool Space::admits(const Plan& plan) const {
   for (const GpuId gpu : gpus) uses_type[problem->cluster().gpus[gpu].type] = true;
   const PlanTraits traits = traits_of(plan);
   return admits_gpus(static_cast<int>(gpus.size()), uses_type) &&
-         (traits.equal_batches || allows(Freedom::batch_shares)) &&
-         (traits.even_cuts || allows(Freedom::layer_cuts) || !problem->given.stage_layers.empty()) &&
-         (traits.one_shape || allows(Freedom::stage_shapes)) &&
-         (allows(Freedom::placement) || (traits.one_shape && in_cluster_order(plan, *this)));
+         (traits.equal_batches || allows(Optimisation::batch_shares)) &&
+         (traits.even_cuts || allows(Optimisation::layer_cuts) || !problem->given.stage_layers.empty()) &&
+         (traits.one_shape || allows(Optimisation::stage_shapes)) &&
+         (allows(Optimisation::placement) || (traits.one_shape && in_cluster_order(plan, *this)));
 }
 
 std::string_view obstacle_to_given_keys(const PlanningProblem& problem) {

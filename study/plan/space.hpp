@@ -10,10 +10,10 @@
 namespace gputwin::study {
 
 /// The ways of fitting a plan to unequal GPUs, in the order in which their gains are told.
-enum class Freedom : std::uint8_t { batch_shares, layer_cuts, placement, stage_shapes, leaving_out };
-inline constexpr auto freedom_names =
+enum class Optimisation : std::uint8_t { batch_shares, layer_cuts, placement, stage_shapes, leaving_out };
+inline constexpr auto optimisation_names =
     std::to_array<std::string_view>({"batch-shares", "layer-cuts", "placement", "stage-shapes", "leaving-out"});
-constexpr const auto& names_of(Freedom /*kind*/) { return freedom_names; }
+constexpr const auto& names_of(Optimisation /*kind*/) { return optimisation_names; }
 
 struct Ordering {
   Schedule schedule = Schedule::one_f_one_b;
@@ -31,14 +31,14 @@ struct Batching {
 };
 
 /// What a plan says beside where its stages lie and what they hold.
-struct Options {
+struct PlanOptions {
   int zero = 0;
   Recompute recompute = Recompute::none;
   bool sequence_parallel = false;
   Ordering ordering;
   int ep = 1;
 
-  auto operator<=>(const Options&) const = default;
+  auto operator<=>(const PlanOptions&) const = default;
 };
 
 /// The plans that one search may return. In each list the plainest value comes first.
@@ -46,8 +46,12 @@ struct Space {
   /// Every plan that keeps the keys which the scenario gives.
   explicit Space(const PlanningProblem& of);
 
-  [[nodiscard]] bool allows(Freedom freedom) const { return freedoms.at(static_cast<std::size_t>(freedom)); }
-  void set(Freedom freedom, bool allowed) { freedoms.at(static_cast<std::size_t>(freedom)) = allowed; }
+  [[nodiscard]] bool allows(Optimisation optimisation) const {
+    return optimisations.at(static_cast<std::size_t>(optimisation));
+  }
+  void set(Optimisation optimisation, bool allowed) {
+    optimisations.at(static_cast<std::size_t>(optimisation)) = allowed;
+  }
   /// Keeps what the problem's framework can run.
   void narrow_to_framework();
   [[nodiscard]] bool admits(const Plan& plan) const;
@@ -76,7 +80,7 @@ struct Space {
   std::vector<bool> needed_types;
   int needed_gpus = 0;
   bool framework_only = false;
-  std::array<bool, freedom_names.size()> freedoms{true, true, true, true, true};
+  std::array<bool, optimisation_names.size()> optimisations{true, true, true, true, true};
 };
 
 /// Why the problem's framework can run no plan that keeps the keys given; empty if it can run some.

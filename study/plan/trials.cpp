@@ -12,27 +12,27 @@ namespace gputwin::study {
 namespace {
 
 struct Outcome {
-  std::optional<Figures> figures;
+  std::optional<PlanMetrics> metrics;
   bool declined = false;
   double effort = 1;
 };
 
-Figures figures_of(const TrainingResult& result, const PlanningProblem& problem, const Plan& plan) {
-  Figures figures{.step_time = result.step_time,
-                  .energy = result.energy,
-                  .gpus = result.gpus,
-                  .nodes = problem.cluster().nodes_holding(plan.gpus()),
-                  .shortfall = Bytes() - Bytes::unlimited(),
-                  .peak_memory = result.peak_memory,
-                  .run = result.whole_run};
-  if (result.cost) figures.price_per_hour = *result.cost / (result.step_time / hours(1));
+PlanMetrics metrics_of(const TrainingResult& result, const PlanningProblem& problem, const Plan& plan) {
+  PlanMetrics metrics{.step_time = result.step_time,
+                      .energy = result.energy,
+                      .gpus = result.gpus,
+                      .nodes = problem.cluster().nodes_holding(plan.gpus()),
+                      .shortfall = Bytes() - Bytes::unlimited(),
+                      .peak_memory = result.peak_memory,
+                      .run = result.whole_run};
+  if (result.cost) metrics.price_per_hour = *result.cost / (result.step_time / hours(1));
   for (const GpuTypeResult& type : result.gpu_types) {
     const Bytes need = type.memory.total();
-    figures.shortfall = std::max(figures.shortfall, need - problem.memory_to_fill(type.usable_memory));
-    figures.fullness = std::max(figures.fullness, need / type.usable_memory);
-    figures.lacking = std::max(figures.lacking, need - type.usable_memory);
+    metrics.shortfall = std::max(metrics.shortfall, need - problem.memory_to_fill(type.usable_memory));
+    metrics.fullness = std::max(metrics.fullness, need / type.usable_memory);
+    metrics.lacking = std::max(metrics.lacking, need - type.usable_memory);
   }
-  return figures;
+  return metrics;
 }
 
 /// An outcome, and after a failure its message.
@@ -44,7 +44,7 @@ std::string simulate_packed(const PlanningProblem& problem, const Plan& plan, do
     outcome.effort = simulation_effort(scenario);
     outcome.declined = outcome.effort > allowance;
     if (!outcome.declined)
-      outcome.figures = figures_of(std::get<TrainingResult>(simulate(scenario).result.figures), problem, plan);
+      outcome.metrics = metrics_of(std::get<TrainingResult>(simulate(scenario).result.figures), problem, plan);
   } catch (const std::runtime_error& error) {
     failure = error.what();
   }
@@ -71,15 +71,15 @@ std::uint64_t hash_of(const Plan& plan) {
   return hash;
 }
 
-std::uint64_t hash_of_builds(const Plan& plan, const Cluster& cluster, bool order_counts) {
+std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, bool order_counts) {
   sim::Fingerprint sum = plan.cp;
   for (const Pipeline& pipeline : plan.pipelines) {
-    sim::Fingerprint build = 0;
+    sim::Fingerprint shape = 0;
     for (const Stage& stage : pipeline.stages) {
-      const sim::Fingerprint seat = sim::mixed(cluster.gpus[stage.gpus.front()].type, stage.gpus.size());
-      build = order_counts ? sim::mixed(build, seat) : build + seat;
+      const sim::Fingerprint placed = sim::mixed(cluster.gpus[stage.gpus.front()].type, stage.gpus.size());
+      shape = order_counts ? sim::mixed(shape, placed) : shape + placed;
     }
-    sum += sim::mixed(build, 0);
+    sum += sim::mixed(shape, 0);
   }
   return sum;
 }
@@ -112,9 +112,9 @@ void Trials::record(const Plan& plan, std::string_view answer) {
   const std::uint64_t hash = hash_of(plan);
   Outcome outcome;
   if (!answer.empty()) sim::unpack(answer, outcome);
-  effort_ += outcome.figures ? outcome.effort : least_effort(problem_.cluster());
-  if (outcome.figures) {
-    known_[hash] = &trials_.emplace_back(Trial{plan, *outcome.figures, problem_.training().framework.name});
+  effort_ += outcome.metrics ? outcome.effort : least_effort(problem_.cluster());
+  if (outcome.metrics) {
+    known_[hash] = &trials_.emplace_back(Trial{plan, *outcome.metrics, problem_.training().framework.name});
     cheapest_ = std::min(cheapest_, outcome.effort);
   } else if (outcome.declined) {
     known_.erase(hash);
@@ -141,7 +141,7 @@ std::vector<const Trial*> Trials::ranked(const Space& space) const {
   for (const Trial& trial : trials_) {
     if (space.admits(trial.plan)) admitted.push_back(&trial);
   }
-  sort_stably(admitted, [&](const Trial* trial) { return judge_.score(trial->figures); });
+  sort_stably(admitted, [&](const Trial* trial) { return ranking_.score(trial->metrics); });
   return admitted;
 }
 

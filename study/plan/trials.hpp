@@ -17,7 +17,7 @@ namespace gputwin::study {
 /// A plan and what the simulator made of it.
 struct Trial {
   Plan plan;
-  Figures figures;
+  PlanMetrics metrics;
   /// It was simulated under this framework.
   std::string framework;
 };
@@ -25,8 +25,8 @@ struct Trial {
 /// Every simulation of one planning run. No plan is simulated twice.
 class Trials {
  public:
-  Trials(const PlanningProblem& problem, const Judge& judge, int workers)
-      : problem_(problem), judge_(judge), workers_(workers) {}
+  Trials(const PlanningProblem& problem, const Ranking& ranking, int workers)
+      : problem_(problem), ranking_(ranking), workers_(workers) {}
 
   static constexpr double any_effort = std::numeric_limits<double>::infinity();
 
@@ -51,7 +51,7 @@ class Trials {
   void record(const Plan& plan, std::string_view answer);
 
   const PlanningProblem& problem_;
-  const Judge& judge_;
+  const Ranking& ranking_;
   int workers_;
   std::deque<Trial> trials_;
   /// By a hash of the plan; null after a failure.
@@ -64,7 +64,7 @@ class Trials {
 
 /// Equal for equal plans.
 std::uint64_t hash_of(const Plan& plan);
-/// Equal for plans with as many pipelines of each build, whatever their options, batches and cuts.
-std::uint64_t hash_of_builds(const Plan& plan, const Cluster& cluster, bool order_counts);
+/// Equal for plans with as many pipelines of each shape, whatever their options, batches and cuts.
+std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, bool order_counts);
 
 }  // namespace gputwin::study

@@ -116,7 +116,7 @@ Cost UnitCosts::sum(Tables<Cost>& tables, const Key& key, UnitRange units, const
   return cost;
 }
 
-void UnitCosts::set_probe(const StageKind& kind, int replicas, const Options& options) {
+void UnitCosts::set_probe(const StageKind& kind, int replicas, const PlanOptions& options) {
   Plan& plan = probe_.plan;
   plan.pipelines.resize(replicas);
   plan.cp = kind.cp;
@@ -128,11 +128,11 @@ void UnitCosts::set_probe(const StageKind& kind, int replicas, const Options& op
   plan.virtual_stages = 1;
 }
 
-WorkCost UnitCosts::work(int kind, int micro_batch, const Options& options, UnitRange units) {
+WorkCost UnitCosts::work(int kind, int micro_batch, const PlanOptions& options, UnitRange units) {
   Known& known = kinds_.at(kind);
   // Sharding changes only two small kernels, so one number of replicas stands for all.
   constexpr int usual_replicas = 8;
-  Options probed = options;
+  PlanOptions probed = options;
   probed.zero = options.zero >= 2 && !probe_.framework.fuses_accumulation ? 2 : 0;
   probed.sequence_parallel = options.sequence_parallel && known.kind.tp > 1;
   const Key key{micro_batch,
@@ -147,7 +147,7 @@ WorkCost UnitCosts::work(int kind, int micro_batch, const Options& options, Unit
   });
 }
 
-StateCost UnitCosts::states(int kind, int replicas, bool deep, const Options& options, UnitRange units) {
+StateCost UnitCosts::states(int kind, int replicas, bool deep, const PlanOptions& options, UnitRange units) {
   Known& known = kinds_.at(kind);
   if (options.zero == 0) replicas = options.ep;
   return sum(known.states, {replicas, options.zero, options.ep, static_cast<int>(deep)}, units, [&](int unit) {

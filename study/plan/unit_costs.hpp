@@ -61,9 +61,9 @@ class UnitCosts {
   explicit UnitCosts(const PlanningProblem& problem) : cluster_(problem.cluster()), probe_(problem.training()) {}
 
   int add_kind(StageKind kind);
-  WorkCost work(int kind, int micro_batch, const Options& options, UnitRange units);
+  WorkCost work(int kind, int micro_batch, const PlanOptions& options, UnitRange units);
   /// `deep` is for a stage of a pipeline that has several.
-  StateCost states(int kind, int replicas, bool deep, const Options& options, UnitRange units);
+  StateCost states(int kind, int replicas, bool deep, const PlanOptions& options, UnitRange units);
   /// Units timed so far, as a measure of effort.
   [[nodiscard]] double units_timed() const { return units_timed_; }
 
@@ -87,7 +87,7 @@ class UnitCosts {
 
   template <class Cost, class Measure>
   Cost sum(Tables<Cost>& tables, const Key& key, UnitRange units, const Measure& measure);
-  void set_probe(const StageKind& kind, int replicas, const Options& options);
+  void set_probe(const StageKind& kind, int replicas, const PlanOptions& options);
   [[nodiscard]] WorkCost measure_work(const StageKind& kind, int micro_batch, int unit) const;
   [[nodiscard]] StateCost measure_states(const StageKind& kind, bool deep, int unit) const;
   [[nodiscard]] PassCost time_body(const Body& body, const StageKind& kind, int micro_batch) const;

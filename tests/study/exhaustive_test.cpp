@@ -19,11 +19,11 @@ void expect_within_one_percent(const PlanningProblem& problem) {
   ASSERT_EQ(report.has_answer(), fastest.has_value());
   if (!fastest) return;
   const Trial& best = report.best();
-  const double ratio = best.figures.step_time / fastest->figures.step_time;
+  const double ratio = best.metrics.step_time / fastest->metrics.step_time;
   std::cout << fmt::format("{:.4f} of the fastest of {} plans\n", ratio, plans.size()) << std::flush;
   EXPECT_LE(ratio, 1.01) << "found " << write_plan(best.plan, problem.cluster()).compact() << "\nmissed "
                          << write_plan(fastest->plan, problem.cluster()).compact();
-  EXPECT_LE(report.ideal_step_time.value(), fastest->figures.step_time.value());
+  EXPECT_LE(report.ideal_step_time.value(), fastest->metrics.step_time.value());
 }
 
 constexpr std::string_view small_job = R"({

@@ -6,7 +6,7 @@
 #include "base/io/files.hpp"
 #include "formats/scenario_format.hpp"
 #include "sim/confidence.hpp"
-#include "study/launch/launch_rules.hpp"
+#include "study/launch/rules.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
 #include "study/plan/software.hpp"
@@ -90,7 +90,7 @@ TEST_P(RandomFramework, RunsEveryPlanThatIsRecommendedOrCompared) {
   EXPECT_THAT(findings_of(report, problem), Contains(HasSubstr("--for any")));
   const Trial* better = report.better_elsewhere();
   if (better == nullptr) return;
-  EXPECT_LT(better->figures.step_time, report.best().figures.step_time);
+  EXPECT_LT(better->metrics.step_time, report.best().metrics.step_time);
   EXPECT_NE(launch_obstacle(problem.training(), better->plan, problem.cluster()), "");
 }
 
@@ -123,8 +123,8 @@ TEST(PlanAdvice, FsdpRecomputesToGiveTheFastGpusLargerMicrobatches) {
       {"batch": 3, "micro_batch": 3, "stages": [{"gpus": "new-0:1"}]},
       {"batch": 1, "stages": [{"gpus": "old-0:0"}]}, {"batch": 1, "stages": [{"gpus": "old-0:1"}]}]})");
   const PlanReport report = Job(job).search().report;
-  EXPECT_EQ(report.best().figures.gpus, 4);
-  EXPECT_LE(report.best().figures.step_time, train(scenario_of(advised_job, by_hand)).step_time);
+  EXPECT_EQ(report.best().metrics.gpus, 4);
+  EXPECT_LE(report.best().metrics.step_time, train(scenario_of(advised_job, by_hand)).step_time);
 }
 
 TEST(PlanAdvice, UsesContextParallelismWhicheverGroupIsListedFirst) {
@@ -133,9 +133,9 @@ TEST(PlanAdvice, UsesContextParallelismWhicheverGroupIsListedFirst) {
   };
   const PlanReport fast_first = search("H100", "A100");
   const PlanReport fast_last = search("A100", "H100");
-  const auto alone = [](const PlanReport& report) { return report.fastest_alone.value_or(Trial{}).figures.step_time; };
+  const auto alone = [](const PlanReport& report) { return report.fastest_alone.value_or(Trial{}).metrics.step_time; };
   EXPECT_NEAR(alone(fast_last) / alone(fast_first), 1, 1e-6);
-  EXPECT_NEAR(fast_last.best().figures.step_time / fast_first.best().figures.step_time, 1, 0.01);
+  EXPECT_NEAR(fast_last.best().metrics.step_time / fast_first.best().metrics.step_time, 1, 0.01);
 }
 
 TEST(PlanAdvice, ListedPipelinesHaveTheContextParallelismOfTheShortForm) {

@@ -10,9 +10,9 @@
 #include "study/plan/caveats.hpp"
 #include "study/plan/estimate.hpp"
 #include "study/plan/findings.hpp"
-#include "study/plan/traits.hpp"
 #include "tests/study/planning.hpp"
 #include "tests/support/support.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -40,10 +40,10 @@ TEST(Apportion, MakesTheGreatestLoadLeast) {
   std::mt19937 random(1);
   const auto draw = [&](int most) { return 1 + static_cast<int>(random() % most); };
   for (int round = 0; round < 300; ++round) {
-    const Taker one{1, 1.0 * draw(9), 1.0 * draw(9), 1, draw(30)};
-    const Taker pair{2, 1.0 * draw(9), 1.0 * draw(9), 1, draw(30)};
+    const Recipient one{1, 1.0 * draw(9), 1.0 * draw(9), 1, draw(30)};
+    const Recipient pair{2, 1.0 * draw(9), 1.0 * draw(9), 1, draw(30)};
     const int total = draw(60);
-    const auto load = [](const Taker& taker, int units) { return taker.base + taker.each * units; };
+    const auto load = [](const Recipient& recipient, int units) { return recipient.base + recipient.each * units; };
     std::optional<double> least;
     for (int units = 1; units <= one.most; ++units) {
       const int busier = (total - units + 1) / 2;
@@ -69,17 +69,17 @@ TEST(Estimate, AgreesWithTheSimulation) {
       const PlanningProblem problem{.scenario = scenario};
       const Plan& given = problem.training().plan;
       Estimator estimator(problem);
-      PlanLayout layout = estimator.surveyor().survey(given.pipelines, given.cp, 0.01);
+      PlanLayout layout = estimator.layout_costs().layout_of(given.pipelines, given.cp, 0.01);
       const PlanDraft draft = draft_of(layout, options_of(given));
-      const Figures figures = estimator.estimate(estimator.setting(layout, draft.options), draft.crews);
+      const PlanMetrics metrics = estimator.estimate(estimator.context_of(layout, draft.options), draft.works);
       const TrainingResult result = train(scenario);
       Bytes shortfall = Bytes() - Bytes::unlimited();
       for (const GpuTypeResult& type : result.gpu_types) {
         shortfall = std::max(shortfall, type.memory.total() - type.usable_memory);
       }
-      EXPECT_NEAR(figures.step_time / result.step_time, 1, 0.15) << plan << framework;
-      EXPECT_NEAR(figures.energy / result.energy, 1, 0.15) << plan << framework;
-      EXPECT_NEAR(figures.shortfall.value(), shortfall.value(), 1e6) << plan << framework;
+      EXPECT_NEAR(metrics.step_time / result.step_time, 1, 0.15) << plan << framework;
+      EXPECT_NEAR(metrics.energy / result.energy, 1, 0.15) << plan << framework;
+      EXPECT_NEAR(metrics.shortfall.value(), shortfall.value(), 1e6) << plan << framework;
     }
   }
 }
@@ -97,7 +97,7 @@ TEST(Planner, SharesTheBatchInProportionToMeasuredSpeed) {
 TEST(Planner, GetsNineTenthsOfWhatTwoHalvesAchieveAlone) {
   const auto rate = [](const std::vector<std::string>& overrides, double effort) {
     const PlanningProblem problem = load_problem(source_path("scenarios/plan/two-generations.json"), overrides);
-    return 1 / find_plans(problem, {.any_software = true, .effort = effort}).best().figures.step_time.value();
+    return 1 / find_plans(problem, {.any_software = true, .effort = effort}).best().metrics.step_time.value();
   };
   EXPECT_GE(rate({}, 0.1), 0.9 * (rate({"cluster.nodes.0.count=0"}, 0.3) + rate({"cluster.nodes.1.count=0"}, 0.3)));
 }
@@ -132,11 +132,11 @@ TEST(Planner, LeavesOutAHopelessStragglerAndAGpuWithoutThePrecision) {
 TEST(Planner, BuysSpeedOnlyAsFarAsTheDeadlineAsks) {
   const PlanningProblem problem = problem_of(mixed_job);
   const auto best = [&](const Goal& goal) { return quick_plan(problem, {.goal = goal}); };
-  const auto time_of = [](const PlanReport& of) { return objective_value(of.best().figures, Objective::time); };
-  const auto cost_of = [](const PlanReport& of) { return objective_value(of.best().figures, Objective::cost); };
+  const auto time_of = [](const PlanReport& of) { return objective_value(of.best().metrics, Objective::time); };
+  const auto cost_of = [](const PlanReport& of) { return objective_value(of.best().metrics, Objective::cost); };
   const PlanReport fastest = best({});
   const PlanReport cheapest = best({Objective::cost});
-  EXPECT_EQ(fastest.best().figures.gpus, 8);
+  EXPECT_EQ(fastest.best().metrics.gpus, 8);
   EXPECT_THAT(cheapest.best().plan.gpus(), testing::Each(testing::Ge(4)));
 
   const PlanReport hurried = best({Objective::cost, Seconds(0.8 * time_of(cheapest))});
@@ -144,7 +144,7 @@ TEST(Planner, BuysSpeedOnlyAsFarAsTheDeadlineAsks) {
   EXPECT_LE(time_of(hurried), 0.8 * time_of(cheapest));
   EXPECT_GT(cost_of(hurried), cost_of(cheapest));
   EXPECT_LE(cost_of(best({.budget = 1.2 * cost_of(cheapest)})), 1.2 * cost_of(cheapest));
-  EXPECT_LT(best({Objective::energy}).best().figures.energy.value(), fastest.best().figures.energy.value());
+  EXPECT_LT(best({Objective::energy}).best().metrics.energy.value(), fastest.best().metrics.energy.value());
 
   const PlanReport late = best({Objective::cost, Seconds(time_of(fastest) / 2)});
   EXPECT_FALSE(late.within_limits);
@@ -155,7 +155,7 @@ TEST(Planner, BuysSpeedOnlyAsFarAsTheDeadlineAsks) {
 TEST(Planner, SaysByHowMuchNothingFits) {
   const PlanningProblem problem = problem_of(mixed_job, {"training.model=llama-3.1-70b"});
   const PlanReport report = quick_plan(problem);
-  const Figures& nearest = report.best().figures;
+  const PlanMetrics& nearest = report.best().metrics;
   // Weights, fp32 gradients and Adam's states take 18 bytes a parameter, however they are spread.
   const Bytes floor = Bytes(18 * problem.training().model.parameters() / 8) - gibibytes(80);
   EXPECT_GT(nearest.lacking.value(), floor.value());
@@ -185,7 +185,7 @@ TEST(Planner, AnswersEvenWhenTheTimeIsAlreadyUp) {
   const PlanReport report = find_plans(problem, {.time_limit = microseconds(1)});
   EXPECT_TRUE(report.cut_short);
   EXPECT_LE(report.plans_simulated, 3);
-  EXPECT_EQ(replay(problem, report.best().plan).step_time, report.best().figures.step_time);
+  EXPECT_EQ(replay(problem, report.best().plan).step_time, report.best().metrics.step_time);
 }
 
 TEST(Planner, RefusesWhatCannotBePlanned) {
@@ -244,7 +244,7 @@ class RandomJob : public testing::TestWithParam<unsigned> {};
 TEST_P(RandomJob, GetsValidPlansInTheRightOrder) {
   const PlanningProblem problem = problem_of(mixed_job, random_changes(GetParam()));
   const PlanReport report = quick_plan(problem);
-  const Figures& best = report.best().figures;
+  const PlanMetrics& best = report.best().metrics;
   EXPECT_THAT(report.failures, testing::IsEmpty());
   EXPECT_LE(report.ideal_step_time.value(), best.step_time.value());
   std::vector<Trial> all = report.top;
@@ -253,18 +253,18 @@ TEST_P(RandomJob, GetsValidPlansInTheRightOrder) {
   }
   for (const Trial& trial : all) {
     const TrainingResult again = replay(problem, trial.plan);
-    EXPECT_EQ(again.step_time, trial.figures.step_time);
-    EXPECT_EQ(again.fits, !trial.figures.lacking.positive());
-    EXPECT_TRUE(!trial.figures.fits() || (best.fits() && best.step_time <= again.step_time));
+    EXPECT_EQ(again.step_time, trial.metrics.step_time);
+    EXPECT_EQ(again.fits, !trial.metrics.lacking.positive());
+    EXPECT_TRUE(!trial.metrics.fits() || (best.fits() && best.step_time <= again.step_time));
     expect_keys_kept(trial.plan, problem.given);
   }
-  if (!report.baseline || !report.baseline->figures.fits()) return;
+  if (!report.baseline || !report.baseline->metrics.fits()) return;
   const PlanTraits traits = traits_of(report.baseline->plan);
   EXPECT_TRUE(traits.equal_batches && traits.even_cuts && traits.one_shape);
-  Seconds before = report.baseline->figures.step_time;
+  Seconds before = report.baseline->metrics.step_time;
   for (const Gain& gain : report.gains) {
-    EXPECT_LE(gain.trial.figures.step_time, before);
-    before = gain.trial.figures.step_time;
+    EXPECT_LE(gain.trial.metrics.step_time, before);
+    before = gain.trial.metrics.step_time;
   }
   EXPECT_EQ(before, best.step_time);
 }

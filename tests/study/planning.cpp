@@ -5,11 +5,11 @@
 #include <set>
 
 #include "sim/training/cursor.hpp"
-#include "study/plan/traits.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/compiler/compile.hpp"
 #include "workloads/training/format/pipelines_format.hpp"
 #include "workloads/training/memory.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -197,9 +197,9 @@ std::optional<Trial> fastest_of(const PlanningProblem& problem, const std::vecto
   }
   std::optional<Trial> fastest;
   for (const auto& [bound, plan] : by_bound) {
-    if (fastest && bound >= fastest->figures.step_time) break;
+    if (fastest && bound >= fastest->metrics.step_time) break;
     const Seconds time = train(problem.with(*plan)).step_time;
-    if (!fastest || time < fastest->figures.step_time) fastest = {*plan, {time}};
+    if (!fastest || time < fastest->metrics.step_time) fastest = {*plan, {time}};
   }
   return fastest;
 }

@@ -1,6 +1,6 @@
 #include "tests/study/launch/launching.hpp"
 
-#include "study/launch/launch_rules.hpp"
+#include "study/launch/rules.hpp"
 
 namespace gputwin::study {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "study/launch/launch_recipe.hpp"
+#include "study/launch/recipe.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::study {

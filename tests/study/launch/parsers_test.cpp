@@ -6,9 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
-#include "study/plan/traits.hpp"
 #include "tests/study/launch/launching.hpp"
 #include "workloads/training/compiler/units.hpp"
+#include "workloads/training/plan_traits.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {

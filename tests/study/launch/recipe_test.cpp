@@ -2,8 +2,8 @@
 
 #include "base/io/files.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "study/launch/launch_report.hpp"
-#include "study/launch/launch_rules.hpp"
+#include "study/launch/report.hpp"
+#include "study/launch/rules.hpp"
 #include "tests/study/launch/launching.hpp"
 
 namespace gputwin::study {

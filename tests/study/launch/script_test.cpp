@@ -8,9 +8,9 @@
 #include <sstream>
 
 #include "base/io/files.hpp"
-#include "study/launch/launch_report.hpp"
-#include "study/plan/traits.hpp"
+#include "study/launch/report.hpp"
 #include "tests/study/launch/launching.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -1,4 +1,4 @@
-#include "study/launch/launch_allocation.hpp"
+#include "study/launch/allocation.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,13 +1,13 @@
-#include "study/launch/launch_report.hpp"
+#include "study/launch/report.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "base/io/text_table.hpp"
-#include "study/launch/launch.hpp"
-#include "study/launch/launch_rules.hpp"
-#include "study/launch/launch_script.hpp"
-#include "study/plan/traits.hpp"
+#include "study/launch/launcher.hpp"
+#include "study/launch/rules.hpp"
+#include "study/launch/script.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

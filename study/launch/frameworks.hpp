@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/launch/launch_recipe.hpp"
+#include "study/launch/recipe.hpp"
 
 namespace gputwin::study {
 

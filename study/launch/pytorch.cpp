@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "study/launch/launch_frameworks.hpp"
-#include "study/plan/traits.hpp"
+#include "study/launch/frameworks.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

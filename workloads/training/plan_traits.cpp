@@ -1,8 +1,8 @@
-#include "study/plan/traits.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 #include <algorithm>
 
-namespace gputwin::study {
+namespace gputwin::inline workloads {
 
 PlanTraits traits_of(const Plan& plan) {
   const Pipeline& first = plan.pipelines.front();
@@ -36,4 +36,4 @@ std::vector<GpuId> rank_order(const Plan& plan) {
   return ranks;
 }
 
-}  // namespace gputwin::study
+}  // namespace gputwin::inline workloads

@@ -1,8 +1,8 @@
-#include "study/launch/launch_rules.hpp"
+#include "study/launch/rules.hpp"
 
 #include <algorithm>
 
-#include "study/plan/traits.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

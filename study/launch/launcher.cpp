@@ -1,4 +1,4 @@
-#include "study/launch/launch.hpp"
+#include "study/launch/launcher.hpp"
 
 namespace gputwin::study {
 

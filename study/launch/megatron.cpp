@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "study/launch/launch_frameworks.hpp"
-#include "study/launch/launch_rules.hpp"
-#include "study/plan/traits.hpp"
+#include "study/launch/frameworks.hpp"
+#include "study/launch/rules.hpp"
 #include "workloads/training/compiler/units.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

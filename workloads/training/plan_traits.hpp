@@ -2,7 +2,7 @@
 
 #include "workloads/training/plan.hpp"
 
-namespace gputwin::study {
+namespace gputwin::inline workloads {
 
 /// In what the pipelines of a plan are alike.
 struct PlanTraits {
@@ -23,4 +23,4 @@ PlanTraits traits_of(const Plan& plan);
 /// The GPUs as the ranks of a grid take them: stage by stage, and within a stage pipeline by pipeline.
 std::vector<GpuId> rank_order(const Plan& plan);
 
-}  // namespace gputwin::study
+}  // namespace gputwin::inline workloads

@@ -1,13 +1,13 @@
-#include "study/launch/launch_recipe.hpp"
+#include "study/launch/recipe.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/io/quantity_text.hpp"
-#include "study/launch/launch.hpp"
-#include "study/launch/launch_frameworks.hpp"
-#include "study/plan/traits.hpp"
+#include "study/launch/frameworks.hpp"
+#include "study/launch/launcher.hpp"
+#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "study/launch/launch_allocation.hpp"
-#include "study/launch/launch_recipe.hpp"
+#include "study/launch/allocation.hpp"
+#include "study/launch/recipe.hpp"
 
 namespace gputwin::study {
 

@@ -1,4 +1,4 @@
-#include "study/launch/launch_script.hpp"
+#include "study/launch/script.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/io/ranges.hpp"
-#include "study/launch/launch.hpp"
+#include "study/launch/launcher.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -1,0 +1,162 @@
+#include "study/plan/layout_shape.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "study/stable_order.hpp"
+
+namespace gputwin::study {
+
+GpuPools::GpuPools(const Space& space, const Inventory& inventory, const std::vector<double>& slowdowns)
+    : space_(space), cluster_(space.problem->cluster()), slowdowns_(slowdowns) {
+  GpuPool all{.price_per_hour = std::numeric_limits<double>::max()};
+  for (const GpuPool& pool : inventory.pools) {
+    if (!space.usable_types[pool.type]) continue;
+    pools_.push_back(pool);
+    all.gpus.insert(all.gpus.end(), pool.gpus.begin(), pool.gpus.end());
+    all.rate = std::max(all.rate, pool.rate);
+    all.price_per_hour = std::min(all.price_per_hour, pool.price_per_hour);
+    for (const GpuId gpu : pool.gpus) has_stragglers_ |= slowdowns[gpu] != slowdowns[pool.gpus.front()];
+  }
+  std::ranges::sort(all.gpus);
+  all.per_node = all.size();
+  pools_.push_back(std::move(all));
+}
+
+std::vector<int> GpuPools::spare(const LayoutShape& shape) const {
+  std::vector<int> left;
+  left.reserve(pools_.size());
+  for (const GpuPool& pool : pools_) left.push_back(pool.size());
+  for (const PipelineShape& pipeline : shape.pipelines) {
+    for (const StageRequest& request : pipeline.stages) left[request.pool] -= request.tp * shape.cp * pipeline.count;
+  }
+  return left;
+}
+
+int GpuPools::most_of(const std::vector<StageRequest>& stages, const std::vector<int>& spare, int cp) const {
+  std::map<StageRequest, int> requests;
+  std::map<int, int> gpus;
+  for (const StageRequest& request : stages) {
+    ++requests[request];
+    gpus[request.pool] += request.tp * cp;
+  }
+  int most = space_.problem->training().global_batch / space_.batchings.front().size;
+  for (const auto& [request, count] : requests) {
+    most = std::min(
+        {most, pools_[request.pool].stage_capacity(request.tp * cp) / count, spare[request.pool] / gpus[request.pool]});
+  }
+  return std::max(0, most);
+}
+
+bool GpuPools::has_shapes_of(const LayoutShape& shape) const {
+  const PipelineShape& first = shape.pipelines.front();
+  const bool ordered = first.stages.front().pool == in_order();
+  if (!std::ranges::binary_search(space_.cps, shape.cp)) return false;
+  const bool plain = ordered && !shape.by_speed && !shape.pipelines_together;
+  if (!plain && !space_.allows(Optimisation::placement)) return false;
+  // Under cp the pipelines have equal batches, so unlike ones would wait for the slowest.
+  if (shape.cp > 1 && shape.pipelines.size() > 1) return false;
+  const bool one_shape =
+      !space_.allows(Optimisation::stage_shapes) || !space_.allows(Optimisation::placement) || shape.cp > 1;
+  return std::ranges::all_of(shape.pipelines, [&](const PipelineShape& pipeline) {
+    const auto depth = std::ssize(pipeline.stages);
+    return depth >= space_.least_depth && depth <= space_.most_depth &&
+           (!one_shape || pipeline.stages.size() == first.stages.size()) &&
+           std::ranges::all_of(pipeline.stages, [&](const StageRequest& request) {
+             return (request.pool == in_order()) == ordered && std::ranges::binary_search(space_.tps, request.tp) &&
+                    (!one_shape || request.tp == first.stages.front().tp);
+           });
+  });
+}
+
+std::optional<LayoutShape> GpuPools::tidied(LayoutShape shape) const {
+  std::map<std::vector<StageRequest>, int> counts;
+  int dp = 0;
+  bool deep = false;
+  for (PipelineShape& pipeline : std::exchange(shape.pipelines, {})) {
+    if (pipeline.count <= 0 || pipeline.stages.empty()) continue;
+    dp += pipeline.count;
+    deep |= pipeline.stages.size() > 1;
+    counts[std::move(pipeline.stages)] += pipeline.count;
+  }
+  for (const auto& [stages, count] : counts) shape.pipelines.push_back({stages, count});
+  shape.pipelines_together &= deep && dp > 1;
+  shape.by_speed &= has_stragglers_;
+  if (dp == 0 || dp != space_.problem->given.dp.value_or(dp) || !has_shapes_of(shape)) return std::nullopt;
+  if (dp > space_.problem->training().global_batch / space_.batchings.front().size) return std::nullopt;
+  const std::vector<int> left = spare(shape);
+  if (std::ranges::min(left) < 0) return std::nullopt;
+  std::vector<bool> uses_type(space_.usable_types.size());
+  int gpus = 0;
+  for (int index = 0; index <= in_order(); ++index) {
+    const GpuPool& pool = pools_[index];
+    gpus += pool.size() - left[index];
+    for (int i = 0; i < pool.size() - left[index]; ++i) uses_type[cluster_.gpus[pool.gpus[i]].type] = true;
+  }
+  return space_.admits_gpus(gpus, uses_type) ? std::optional(std::move(shape)) : std::nullopt;
+}
+
+PlanMetrics GpuPools::bound(const LayoutShape& shape) const {
+  const std::vector<int> left = spare(shape);
+  double rate = 0;
+  double price = 0;
+  int gpus = 0;
+  for (int index = 0; index <= in_order(); ++index) {
+    const int used = pools_[index].size() - left[index];
+    gpus += used;
+    rate += pools_[index].rate * used;
+    price += pools_[index].price_per_hour * used;
+  }
+  return {.step_time = Seconds(space_.problem->training().global_batch / rate), .price_per_hour = price, .gpus = gpus};
+}
+
+std::vector<std::vector<GpuId>> GpuPools::free_gpu_sets(const GpuPool& pool, int width, bool by_speed,
+                                                        const std::vector<bool>& taken) const {
+  const auto slowdown_of = [&](GpuId gpu) { return slowdowns_[gpu]; };
+  const int span = width > pool.per_node ? pool.size() : pool.per_node;
+  std::vector<std::vector<GpuId>> gpu_sets;
+  std::vector<GpuId> free;
+  for (auto node = pool.gpus.begin(); node != pool.gpus.end(); node += span) {
+    free.clear();
+    std::copy_if(node, node + span, std::back_inserter(free), [&](GpuId gpu) { return !taken[gpu]; });
+    if (by_speed && width <= pool.per_node) sort_stably(free, slowdown_of);
+    for (auto first = free.begin(); free.end() - first >= width; first += width) {
+      std::ranges::sort(gpu_sets.emplace_back(first, first + width));
+    }
+  }
+  if (by_speed) {
+    sort_stably(gpu_sets,
+                [&](const std::vector<GpuId>& gpus) { return slowdown_of(std::ranges::max(gpus, {}, slowdown_of)); });
+  }
+  return gpu_sets;
+}
+
+std::vector<Pipeline> GpuPools::place(const LayoutShape& shape) const {
+  std::vector<Pipeline> pipelines;
+  // The widest stages choose first, as narrow ones fit anywhere.
+  std::map<StageRequest, std::vector<std::pair<int, int>>, std::greater<>> wanted;
+  for (const PipelineShape& pipeline : shape.pipelines) {
+    const int first = static_cast<int>(pipelines.size());
+    const int depth = static_cast<int>(pipeline.stages.size());
+    pipelines.resize(first + pipeline.count, {.stages = std::vector<Stage>(depth)});
+    for (int i = 0; i < pipeline.count * depth; ++i) {
+      const int stage = shape.pipelines_together ? i % depth : i / pipeline.count;
+      wanted[pipeline.stages[stage]].emplace_back(first + (shape.pipelines_together ? i / depth : i % pipeline.count),
+                                                  stage);
+    }
+  }
+  std::vector<bool> taken(cluster_.gpus.size());
+  for (const auto& [request, stages] : wanted) {
+    auto gpu_sets = free_gpu_sets(pools_[request.pool], request.tp * shape.cp, shape.by_speed, taken);
+    if (gpu_sets.size() < stages.size()) return {};
+    for (std::size_t i = 0; i < stages.size(); ++i) {
+      for (const GpuId gpu : gpu_sets[i]) taken[gpu] = true;
+      pipelines[stages[i].first].stages[stages[i].second].gpus = std::move(gpu_sets[i]);
+    }
+  }
+  std::ranges::sort(pipelines, {}, [](const Pipeline& pipeline) { return pipeline.stages.front().gpus.front(); });
+  return pipelines;
+}
+
+}  // namespace gputwin::study
