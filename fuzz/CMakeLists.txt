@@ -22,7 +22,7 @@ add_link_options(${sanitizers})
 # A library, so that only what the parsers use has to link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   ${root}/core/*.cpp ${root}/traces/*.cpp ${root}/calibrate/import/*.cpp ${root}/study/sweep/matrix*.cpp
-  ${root}/viz/trace/*.cpp)
+  ${root}/viz/timeline/*.cpp)
 add_library(parsers STATIC ${sources} ${PROJECT_BINARY_DIR}/data_files.cpp
   ${root}/calibrate/fit/measured_links.cpp ${root}/hardware/cost/measured_curve.cpp ${root}/hardware/network/nic_rating.cpp
   ${root}/viz/axis.cpp ${root}/viz/palette.cpp ${root}/viz/report/markup.cpp ${root}/viz/report/timeline_html.cpp)
@@ -33,4 +33,4 @@ target_precompile_headers(parsers PRIVATE <algorithm> <filesystem> <functional> 
 add_executable(gputwin-fuzz entry.cpp parsers.cpp bounds.cpp)
 target_link_libraries(gputwin-fuzz PRIVATE parsers)
 # RapidJSON 1.1 adds to the null pointer of its empty stack, to see that it has no room.
-set_source_files_properties(${root}/viz/trace/reader.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(${root}/viz/timeline/reader.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow SKIP_PRECOMPILE_HEADERS ON)

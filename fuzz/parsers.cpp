@@ -32,7 +32,7 @@
 #include "traces/execution/profiler.hpp"
 #include "traces/job_traces.hpp"
 #include "viz/report/timeline_html.hpp"
-#include "viz/trace/reader.hpp"
+#include "viz/timeline/reader.hpp"
 
 namespace gputwin::fuzz {
 namespace fs = std::filesystem;
@@ -292,7 +292,7 @@ const std::map<std::string_view, std::function<void(const Input&)>>& parsers() {
       {"smi-query", tool_output},
       {"smi-topology", tool_output},
       {"matrix", matrix},
-      {"timeline", [](const Input& input) { viz::timeline_html(viz::read_trace_text(input.bytes), 0); }}};
+      {"timeline", [](const Input& input) { viz::timeline_html(viz::load_timeline_text(input.bytes), 0); }}};
   return all;
 }
 

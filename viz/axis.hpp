@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 

@@ -90,9 +90,9 @@ std::vector<std::vector<Measurement>> in_cluster_order(std::vector<std::vector<M
   }
   std::vector<GpuId> gpus(hosts.size());
   std::iota(gpus.begin(), gpus.end(), 0);
-  const std::vector<real::Seat> seats = real::seat_ranks(cluster, gpus, hosts);
-  std::vector<std::vector<Measurement>> by_gpu(seats.size());
-  for (std::size_t rank = 0; rank < seats.size(); ++rank) by_gpu[seats[rank].gpu] = std::move(by_rank[rank]);
+  const std::vector<real::RankPlacement> placements = real::place_ranks(cluster, gpus, hosts);
+  std::vector<std::vector<Measurement>> by_gpu(placements.size());
+  for (std::size_t rank = 0; rank < placements.size(); ++rank) by_gpu[placements[rank].gpu] = std::move(by_rank[rank]);
   return by_gpu;
 }
 
@@ -128,7 +128,7 @@ void publish(const std::vector<std::vector<Measurement>>& by_device, const Clust
 
 void remove_notes(const fs::path& folder, const Cluster& cluster) {
   std::error_code ignored;
-  for (int rank = 0; rank < cluster.gpu_count(); ++rank) fs::remove(real::survey_note(folder, rank), ignored);
+  for (int rank = 0; rank < cluster.gpu_count(); ++rank) fs::remove(real::survey_file(folder, rank), ignored);
 }
 
 int survey_visible_devices(const MeasureOptions& options, std::ostream& out, std::ostream& log) {
@@ -155,8 +155,8 @@ int survey_visible_devices(const MeasureOptions& options, std::ostream& out, std
   publish(in_cluster_order(real::collect_survey(run.folder, cluster.gpu_count()), cluster), cluster, status == 0,
           options, *outputs, out, log);
   remove_notes(run.folder, cluster);
-  real::clear_sessions(real::meeting_place(run.folder));
-  real::clear_note_drafts(run.folder);
+  real::clear_sessions(real::rendezvous_folder(run.folder));
+  real::clear_drafts(run.folder);
   OwnFiles(run.folder).remove_folder();
   return status;
 }

@@ -12,7 +12,7 @@
 #include "real/cpu/sweeps.hpp"
 #include "real/device/numbers.hpp"
 #include "real/failure.hpp"
-#include "real/launch/meeting.hpp"
+#include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -31,7 +31,7 @@ Bytes host_memory(std::string_view key) {
   const std::string entry = entry_of("/proc/meminfo", key);
   Bytes memory(1024 * parse_number(entry.substr(0, entry.find(' '))).value_or(0));
   for (const char* limit : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (const auto bytes = parse_number(trimmed(read_note(limit).value_or(""))))
+    if (const auto bytes = parse_number(trimmed(read_if_present(limit).value_or(""))))
       memory = std::min(memory, Bytes(*bytes));
   }
   return memory;
@@ -47,7 +47,7 @@ DeviceInfo describe_core() {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(Pulse& pulse) : pulse_(pulse) { openblas_set_num_threads(1); }
+  explicit CpuDevice(Heartbeat& heartbeat) : heartbeat_(heartbeat) { openblas_set_num_threads(1); }
 
   [[nodiscard]] DeviceInfo info() const override { return describe_core(); }
   [[nodiscard]] bool supports(Precision precision) const override { return precision == Precision::fp32; }
@@ -73,7 +73,7 @@ class CpuDevice final : public Device {
     constexpr std::size_t piece = std::size_t{1} << 24U;
     for (std::size_t done = 0; done < elements; done += piece) {
       fill_uniform(reinterpret_cast<float*>(to) + done, std::min(piece, elements - done), seed * elements + done);
-      pulse_.advance();
+      heartbeat_.advance();
     }
   }
 
@@ -89,7 +89,7 @@ class CpuDevice final : public Device {
                   reinterpret_cast<const float*>(right) + product.right_elements() / batch * i,
                   right_transposed ? product.k : product.n, 0,
                   reinterpret_cast<float*>(result) + product.result_elements() / batch * i, product.n);
-      pulse_.advance();
+      heartbeat_.advance();
     }
   }
 
@@ -99,7 +99,7 @@ class CpuDevice final : public Device {
     if (sweep.kind == Sweep::Kind::combine) combine(from, to, sweep.elements());
     if (sweep.kind == Sweep::Kind::softmax) softmax(from, to, sweep.rows, sweep.width);
     if (sweep.kind == Sweep::Kind::adam) adam_step(from, to, sweep.elements());
-    pulse_.advance();
+    heartbeat_.advance();
   }
 
   void restart_clock() override { marks_.restart(); }
@@ -114,8 +114,8 @@ class CpuDevice final : public Device {
   }
   [[nodiscard]] Seconds time_of(Mark mark) const override { return marks_.time_of(mark); }
 
-  std::vector<Communicator*> connect(const std::vector<Group>& groups, Meeting& meeting) override {
-    network_ = open_mpi_network({meeting.rank(), meeting.ranks()}, marks_, pulse_);
+  std::vector<Communicator*> connect(const std::vector<Group>& groups, Rendezvous& rendezvous) override {
+    network_ = open_mpi_network({rendezvous.rank(), rendezvous.ranks()}, marks_, heartbeat_);
     std::vector<Communicator*> communicators;
     communicators.reserve(groups.size());
     for (const Group& group : groups) communicators.push_back(network_->join(group));
@@ -126,7 +126,7 @@ class CpuDevice final : public Device {
   }
 
  private:
-  Pulse& pulse_;
+  Heartbeat& heartbeat_;
   Marks marks_;
   std::unique_ptr<MpiNetwork> network_;
 };
@@ -135,7 +135,9 @@ class CpuDevice final : public Device {
 
 Backend cpu_backend() {
   return {[] { return std::vector{describe_core()}; },
-          [](int /*ordinal*/, Pulse& pulse) -> std::unique_ptr<Device> { return std::make_unique<CpuDevice>(pulse); }};
+          [](int /*ordinal*/, Heartbeat& heartbeat) -> std::unique_ptr<Device> {
+            return std::make_unique<CpuDevice>(heartbeat);
+          }};
 }
 
 }  // namespace gputwin::real

@@ -135,7 +135,8 @@ class MpiCommunicator final : public Communicator {
 
 class Network final : public MpiNetwork {
  public:
-  Network(Identity identity, Marks& marks, Pulse& pulse) : rank_(identity.rank), pulse_(pulse), shared_{marks} {
+  Network(Identity identity, Marks& marks, Heartbeat& heartbeat)
+      : rank_(identity.rank), heartbeat_(heartbeat), shared_{marks} {
     int threading = 0;
     Identity own;
     check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading), "MPI_Init_thread");
@@ -168,7 +169,7 @@ class Network final : public MpiNetwork {
       if (failure_) std::rethrow_exception(failure_);
       if (drive()) quiet.restart();
       lock.unlock();
-      pulse_.wait();
+      heartbeat_.wait();
       if (quiet.elapsed() > spinning) sleep_for(microseconds(20));
     }
   }
@@ -182,7 +183,7 @@ class Network final : public MpiNetwork {
   bool drive() {
     bool moved = false;
     for (MpiCommunicator& communicator : communicators_) moved = communicator.drive() || moved;
-    if (moved) pulse_.advance();
+    if (moved) heartbeat_.advance();
     return moved;
   }
 
@@ -219,7 +220,7 @@ class Network final : public MpiNetwork {
   }
 
   int rank_;
-  Pulse& pulse_;
+  Heartbeat& heartbeat_;
   Shared shared_;
   int tags_ = 0;
   std::list<MpiCommunicator> communicators_;
@@ -230,8 +231,8 @@ class Network final : public MpiNetwork {
 
 }  // namespace
 
-std::unique_ptr<MpiNetwork> open_mpi_network(Identity identity, Marks& marks, Pulse& pulse) {
-  return std::make_unique<Network>(identity, marks, pulse);
+std::unique_ptr<MpiNetwork> open_mpi_network(Identity identity, Marks& marks, Heartbeat& heartbeat) {
+  return std::make_unique<Network>(identity, marks, heartbeat);
 }
 
 std::string mpi_version() {

@@ -5,8 +5,8 @@
 
 #include "real/cpu/marks.hpp"
 #include "real/device/device.hpp"
-#include "real/launch/meeting.hpp"
-#include "real/launch/pulse.hpp"
+#include "real/session/heartbeat.hpp"
+#include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
 
@@ -23,7 +23,7 @@ class MpiNetwork : Pinned {
 };
 
 /// Once in the life of a process.
-std::unique_ptr<MpiNetwork> open_mpi_network(Identity identity, Marks& marks, Pulse& pulse);
+std::unique_ptr<MpiNetwork> open_mpi_network(Identity identity, Marks& marks, Heartbeat& heartbeat);
 std::string mpi_version();
 
 }  // namespace gputwin::real

@@ -8,7 +8,7 @@
 #include "real/cuda/nccl_communicator.hpp"
 #include "real/cuda/nvml.hpp"
 #include "real/cuda/products.hpp"
-#include "real/launch/meeting.hpp"
+#include "real/session/rendezvous.hpp"
 #include "real/stopwatch.hpp"
 
 namespace gputwin::real {
@@ -96,8 +96,8 @@ kernels::Element element_of(Precision precision) {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(int ordinal, Pulse& pulse)
-      : pulse_(pulse),
+  CudaDevice(int ordinal, Heartbeat& heartbeat)
+      : heartbeat_(heartbeat),
         properties_(select(ordinal)),
         nvml_(bus_id_of(ordinal)),
         stream_(make_stream(false)),
@@ -151,7 +151,7 @@ class CudaDevice final : public Device {
 
   void multiply(const Product& product, const std::byte* left, const std::byte* right, std::byte* result) override {
     products_.multiply(product, left, right, result);
-    pulse_.advance();
+    heartbeat_.advance();
   }
 
   void sweep(const Sweep& sweep, const std::byte* in, std::byte* out) override {
@@ -163,7 +163,7 @@ class CudaDevice final : public Device {
     } else {
       check(kernels::adam_step(in, out, sweep.elements(), stream_.get()), "launching adam");
     }
-    pulse_.advance();
+    heartbeat_.advance();
   }
 
   void restart_clock() override {
@@ -180,39 +180,39 @@ class CudaDevice final : public Device {
       if (since_poll.elapsed() < poll_interval) continue;
       since_poll.restart();
       for (NcclCommunicator& communicator : communicators_) {
-        if (communicator.poll(pulse_)) pulse_.wait();
+        if (communicator.poll(heartbeat_)) heartbeat_.wait();
       }
     }
-    pulse_.advance();
+    heartbeat_.advance();
   }
 
   [[nodiscard]] Seconds time_of(Mark mark) const override { return events_.time_of(mark); }
 
   /// All ranks go through the groups in one order, so none waits for a rank that waits for it.
-  std::vector<Communicator*> connect(const std::vector<Group>& groups, Meeting& meeting) override {
+  std::vector<Communicator*> connect(const std::vector<Group>& groups, Rendezvous& rendezvous) override {
     std::string own_keys;
     for (const Group& group : groups) {
-      if (group.front() == meeting.rank()) own_keys += NcclCommunicator::make_key();
+      if (group.front() == rendezvous.rank()) own_keys += NcclCommunicator::make_key();
     }
-    const std::vector<std::string> keys = meeting.share(own_keys);
+    const std::vector<std::string> keys = rendezvous.share(own_keys);
     std::vector<std::size_t> keys_used(keys.size());
     std::vector<Communicator*> connected(groups.size());
     for (std::size_t index = 0; index < groups.size(); ++index) {
       const Group& group = groups[index];
       const std::size_t size = NcclCommunicator::key_size();
       const std::string key = keys.at(group.front()).substr(size * keys_used[group.front()]++, size);
-      const auto own = std::ranges::find(group, meeting.rank());
+      const auto own = std::ranges::find(group, rendezvous.rank());
       if (own == group.end()) continue;
       connected[index] = &communicators_.emplace_back(key, static_cast<int>(own - group.begin()),
                                                       static_cast<int>(group.size()), stream_.get(), events_);
-      pulse_.advance();
+      heartbeat_.advance();
     }
     return connected;
   }
 
   void disconnect() override {
     for (NcclCommunicator& communicator : communicators_) {
-      communicator.poll(pulse_);
+      communicator.poll(heartbeat_);
       communicator.close();
     }
     communicators_.clear();
@@ -224,7 +224,7 @@ class CudaDevice final : public Device {
     check(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
   }
 
-  Pulse& pulse_;
+  Heartbeat& heartbeat_;
   cudaDeviceProp properties_;
   Nvml nvml_;
   OwnedStream stream_;
@@ -243,8 +243,8 @@ std::vector<DeviceInfo> list_gpus() {
 }  // namespace
 
 Backend cuda_backend() {
-  return {list_gpus, [](int ordinal, Pulse& pulse) -> std::unique_ptr<Device> {
-            return std::make_unique<CudaDevice>(ordinal, pulse);
+  return {list_gpus, [](int ordinal, Heartbeat& heartbeat) -> std::unique_ptr<Device> {
+            return std::make_unique<CudaDevice>(ordinal, heartbeat);
           }};
 }
 

@@ -83,11 +83,11 @@ void NcclCommunicator::enqueue(const Transfer& transfer) {
   check(ncclGroupEnd(), "ncclGroupEnd");
 }
 
-bool NcclCommunicator::poll(Pulse& pulse) {
+bool NcclCommunicator::poll(Heartbeat& heartbeat) {
   ncclResult_t trouble = ncclSuccess;
   check(ncclCommGetAsyncError(communicator_, &trouble), "ncclCommGetAsyncError");
   if (trouble != ncclInProgress) check(trouble, "a transfer");
-  for (; !flights_.empty() && events_.reached(flights_.front().end); flights_.pop_front()) pulse.advance();
+  for (; !flights_.empty() && events_.reached(flights_.front().end); flights_.pop_front()) heartbeat.advance();
   return !flights_.empty() && events_.reached(flights_.front().begin);
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "real/cuda/events.hpp"
-#include "real/launch/pulse.hpp"
+#include "real/session/heartbeat.hpp"
 
 namespace gputwin::real {
 
@@ -23,7 +23,7 @@ class NcclCommunicator final : public Communicator {
 
   Flight start(const Transfer& transfer) override;
   /// Throws if NCCL has met an error. Returns whether a transfer has begun and not ended.
-  bool poll(Pulse& pulse);
+  bool poll(Heartbeat& heartbeat);
   /// Before the marks are used again.
   void forget_flights() { flights_.clear(); }
   /// The whole group calls it. The destructor does not, since after a failure it would wait for ever.

@@ -15,8 +15,8 @@
 
 namespace gputwin::real {
 
-class Meeting;
-class Pulse;
+class Rendezvous;
+class Heartbeat;
 
 struct DeviceInfo {
   /// As the driver, or the processor, gives it.
@@ -122,7 +122,7 @@ class Device : Pinned {
 
   /// Every rank calls this once, with the same groups. By group, its communicator, which the device owns; null where
   /// this rank is no member.
-  virtual std::vector<Communicator*> connect(const std::vector<Group>& groups, Meeting& meeting) = 0;
+  virtual std::vector<Communicator*> connect(const std::vector<Group>& groups, Rendezvous& rendezvous) = 0;
   /// Every rank calls this once nothing is under way. A rank that fails does not, since it would wait for the others.
   virtual void disconnect() = 0;
 };
@@ -130,7 +130,7 @@ class Device : Pinned {
 struct Backend {
   /// The devices of this host; throws MissingComponent where there are none.
   std::vector<DeviceInfo> (*list)();
-  std::unique_ptr<Device> (*open)(int ordinal, Pulse& pulse);
+  std::unique_ptr<Device> (*open)(int ordinal, Heartbeat& heartbeat);
 };
 
 }  // namespace gputwin::real

@@ -10,9 +10,9 @@
 #include "base/io/quantity_text.hpp"
 #include "real/dispatch/jobs_report.hpp"
 #include "real/failure.hpp"
-#include "real/launch/meeting.hpp"
 #include "real/report/earlier_runs.hpp"
 #include "real/report/run_folder.hpp"
+#include "real/session/rendezvous.hpp"
 #include "workloads/jobs/books/ledger.hpp"
 #include "workloads/jobs/scheduling/ordered_cluster.hpp"
 #include "workloads/jobs/scheduling/registry.hpp"
@@ -199,7 +199,7 @@ int dispatch_jobs(const Scenario& scenario, const JobList& list, const Options& 
   folder.open(log);
   try {
     const Machine machine(scenario, options);
-    folder.note_devices(machine.seats(), machine.devices());
+    folder.note_devices(machine.placements(), machine.devices());
     make_jobs_folder(options.folder);
     const Report report = Dispatcher(scenario, list, machine, log).run();
     folder.publish(report, out, log);

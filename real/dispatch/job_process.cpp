@@ -9,7 +9,7 @@
 #include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
 #include "real/failure.hpp"
-#include "real/launch/meeting.hpp"
+#include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -76,7 +76,7 @@ void JobProcess::follow_progress() {
     return;
   }
   // A file that is being rewritten reads as empty.
-  const double reported = parse_number(trimmed(read_note(folder_ / "progress").value_or(""))).value_or(0);
+  const double reported = parse_number(trimmed(read_if_present(folder_ / "progress").value_or(""))).value_or(0);
   const auto more = std::min(static_cast<std::int64_t>(std::clamp(reported, 0.0, 1e18)) - run.steps, steps_left());
   if (more <= 0) return;
   run.steps += more;
@@ -129,7 +129,7 @@ Command JobProcess::command_on(const std::vector<GpuId>& gpus) const {
 
 void JobProcess::start(const std::vector<GpuId>& gpus) {
   write_files(folder_, {});
-  if (counts_steps()) write_note(folder_ / "progress", "0");
+  if (counts_steps()) write_atomically(folder_ / "progress", "0");
   if (job_.model && job_.command.empty()) {
     const JobModel::Form* form = speeds_.form_on(*job_.model, gpus);
     if (form == nullptr)

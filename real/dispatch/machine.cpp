@@ -28,12 +28,13 @@ std::string visible_name(int ordinal) {
 }  // namespace
 
 Machine::Machine(const Scenario& scenario, const Options& options)
-    : scenario_(scenario), options_(options), seats_(check_this_machine(scenario, options)) {
+    : scenario_(scenario), options_(options), placements_(check_this_machine(scenario, options)) {
   const std::vector<DeviceInfo> present = list_devices(options.backend, options.timeout);
-  std::ranges::sort(seats_, {}, &Seat::gpu);
-  for (const Seat& seat : seats_) {
-    DeviceInfo& device = devices_.emplace_back(present.at(options.backend == BackendKind::cuda ? seat.ordinal : 0));
-    if (const std::string core = blas_core_of(cluster().type_of(seat.gpu)); !core.empty())
+  std::ranges::sort(placements_, {}, &RankPlacement::gpu);
+  for (const RankPlacement& placement : placements_) {
+    DeviceInfo& device =
+        devices_.emplace_back(present.at(options.backend == BackendKind::cuda ? placement.ordinal : 0));
+    if (const std::string core = blas_core_of(cluster().type_of(placement.gpu)); !core.empty())
       device.software["openblas_core"] = core;
   }
 }
@@ -43,7 +44,7 @@ Environment Machine::environment(const std::vector<GpuId>& gpus) const {
   std::vector<std::string> visible;
   for (const GpuId gpu : gpus) {
     names.push_back(cluster().gpu_name(gpu));
-    visible.push_back(visible_name(seats_[gpu].ordinal));
+    visible.push_back(visible_name(placements_[gpu].ordinal));
   }
   Environment environment{{"GPUTWIN_DEVICES", fmt::format("{}", fmt::join(names, ","))}, {"CUDA_VISIBLE_DEVICES", ""}};
   if (options_.backend == BackendKind::cuda) {

@@ -6,8 +6,8 @@
 #include "formats/scenario.hpp"
 #include "real/device/device.hpp"
 #include "real/launch/process.hpp"
-#include "real/launch/seating.hpp"
 #include "real/options.hpp"
+#include "real/session/rank_placement.hpp"
 
 namespace gputwin::real {
 
@@ -20,7 +20,7 @@ class Machine {
   [[nodiscard]] const Cluster& cluster() const { return scenario_.cluster; }
   [[nodiscard]] const Options& options() const { return options_; }
   /// Both by GPU.
-  [[nodiscard]] const std::vector<Seat>& seats() const { return seats_; }
+  [[nodiscard]] const std::vector<RankPlacement>& placements() const { return placements_; }
   [[nodiscard]] const std::vector<DeviceInfo>& devices() const { return devices_; }
 
   /// What shows a process these devices and no others. With none it runs on the host.
@@ -39,7 +39,7 @@ class Machine {
 
   const Scenario& scenario_;
   const Options& options_;
-  std::vector<Seat> seats_;
+  std::vector<RankPlacement> placements_;
   std::vector<DeviceInfo> devices_;
 };
 

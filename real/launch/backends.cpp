@@ -8,8 +8,8 @@
 #include "base/io/temporary_folder.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "real/failure.hpp"
-#include "real/launch/meeting.hpp"
-#include "real/rank/messages.hpp"
+#include "real/session/messages.hpp"
+#include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;
@@ -30,7 +30,7 @@ std::vector<DeviceInfo> list_devices(BackendKind backend, Seconds timeout) {
   const fs::path scratch = folder.path() / "devices";
   Process probe({.words = {program, "devices"}, .environment = environment_for(backend, {}), .log = scratch});
   const auto ending = probe.wait(timeout);
-  const std::string answer(trimmed(read_note(scratch).value_or("")));
+  const std::string answer(trimmed(read_if_present(scratch).value_or("")));
   if (!ending)
     throw RunFailure(fmt::format("the devices did not answer within {}; check the driver", to_text(timeout)));
   // Libraries may print before the answer, which is the last line.

@@ -12,8 +12,8 @@
 #include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
-#include "real/launch/keeper.hpp"
 #include "real/launch/preflight.hpp"
+#include "real/launch/supervisor.hpp"
 #include "real/report/report.hpp"
 #include "real/report/run_folder.hpp"
 #include "real/stopwatch.hpp"
@@ -22,16 +22,17 @@ namespace gputwin::real {
 namespace fs = std::filesystem;
 namespace {
 
-/// Set for the keepers that we start ourselves. They leave their status in run.json and exit with 0, which keeps mpirun
-/// from adding its own account of a failure.
-constexpr const char* own_keeper = "GPUTWIN_OWN_KEEPER";
+/// Set for the supervisors that we start ourselves. They leave their status in run.json and exit with 0, which keeps
+/// mpirun from adding its own account of a failure.
+constexpr const char* own_supervisor = "GPUTWIN_OWN_SUPERVISOR";
 
-void clear_meeting_place(const Options& options) { clear_sessions(meeting_place(options.folder)); }
+void clear_rendezvous_folder(const Options& options) { clear_sessions(rendezvous_folder(options.folder)); }
 
 Command rank_command(const Scenario& scenario, const Options& options, const Task& task, const fs::path& session) {
-  Command command{.words = {rank_program(options.backend), "run", session, std::to_string(task.rank)},
-                  .environment = environment_for(options.backend, scenario.cluster.type_of(task.seats[task.rank].gpu)),
-                  .prints_to_errors = true};
+  Command command{
+      .words = {rank_program(options.backend), "run", session, std::to_string(task.rank)},
+      .environment = environment_for(options.backend, scenario.cluster.type_of(task.placements[task.rank].gpu)),
+      .prints_to_errors = true};
   const auto* benchmark = std::get_if<CollectiveBenchmark>(&scenario.workload);
   if (benchmark != nullptr && benchmark->algorithm && benchmark->algorithm != Algorithm::direct) {
     constexpr auto nccl_names = std::to_array({"Ring", "Tree", "NVLS,NVLSTree"});
@@ -42,18 +43,18 @@ Command rank_command(const Scenario& scenario, const Options& options, const Tas
 
 int keep(const Scenario& scenario, const Options& options, Identity identity, RunFolder& folder, std::ostream& out,
          std::ostream& log) {
-  const Session session = open_session(meeting_place(options.folder), identity, options.timeout);
+  const Session session = open_session(rendezvous_folder(options.folder), identity, options.timeout);
   const Task task{write_scenario(scenario).compact(), options.repetition, identity.rank,
-                  seats_for(scenario, options, session.hosts), options.survey};
-  Watch watch{.session = session.folder, .identity = identity, .timeout = options.timeout};
+                  placements_for(scenario, options, session.hosts), options.survey};
+  Supervision watch{.session = session.folder, .identity = identity, .timeout = options.timeout};
   for (int rank = 0; rank < identity.ranks; ++rank)
-    watch.names.push_back(rank_name(rank, task.seats[rank], scenario.cluster));
-  write_note(note::task(session.folder, identity.rank), encode(task));
-  const auto verdict = keep_rank(rank_command(scenario, options, task, session.folder), watch);
+    watch.names.push_back(rank_name(rank, task.placements[rank], scenario.cluster));
+  write_atomically(session_file::task(session.folder, identity.rank), encode(task));
+  const auto verdict = supervise_rank(rank_command(scenario, options, task, session.folder), watch);
   if (verdict ? !verdict->reports : identity.rank > 0) return verdict ? verdict->status : 0;
 
-  const auto devices = read_note(note::devices(session.folder));
-  folder.note_devices(task.seats, devices ? decode<std::vector<DeviceInfo>>(*devices) : std::vector<DeviceInfo>());
+  const auto devices = read_if_present(session_file::devices(session.folder));
+  folder.note_devices(task.placements, devices ? decode<std::vector<DeviceInfo>>(*devices) : std::vector<DeviceInfo>());
   if (verdict) {
     log << "error: " << verdict->message << '\n' << std::flush;
     folder.close(verdict->status, verdict->message);
@@ -61,11 +62,11 @@ int keep(const Scenario& scenario, const Options& options, Identity identity, Ru
   }
   std::vector<RankRecord> records(identity.ranks);
   for (int rank = 0; rank < identity.ranks; ++rank) {
-    records[rank] = decode<RankRecord>(read_note(note::record(session.folder, rank)).value_or(""));
+    records[rank] = decode<RankRecord>(read_if_present(session_file::record(session.folder, rank)).value_or(""));
   }
-  clear_meeting_place(options);
+  clear_rendezvous_folder(options);
   if (options.survey.folder.empty()) {
-    folder.publish(make_report(scenario, options, task.seats, records), out, log);
+    folder.publish(make_report(scenario, options, task.placements, records), out, log);
   } else {
     folder.close(0, "");
   }
@@ -73,12 +74,12 @@ int keep(const Scenario& scenario, const Options& options, Identity identity, Ru
 }
 
 /// CUDA ranks need nothing of MPI, so they are plain children.
-std::vector<Command> keeper_commands(const Options& options, int ranks) {
-  Command keeper{.words = {program_beside(options.survey.folder.empty() ? "gputwin-real" : "gputwin-measure")},
-                 .environment = {{own_keeper, "1"}}};
-  keeper.words.insert(keeper.words.end(), options.arguments.begin(), options.arguments.end());
+std::vector<Command> supervisor_commands(const Options& options, int ranks) {
+  Command supervisor{.words = {program_beside(options.survey.folder.empty() ? "gputwin-real" : "gputwin-measure")},
+                     .environment = {{own_supervisor, "1"}}};
+  supervisor.words.insert(supervisor.words.end(), options.arguments.begin(), options.arguments.end());
   if (options.backend == BackendKind::cuda) {
-    std::vector<Command> commands(ranks, keeper);
+    std::vector<Command> commands(ranks, supervisor);
     for (int rank = 0; rank < ranks; ++rank) {
       commands[rank].environment.insert(
           {{"GPUTWIN_RANK", std::to_string(rank)}, {"GPUTWIN_RANKS", std::to_string(ranks)}});
@@ -96,51 +97,52 @@ std::vector<Command> keeper_commands(const Options& options, int ranks) {
                                   "--host",
                                   fmt::format("localhost:{}", ranks)};
   if (geteuid() == 0) mpirun.emplace_back("--allow-run-as-root");
-  keeper.words.insert(keeper.words.begin(), mpirun.begin(), mpirun.end());
+  supervisor.words.insert(supervisor.words.begin(), mpirun.begin(), mpirun.end());
   // On one machine only shared memory is needed, and looking for fabrics takes longer than the rest of the start.
   Environment defaults{
       {"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,vader"}, {"OMPI_MCA_orte_allowed_exit_without_sync", "1"}};
   std::erase_if(defaults, [](const auto& entry) { return environment_variable(entry.first.c_str()).has_value(); });
-  keeper.environment.merge(defaults);
-  return {keeper};
+  supervisor.environment.merge(defaults);
+  return {supervisor};
 }
 
-/// Returns what went wrong with a keeper itself, if anything.
-std::string run_keepers(const std::vector<Command>& commands) {
-  std::list<Process> keepers;
-  for (const Command& command : commands) keepers.emplace_back(command);
+/// Returns what went wrong with a supervisor itself, if anything.
+std::string run_supervisors(const std::vector<Command>& commands) {
+  std::list<Process> supervisors;
+  for (const Command& command : commands) supervisors.emplace_back(command);
   std::string trouble;
-  for (std::size_t ended = 0; ended < keepers.size() && trouble.empty() && !interrupted(); sleep_for(Seconds(0.005))) {
+  for (std::size_t ended = 0; ended < supervisors.size() && trouble.empty() && !interrupted();
+       sleep_for(Seconds(0.005))) {
     ended = 0;
-    for (int index = 0; Process & keeper : keepers) {
-      const auto ending = keeper.ending();
+    for (int index = 0; Process & supervisor : supervisors) {
+      const auto ending = supervisor.ending();
       if (ending) ++ended;
       if (ending && !ending->succeeded()) {
-        trouble = fmt::format("{} {}", commands.size() > 1 ? fmt::format("the keeper of rank {}", index) : "mpirun",
+        trouble = fmt::format("{} {}", commands.size() > 1 ? fmt::format("the supervisor of rank {}", index) : "mpirun",
                               ending->text());
       }
       ++index;
     }
   }
-  for (const Process& keeper : keepers) keeper.terminate();
-  for (Process& keeper : keepers) keeper.wait(Seconds(5));
+  for (const Process& supervisor : supervisors) supervisor.terminate();
+  for (Process& supervisor : supervisors) supervisor.wait(Seconds(5));
   return trouble;
 }
 
 int launch(const Options& options, int ranks, const RunFolder& folder) {
-  const std::string trouble = run_keepers(keeper_commands(options, ranks));
-  clear_meeting_place(options);
+  const std::string trouble = run_supervisors(supervisor_commands(options, ranks));
+  clear_rendezvous_folder(options);
   check_interrupt();
   if (!trouble.empty()) throw RunFailure(trouble);
   if (const auto status = folder.recorded_status()) return *status;
   throw RunFailure("the ranks ended without a result");
 }
 
-int run_as_keeper(const Scenario& scenario, const Options& options, Identity identity, std::ostream& out,
-                  std::ostream& log) {
+int run_as_supervisor(const Scenario& scenario, const Options& options, Identity identity, std::ostream& out,
+                      std::ostream& log) {
   // If the launcher is killed outright, the rank must not live on.
   prctl(PR_SET_PDEATHSIG, SIGTERM);
-  const bool own = environment_variable(own_keeper).has_value();
+  const bool own = environment_variable(own_supervisor).has_value();
   RunFolder folder(scenario, options);
   if (identity.rank == 0 && !own) folder.open(log);
   try {
@@ -159,12 +161,14 @@ int run_as_keeper(const Scenario& scenario, const Options& options, Identity ide
 
 }  // namespace
 
-bool leads_the_run() { return !environment_variable(own_keeper) && launched_identity().value_or(Identity{}).rank == 0; }
+bool leads_the_run() {
+  return !environment_variable(own_supervisor) && launched_identity().value_or(Identity{}).rank == 0;
+}
 
 int run_on_ranks(const Scenario& scenario, const Options& options, std::ostream& out, std::ostream& log) {
   if (const auto identity = launched_identity()) {
     check_scenario(scenario, options);
-    return run_as_keeper(scenario, options, *identity, out, log);
+    return run_as_supervisor(scenario, options, *identity, out, log);
   }
   RunFolder folder(scenario, options);
   folder.open(log);
@@ -172,7 +176,7 @@ int run_on_ranks(const Scenario& scenario, const Options& options, std::ostream&
     const auto ranks = static_cast<int>(check_this_machine(scenario, options).size());
     if (ranks > 1) return launch(options, ranks, folder);
     const int status = keep(scenario, options, {}, folder, out, log);
-    clear_meeting_place(options);
+    clear_rendezvous_folder(options);
     return status;
   } catch (const std::exception& error) {
     folder.close(status_of(error), error.what());

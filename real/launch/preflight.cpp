@@ -53,7 +53,7 @@ void check_scenario(const Scenario& scenario, const Options& options) {
   }
 }
 
-std::vector<Seat> check_this_machine(const Scenario& scenario, const Options& options) {
+std::vector<RankPlacement> check_this_machine(const Scenario& scenario, const Options& options) {
   const bool cuda = options.backend == BackendKind::cuda;
   rank_program(options.backend);
   const auto devices = cuda ? list_devices(options.backend, options.timeout) : std::vector<DeviceInfo>();
@@ -62,23 +62,25 @@ std::vector<Seat> check_this_machine(const Scenario& scenario, const Options& op
   // More would bring the machine to its knees, and measure only its scheduler.
   constexpr std::size_t most_ranks_per_core = 8;
   const std::size_t most = cuda ? devices.size() : most_ranks_per_core * usable_cores();
-  std::vector<Seat> seats = seats_for(scenario, options, std::vector(ranks, host_name()));
-  for (const Seat& seat : seats) {
-    if (cuda ? seat.ordinal >= std::ssize(devices) : ranks > most) {
+  std::vector<RankPlacement> placements = placements_for(scenario, options, std::vector(ranks, host_name()));
+  for (const RankPlacement& placement : placements) {
+    if (cuda ? placement.ordinal >= std::ssize(devices) : ranks > most) {
       throw MissingComponent(
           fmt::format("{} has no device here: the scenario uses {} and this machine can run {}; start a rank "
                       "for each with mpirun or srun, or use a smaller cluster",
-                      place_of(seat.gpu, scenario, options), ranks, most));
+                      place_of(placement.gpu, scenario, options), ranks, most));
     }
     if (cuda && options.survey.checks_devices)
-      check_device_is(devices[seat.ordinal], scenario.cluster.type_of(seat.gpu), place_of(seat.gpu, scenario, options));
+      check_device_is(devices[placement.ordinal], scenario.cluster.type_of(placement.gpu),
+                      place_of(placement.gpu, scenario, options));
   }
-  return seats;
+  return placements;
 }
 
-std::vector<Seat> seats_for(const Scenario& scenario, const Options& options, const std::vector<std::string>& hosts) {
+std::vector<RankPlacement> placements_for(const Scenario& scenario, const Options& options,
+                                          const std::vector<std::string>& hosts) {
   try {
-    return seat_ranks(scenario.cluster, scenario.gpus_in_use(), hosts);
+    return place_ranks(scenario.cluster, scenario.gpus_in_use(), hosts);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", options.scenario, error.what()));
   }

@@ -40,7 +40,7 @@ const Worker& worker_of(GpuId gpu, const Program& program) {
 
 Channels::Channels(const Rank& rank, const Training& training, const Program& program, const Worker& worker)
     : training_(training), role_(program.roles[worker.role]), by_slot_(worker.channels.size()) {
-  if (rank.meeting.ranks() == 1) return;
+  if (rank.rendezvous.ranks() == 1) return;
   const std::vector<int> ranks = rank.ranks_of_gpus();
   std::vector<Group> groups{rank.everyone()};
   for (int index = 0; index < std::ssize(program.channels); ++index) {
@@ -54,7 +54,7 @@ Channels::Channels(const Rank& rank, const Training& training, const Program& pr
       groups.push_back(std::move(group));
     }
   }
-  const std::vector<Communicator*> communicators = rank.device.connect(groups, rank.meeting);
+  const std::vector<Communicator*> communicators = rank.device.connect(groups, rank.rendezvous);
   everyone_ = communicators.front();
   for (std::vector<End>& slot : by_slot_) {
     for (End& end : slot) end.communicator = communicators[end.group];

@@ -30,14 +30,14 @@ Seconds time_once(Device& device, Workspace& workspace, Communicator& group, con
 }
 
 RankRecord run_collective(const Rank& rank, const CollectiveBenchmark& benchmark) {
-  rank.pulse.begin("connecting");
-  Communicator& group = *rank.device.connect({rank.everyone()}, rank.meeting).front();
+  rank.heartbeat.begin("connecting");
+  Communicator& group = *rank.device.connect({rank.everyone()}, rank.rendezvous).front();
   const std::size_t largest = bytes_in(transfer_of(benchmark.op, std::ranges::max(benchmark.sizes), group));
   Workspace workspace(rank.device, {largest, largest}, rank.available_memory());
   workspace.randomize(Precision::fp32, rank.scenario.seed + rank.task.rank);
   RankRecord record{.allocated = workspace.size()};
   for (const Bytes size : benchmark.sizes) {
-    rank.pulse.begin(fmt::format("running {} of {}", name_of(benchmark.op), to_text(size)));
+    rank.heartbeat.begin(fmt::format("running {} of {}", name_of(benchmark.op), to_text(size)));
     const Transfer transfer = transfer_of(benchmark.op, size, group);
     check_transfer(rank.device, workspace, group, transfer);
     ++record.checked_transfers;

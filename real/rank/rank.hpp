@@ -4,9 +4,9 @@
 
 #include "formats/scenario.hpp"
 #include "real/device/device.hpp"
-#include "real/launch/meeting.hpp"
-#include "real/launch/pulse.hpp"
-#include "real/rank/messages.hpp"
+#include "real/session/heartbeat.hpp"
+#include "real/session/messages.hpp"
+#include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
 
@@ -15,10 +15,10 @@ struct Rank {
   const Task& task;
   const Scenario& scenario;
   Device& device;
-  Meeting& meeting;
-  Pulse& pulse;
+  Rendezvous& rendezvous;
+  Heartbeat& heartbeat;
 
-  [[nodiscard]] const Seat& seat() const { return task.seats[task.rank]; }
+  [[nodiscard]] const RankPlacement& placement() const { return task.placements[task.rank]; }
   /// By GPU of the cluster, the rank that plays it.
   [[nodiscard]] std::vector<int> ranks_of_gpus() const;
   /// Every rank, in the order of their GPUs.
@@ -27,8 +27,5 @@ struct Rank {
   /// together.
   [[nodiscard]] Bytes available_memory() const;
 };
-
-/// The whole of a rank program.
-int rank_main(const std::vector<std::string>& arguments, const Backend& backend);
 
 }  // namespace gputwin::real

@@ -6,20 +6,21 @@
 
 namespace gputwin::real {
 
-Recipes recipes_for(const Role& role, Precision precision, Bytes score_tile) {
-  Recipes recipes(role.bodies.size());
+BodyLaunches launches_for(const Role& role, Precision precision, Bytes score_tile) {
+  BodyLaunches body_launches(role.bodies.size());
   for (const Routine& routine : role.routines) {
     for (const Segment& segment : routine.segments) {
-      if (!segment.body || !recipes[*segment.body].empty()) continue;
+      if (!segment.body || !body_launches[*segment.body].empty()) continue;
       for (const Op& op : role.bodies[*segment.body].ops) {
-        std::optional<Recipe>& recipe = recipes[*segment.body].emplace_back();
+        std::optional<KernelLaunches>& launches = body_launches[*segment.body].emplace_back();
         const auto* kernel = std::get_if<Kernel>(&op);
         if (kernel != nullptr)
-          recipe = Recipe(*kernel, {working_precision(precision), score_tile, routine.phase == Phase::update});
+          launches =
+              KernelLaunches(*kernel, {working_precision(precision), score_tile, routine.phase == Phase::update});
       }
     }
   }
-  return recipes;
+  return body_launches;
 }
 
 void StepRunner::issue() {
@@ -40,7 +41,7 @@ void StepRunner::run(const Segment& segment) {
   if (segment.body) {
     const std::vector<Op>& ops = role_.bodies[*segment.body].ops;
     for (std::size_t i = 0; i < ops.size(); ++i) {
-      if (const std::optional<Recipe>& recipe = recipes_[*segment.body][i]) run(*recipe);
+      if (const std::optional<KernelLaunches>& launches = body_launches_[*segment.body][i]) run(*launches);
       signal(ops[i]);
     }
   }
@@ -54,11 +55,11 @@ void StepRunner::run(const Segment& segment) {
   layers_.pop_front();
 }
 
-void StepRunner::run(const Recipe& recipe) {
+void StepRunner::run(const KernelLaunches& launches) {
   if (!working_since_) working_since_ = device_.mark();
-  recipe.run(device_, workspace_);
+  launches.run(device_, workspace_);
   Tally& sum = log_.tally;
-  const Tally& own = recipe.tally();
+  const Tally& own = launches.tally();
   sum = {sum.kernels + own.kernels, sum.launches + own.launches, sum.flops + own.flops, sum.traffic + own.traffic};
 }
 

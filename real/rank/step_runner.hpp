@@ -5,19 +5,20 @@
 #include <vector>
 
 #include "real/rank/channels.hpp"
-#include "real/rank/recipe.hpp"
+#include "real/rank/kernel_launches.hpp"
 
 namespace gputwin::real {
 
 /// By body, then by operation; nothing for a start or a wait.
-using Recipes = std::vector<std::vector<std::optional<Recipe>>>;
-Recipes recipes_for(const Role& role, Precision precision, Bytes score_tile);
+using BodyLaunches = std::vector<std::vector<std::optional<KernelLaunches>>>;
+BodyLaunches launches_for(const Role& role, Precision precision, Bytes score_tile);
 
 /// Hands one step of a role to a device, operation by operation.
 class StepRunner {
  public:
-  StepRunner(const Role& role, const Recipes& recipes, const Channels& channels, Device& device, Workspace& workspace)
-      : role_(role), recipes_(recipes), channels_(channels), device_(device), workspace_(workspace) {}
+  StepRunner(const Role& role, const BodyLaunches& body_launches, const Channels& channels, Device& device,
+             Workspace& workspace)
+      : role_(role), body_launches_(body_launches), channels_(channels), device_(device), workspace_(workspace) {}
 
   /// The device may still be at work when it returns.
   void issue();
@@ -37,12 +38,12 @@ class StepRunner {
   void run(const Segment& segment);
   void run(const Start& start);
   void run(const Wait& wait);
-  void run(const Recipe& recipe);
+  void run(const KernelLaunches& launches);
   /// Ends the stretch of kernels under way, if there is one.
   Mark end_work();
 
   const Role& role_;
-  const Recipes& recipes_;
+  const BodyLaunches& body_launches_;
   const Channels& channels_;
   Device& device_;
   Workspace& workspace_;

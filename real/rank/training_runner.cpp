@@ -14,18 +14,18 @@ namespace gputwin::real {
 namespace {
 
 template <class Visit>
-void for_each_recipe(const Recipes& recipes, Visit visit) {
-  for (const auto& body : recipes) {
-    for (const std::optional<Recipe>& recipe : body) {
-      if (recipe) visit(*recipe);
+void for_each_kernel(const BodyLaunches& body_launches, Visit visit) {
+  for (const auto& body : body_launches) {
+    for (const std::optional<KernelLaunches>& launches : body) {
+      if (launches) visit(*launches);
     }
   }
 }
 
 /// As large as the plan's tensors together, or more where one operand needs it.
-Workspace::Sizes sizes_for(const Footprint& footprint, const Recipes& recipes, const Channels& channels) {
+Workspace::Sizes sizes_for(const Footprint& footprint, const BodyLaunches& body_launches, const Channels& channels) {
   Workspace::Sizes sizes = channels.needs();
-  for_each_recipe(recipes, [&](const Recipe& recipe) { sizes.cover(recipe.needs()); });
+  for_each_kernel(body_launches, [&](const KernelLaunches& launches) { sizes.cover(launches.needs()); });
   const Bytes tensors = footprint.weights + footprint.gradients + footprint.optimizer + footprint.activations +
                         footprint.logits + footprint.gathered + footprint.buffers;
   const auto half_of_the_rest = static_cast<std::size_t>(std::max(0.0, (tensors - sizes.total()).value() / 2));
@@ -49,8 +49,8 @@ class SensorLog {
   Sensors summary() {
     // The energy counter is the better measure, but it moves only about ten times a second.
     const std::optional<Joules> energy = device_.sensors().energy;
-    if (energy && first_energy_ && watch_.elapsed() > Seconds(1)) {
-      summary_.power = (*energy - *first_energy_) / watch_.elapsed();
+    if (energy && first_energy_ && supervision_.elapsed() > Seconds(1)) {
+      summary_.power = (*energy - *first_energy_) / supervision_.elapsed();
       return summary_;
     }
     for (const Watts power : powers_)
@@ -61,14 +61,14 @@ class SensorLog {
  private:
   const Device& device_;
   std::optional<Joules> first_energy_;
-  Stopwatch watch_;
+  Stopwatch supervision_;
   std::vector<Watts> powers_;
   Sensors summary_;
 };
 
 StepLog log_of_median_step(const Rank& rank, const std::vector<Seconds>& times, std::vector<StepLog>& logs) {
   std::vector<std::vector<Seconds>> by_rank;
-  for (const std::string& text : rank.meeting.share(encode(times)))
+  for (const std::string& text : rank.rendezvous.share(encode(times)))
     by_rank.push_back(decode<std::vector<Seconds>>(text));
   return std::move(logs.at(median_position(slowest(by_rank))));
 }
@@ -82,39 +82,39 @@ RankRecord run_training(const Rank& rank, const Training& training) {
                                  name_of(training.precision)));
   }
   const Program program = compile(training, rank.scenario.cluster);
-  const Worker& worker = worker_of(rank.seat().gpu, program);
+  const Worker& worker = worker_of(rank.placement().gpu, program);
   const Role& role = program.roles[worker.role];
-  const Recipes recipes = recipes_for(role, training.precision, device.score_tile());
+  const BodyLaunches body_launches = launches_for(role, training.precision, device.score_tile());
 
-  rank.pulse.begin("connecting");
+  rank.heartbeat.begin("connecting");
   const Channels channels(rank, training, program, worker);
-  rank.pulse.begin("allocating");
-  Workspace workspace(device, sizes_for(role.footprint, recipes, channels), rank.available_memory());
-  rank.pulse.begin("checking its transfers");
+  rank.heartbeat.begin("allocating");
+  Workspace workspace(device, sizes_for(role.footprint, body_launches, channels), rank.available_memory());
+  rank.heartbeat.begin("checking its transfers");
   RankRecord record{
       .times = {{}}, .allocated = workspace.size(), .checked_transfers = channels.check(device, workspace)};
   // A kernel's first launch may load it, which waits for every kernel under way: so none may be a transfer.
-  rank.pulse.begin("loading its kernels");
+  rank.heartbeat.begin("loading its kernels");
   workspace.randomize(working_precision(training.precision), rank.scenario.seed + rank.task.rank);
   if (device.loads_kernels_lazily())
-    for_each_recipe(recipes, [&](const Recipe& recipe) { recipe.run(device, workspace); });
+    for_each_kernel(body_launches, [&](const KernelLaunches& launches) { launches.run(device, workspace); });
 
   const Repetition& repetition = rank.task.repetition;
   const bool is_job = !repetition.progress_file.empty();
   std::vector<StepLog> logs;
   std::optional<SensorLog> sensors;
   for (std::int64_t step = -repetition.warm_up; step < repetition.repeats; ++step) {
-    rank.pulse.begin(step < 0 ? "warming up" : fmt::format("running step {} of {}", step + 1, repetition.repeats));
+    rank.heartbeat.begin(step < 0 ? "warming up" : fmt::format("running step {} of {}", step + 1, repetition.repeats));
     if (step == 0) sensors.emplace(device);
     start_together(device, workspace, channels.everyone());
-    StepRunner runner(role, recipes, channels, device, workspace);
+    StepRunner runner(role, body_launches, channels, device, workspace);
     runner.issue();
     if (sensors) sensors->read();
     const Seconds time = runner.finish();
     if (step < 0) continue;
     record.times[0].push_back(time);
     if (!is_job) logs.push_back(runner.log());
-    if (is_job && rank.task.rank == 0) write_note(repetition.progress_file, std::to_string(step + 1));
+    if (is_job && rank.task.rank == 0) write_atomically(repetition.progress_file, std::to_string(step + 1));
   }
   if (sensors) record.sensors = sensors->summary();
   if (!is_job) record.log = log_of_median_step(rank, record.times[0], logs);

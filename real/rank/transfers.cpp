@@ -130,8 +130,8 @@ void check_transfer(Device& device, Workspace& workspace, Communicator& communic
 
 void start_together(Device& device, Workspace& workspace, Communicator* everyone) {
   device.await(device.mark());
-  // The first meeting takes up the wait for late ranks, so that all leave the second at once.
-  for (int meeting = 0; everyone != nullptr && meeting < 2; ++meeting) {
+  // The first rendezvous takes up the wait for late ranks, so that all leave the second at once.
+  for (int rendezvous = 0; everyone != nullptr && rendezvous < 2; ++rendezvous) {
     device.await(start_in(workspace, *everyone, {CollectiveOp::all_reduce, Precision::fp32, 1}).end);
   }
   device.restart_clock();

@@ -11,9 +11,9 @@
 namespace gputwin::real {
 
 std::vector<int> Measurements::ranks_in_order() const {
-  std::vector<int> ranks(seats.size());
+  std::vector<int> ranks(placements.size());
   std::iota(ranks.begin(), ranks.end(), 0);
-  std::ranges::sort(ranks, {}, [this](int rank) { return seats[rank].gpu; });
+  std::ranges::sort(ranks, {}, [this](int rank) { return placements[rank].gpu; });
   return ranks;
 }
 
@@ -37,17 +37,17 @@ std::vector<std::string> Measurements::warnings() const {
   const Cluster& cluster = scenario.cluster;
   std::set<std::string> warnings;
   std::map<std::string, std::set<int>> nodes_by_host;
-  for (std::size_t rank = 0; rank < seats.size(); ++rank) {
-    const Seat& seat = seats[rank];
-    nodes_by_host[seat.host].insert(cluster.gpus[seat.gpu].node);
+  for (std::size_t rank = 0; rank < placements.size(); ++rank) {
+    const RankPlacement& placement = placements[rank];
+    nodes_by_host[placement.host].insert(cluster.gpus[placement.gpu].node);
     // A launcher that binds each rank to a core leaves it one.
-    if (options.backend == BackendKind::cpu && records[rank].cores > 1 && seat.neighbours > records[rank].cores) {
-      warnings.insert(fmt::format("{} ranks share the {} cores of {}, so they slow each other down", seat.neighbours,
-                                  records[rank].cores, seat.host));
+    if (options.backend == BackendKind::cpu && records[rank].cores > 1 && placement.neighbours > records[rank].cores) {
+      warnings.insert(fmt::format("{} ranks share the {} cores of {}, so they slow each other down",
+                                  placement.neighbours, records[rank].cores, placement.host));
     }
     if (records[rank].sensors.throttled)
-      warnings.insert(fmt::format("power or heat held down the clocks of {}", cluster.gpu_name(seat.gpu)));
-    if (cluster.group_of(seat.gpu).power_limit || cluster.power_budget) {
+      warnings.insert(fmt::format("power or heat held down the clocks of {}", cluster.gpu_name(placement.gpu)));
+    if (cluster.group_of(placement.gpu).power_limit || cluster.power_budget) {
       warnings.insert("the scenario's power limits were not applied: a run changes no setting of a device");
     }
   }
@@ -81,9 +81,9 @@ Json Sample::json() const {
   return Json::object({{"times_s", all}, {"spread", spread()}});
 }
 
-Report make_report(const Scenario& scenario, const Options& options, const std::vector<Seat>& seats,
+Report make_report(const Scenario& scenario, const Options& options, const std::vector<RankPlacement>& placements,
                    const std::vector<RankRecord>& records) {
-  const Measurements measured{scenario, options, seats, records};
+  const Measurements measured{scenario, options, placements, records};
   const auto* training = std::get_if<Training>(&scenario.workload);
   return training != nullptr ? training_report(measured, *training)
                              : collective_report(measured, std::get<CollectiveBenchmark>(scenario.workload));

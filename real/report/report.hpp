@@ -6,7 +6,7 @@
 #include "base/io/files.hpp"
 #include "base/io/json.hpp"
 #include "formats/scenario.hpp"
-#include "real/rank/messages.hpp"
+#include "real/session/messages.hpp"
 #include "viz/report/run_report.hpp"
 #include "workloads/timeline/timeline.hpp"
 
@@ -29,7 +29,7 @@ struct Report {
 struct Measurements {
   const Scenario& scenario;
   const Options& options;
-  const std::vector<Seat>& seats;
+  const std::vector<RankPlacement>& placements;
   const std::vector<RankRecord>& records;
 
   /// The ranks in the order of their GPUs.
@@ -55,7 +55,7 @@ struct Sample {
   Seconds most;
 };
 
-Report make_report(const Scenario& scenario, const Options& options, const std::vector<Seat>& seats,
+Report make_report(const Scenario& scenario, const Options& options, const std::vector<RankPlacement>& placements,
                    const std::vector<RankRecord>& records);
 Report training_report(const Measurements& measured, const Training& training);
 Report collective_report(const Measurements& measured, const CollectiveBenchmark& benchmark);

@@ -75,14 +75,14 @@ void RunFolder::open(std::ostream& log) {
   files_.write({account(std::nullopt, "")}, log);
 }
 
-void RunFolder::note_devices(const std::vector<Seat>& seats, const std::vector<DeviceInfo>& devices) {
+void RunFolder::note_devices(const std::vector<RankPlacement>& placements, const std::vector<DeviceInfo>& devices) {
   devices_ = Json::array();
-  for (int rank = 0; rank < std::ssize(seats); ++rank) {
-    const Seat& seat = seats[rank];
+  for (int rank = 0; rank < std::ssize(placements); ++rank) {
+    const RankPlacement& placement = placements[rank];
     Json entry = Json::object({{"rank", rank},
-                               {"gpu", scenario_.cluster.gpu_name(seat.gpu)},
-                               {"host", seat.host},
-                               {"ordinal", seat.ordinal}});
+                               {"gpu", scenario_.cluster.gpu_name(placement.gpu)},
+                               {"host", placement.host},
+                               {"ordinal", placement.ordinal}});
     if (rank < std::ssize(devices)) {
       Json software = Json::object();
       for (const auto& [name, version] : devices[rank].software) software.set(name, version);

@@ -19,7 +19,7 @@ class RunFolder {
   /// run.json without an exit status. One process of a run does this, and the others write on its behalf.
   void open(std::ostream& log);
   /// `devices` may be empty, where the run failed before they were opened.
-  void note_devices(const std::vector<Seat>& seats, const std::vector<DeviceInfo>& devices);
+  void note_devices(const std::vector<RankPlacement>& placements, const std::vector<DeviceInfo>& devices);
   void publish(const Report& report, std::ostream& out, std::ostream& log) const;
   /// It does not throw, so that it cannot hide the error that it records.
   void close(int status, const std::string& error) const;

@@ -115,10 +115,10 @@ std::vector<RankStep> view_step(const Measurements& measured, const Program& pro
   const Cluster& cluster = measured.scenario.cluster;
   const Beginnings beginnings = find_beginnings(measured.records);
   std::vector<RankStep> steps;
-  steps.reserve(measured.seats.size());
-  for (std::size_t rank = 0; rank < measured.seats.size(); ++rank) {
-    steps.push_back(
-        RankViewer(cluster, program, measured.seats[rank].gpu, measured.records[rank].log).view(beginnings, step_time));
+  steps.reserve(measured.placements.size());
+  for (std::size_t rank = 0; rank < measured.placements.size(); ++rank) {
+    steps.push_back(RankViewer(cluster, program, measured.placements[rank].gpu, measured.records[rank].log)
+                        .view(beginnings, step_time));
   }
   return steps;
 }

@@ -57,7 +57,7 @@ class TrainingReporter {
     FlopRate peak;
     std::map<int, GpuTypeResult> types;
     for (std::size_t rank = 0; rank < steps_.size(); ++rank) {
-      const GpuId gpu = measured_.seats[rank].gpu;
+      const GpuId gpu = measured_.placements[rank].gpu;
       const RankRecord& record = measured_.records[rank];
       GpuTypeResult& type = types[cluster_.gpus[gpu].type];
       ++type.gpus;
@@ -88,7 +88,7 @@ class TrainingReporter {
     Bytes transferred;
     for (const TransferRecord& transfer : record.log.transfers) transferred += transfer.bytes;
     return Json::object({{"rank", rank},
-                         {"gpu", cluster_.gpu_name(measured_.seats[rank].gpu)},
+                         {"gpu", cluster_.gpu_name(measured_.placements[rank].gpu)},
                          {"compute_s", time.compute.value()},
                          {"communication_s", time.exposed().value()},
                          {"waiting_s", time.waiting.value()},
@@ -138,7 +138,7 @@ class TrainingReporter {
     };
     text += "\n" + fmt::format(row, "Device", "Compute", "Communication", "Waiting", "In compute");
     for (const int rank : ranks_shown(most_rows)) {
-      const GpuId gpu = measured_.seats[rank].gpu;
+      const GpuId gpu = measured_.placements[rank].gpu;
       const TimeSplit& time = steps_[rank].time;
       text +=
           fmt::format(row, printable(cluster_.gpu_name(gpu) + " " + cluster_.type_of(gpu).name), part(time.compute),
@@ -155,11 +155,11 @@ class TrainingReporter {
     std::vector<std::string> warnings = measured_.warnings();
     if (sample_.spread() > noisy_spread)
       warnings.emplace_back("the steps vary widely; stop other work on these machines, or raise --repeats");
-    const auto has_fused_attention = [this](const Seat& seat) {
-      return training_.attention_on(cluster_.type_of(seat.gpu)) != Attention::standard;
+    const auto has_fused_attention = [this](const RankPlacement& placement) {
+      return training_.attention_on(cluster_.type_of(placement.gpu)) != Attention::standard;
     };
     if (measured_.options.backend == BackendKind::cuda && training_.model.transformer() != nullptr &&
-        std::ranges::any_of(measured_.seats, has_fused_attention)) {
+        std::ranges::any_of(measured_.placements, has_fused_attention)) {
       warnings.emplace_back(
           R"(fused attention ran as tiles of products and softmax, which is slower than one kernel; "attention": "standard" runs as it is simulated)");
     }

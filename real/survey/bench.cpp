@@ -32,17 +32,18 @@ Bench::Bench(const Rank& own)
     : rank(own),
       device(own.device),
       quick(own.task.survey.quick),
-      on_cpu(own.scenario.cluster.type_of(own.seat().gpu).architecture == Architecture::cpu),
+      on_cpu(own.scenario.cluster.type_of(own.placement().gpu).architecture == Architecture::cpu),
       workspace(make_workspace(own, on_cpu)),
-      gpus_(own.meeting.share(on_cpu ? own.scenario.cluster.type_of(own.seat().gpu).name : device.info().name)) {}
+      gpus_(
+          own.rendezvous.share(on_cpu ? own.scenario.cluster.type_of(own.placement().gpu).name : device.info().name)) {}
 
 Measurement Bench::blank(MeasurementKind kind) const {
   return {.kind = kind,
           .source = fmt::format("gputwin calibrate measure{}", quick ? " --quick" : ""),
           .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-          .hosts = {rank.seat().host},
+          .hosts = {rank.placement().host},
           .gpus = {gpu_of(rank.task.rank)},
-          .device = rank.seat().ordinal};
+          .device = rank.placement().ordinal};
 }
 
 /// `agree` turns this rank's wish to stop into everyone's.
@@ -79,13 +80,14 @@ Sample Bench::settle_together(const std::function<Seconds()>& once) {
     std::vector<Seconds> own(readings_in_a_round);
     std::ranges::generate(own, once);
     std::vector<std::vector<Seconds>> by_rank;
-    for (const std::string& text : rank.meeting.share(encode(own)))
+    for (const std::string& text : rank.rendezvous.share(encode(own)))
       by_rank.push_back(decode<std::vector<Seconds>>(text));
     std::vector<double> times;
     for (const Seconds time : slowest(by_rank)) times.push_back(time.value());
     return times;
   };
-  return repeat(round, [&](bool enough) { return rank.meeting.share(enough ? "enough" : "more").front() == "enough"; });
+  return repeat(round,
+                [&](bool enough) { return rank.rendezvous.share(enough ? "enough" : "more").front() == "enough"; });
 }
 
 Sample Bench::time_kernels(const std::function<void()>& work) {
@@ -112,13 +114,13 @@ void Bench::record(const Measurement& measurement) {
   recorded_.push_back(measurement);
   Json all = Json::array();
   for (const Measurement& taken : recorded_) all.push(write_measurement(taken));
-  write_note(survey_note(rank.task.survey.folder, rank.task.rank), all.compact());
+  write_atomically(survey_file(rank.task.survey.folder, rank.task.rank), all.compact());
 }
 
 void Bench::begin(std::string_view part, double share_done) {
   constexpr int width = 30;
-  rank.pulse.begin(fmt::format("measuring {}", part));
-  rank.meeting.share("");
+  rank.heartbeat.begin(fmt::format("measuring {}", part));
+  rank.rendezvous.share("");
   if (rank.task.rank > 0 || !rank.task.survey.shows_progress) return;
   const std::string bar(static_cast<std::size_t>(share_done * width), '#');
   std::cerr << (share_done < 1 ? fmt::format("\r[{:<{}}] {:<40}", bar, width, part) : "\r\x1b[K") << std::flush;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "real/rank/recipe.hpp"
+#include "real/rank/kernel_launches.hpp"
 #include "real/stopwatch.hpp"
 #include "real/survey/bench.hpp"
 #include "workloads/training/compiler/kernels.hpp"
@@ -29,12 +29,12 @@ std::vector<GemmShape> training_shapes(const Bench& bench, Precision precision) 
   return shapes;
 }
 
-Recipe recipe_of(const Kernel& kernel, Precision working, bool updates = false) {
+KernelLaunches launches_of(const Kernel& kernel, Precision working, bool updates = false) {
   return {kernel, {working, {}, updates}};
 }
 
-Sample time_of(const Recipe& recipe, Bench& bench) {
-  return bench.time_kernels([&] { recipe.run(bench.device, bench.workspace); });
+Sample time_of(const KernelLaunches& launches, Bench& bench) {
+  return bench.time_kernels([&] { launches.run(bench.device, bench.workspace); });
 }
 
 void survey_gemms(Bench& bench, Precision precision) {
@@ -43,7 +43,7 @@ void survey_gemms(Bench& bench, Precision precision) {
   taken.precision = precision;
   for (const GemmShape& shape : training_shapes(bench, precision)) {
     Sample& sample =
-        taken.samples.emplace_back(time_of(recipe_of(gemm_kernel("gemm", shape, precision), precision), bench));
+        taken.samples.emplace_back(time_of(launches_of(gemm_kernel("gemm", shape, precision), precision), bench));
     sample.shape = {static_cast<int>(shape.m), static_cast<int>(shape.n), static_cast<int>(shape.k)};
     bench.record(taken);
   }
@@ -53,16 +53,16 @@ void survey_sweeps(Bench& bench, MeasurementKind kind, KernelKind kernel) {
   Measurement taken = bench.blank(kind);
   const Bytes smallest = mebibytes(bench.on_cpu ? 0.25 : 4);
   for (Bytes traffic = std::min(bench.largest(), smallest * 64); traffic >= smallest; traffic = traffic / 4) {
-    const Recipe recipe =
-        recipe_of(memory_kernel("sweep", traffic, 1, kernel), Precision::fp32, kind == MeasurementKind::optimizer);
-    taken.samples.emplace_back(time_of(recipe, bench)).bytes = recipe.tally().traffic;
+    const KernelLaunches launches =
+        launches_of(memory_kernel("sweep", traffic, 1, kernel), Precision::fp32, kind == MeasurementKind::optimizer);
+    taken.samples.emplace_back(time_of(launches, bench)).bytes = launches.tally().traffic;
   }
   bench.record(taken);
 }
 
 void survey_launches(Bench& bench) {
   Measurement taken = bench.blank(MeasurementKind::launch);
-  taken.samples.push_back(time_of(recipe_of(memory_kernel("nothing", Bytes(1)), Precision::fp32), bench));
+  taken.samples.push_back(time_of(launches_of(memory_kernel("nothing", Bytes(1)), Precision::fp32), bench));
   bench.record(taken);
 }
 
@@ -98,7 +98,7 @@ void survey_power(Bench& bench, MeasurementKind kind, const std::function<void()
   const std::size_t readings = bench.quick ? 4 : 15;
   for (const Stopwatch watch; taken.samples.size() < readings;) {
     meanwhile();
-    bench.rank.pulse.advance();
+    bench.rank.heartbeat.advance();
     if (watch.elapsed() < lag + interval * static_cast<double>(taken.samples.size())) continue;
     const Watts power = bench.device.sensors().power.value_or(Watts());
     if (!power.positive()) return;
@@ -124,7 +124,7 @@ void survey_device(Bench& bench) {
   for (const Precision precision : precisions) survey_gemms(bench, precision);
   bench.begin("busy power", 0.35);
   bench.workspace.randomize(precisions.front(), bench.rank.task.rank);
-  const Recipe load = recipe_of(
+  const KernelLaunches load = launches_of(
       gemm_kernel("gemm", training_shapes(bench, precisions.front()).front(), precisions.front()), precisions.front());
   survey_power(bench, MeasurementKind::busy_power, [&] {
     constexpr int laps = 20;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "real/rank/collective_runner.hpp"
-#include "real/rank/recipe.hpp"
+#include "real/rank/kernel_launches.hpp"
 #include "real/rank/transfers.hpp"
 #include "real/survey/bench.hpp"
 #include "real/survey/survey_groups.hpp"
@@ -20,12 +20,12 @@ class LinkSurvey {
   explicit LinkSurvey(Bench& bench)
       : bench_(bench),
         own_(bench.rank.task.rank),
-        hosts_(by_host(bench.rank.task.seats)),
+        hosts_(by_host(bench.rank.task.placements)),
         groups_(survey_groups(hosts_, bench.gpus(), bench.quick)) {}
 
   void run() {
     bench_.begin("connections", 0.55);
-    communicators_ = bench_.device.connect(groups_, bench_.rank.meeting);
+    communicators_ = bench_.device.connect(groups_, bench_.rank.rendezvous);
     survey_pairs();
     std::vector ops{all_reduce, all_gather, reduce_scatter, send_recv};
     if (!bench_.quick) ops.insert(ops.end(), {all_to_all, broadcast, reduce});
@@ -94,15 +94,16 @@ class LinkSurvey {
     for (Seconds& time : times)
       time = takes_part ? time_exchange(local[pair.at(leads ? 1 : 0)], leads, size) : Seconds();
     const Seconds typical = times[median_position(times)];
-    const auto by_rank = bench_.rank.meeting.share(encode(std::vector{typical}));
+    const auto by_rank = bench_.rank.rendezvous.share(encode(std::vector{typical}));
     if (!exists || own_ != local[0]) return;
     const Seconds time = std::max(Seconds(1e-9), decode<std::vector<Seconds>>(by_rank[local[pair[0]]]).front());
-    const auto& seats = bench_.rank.task.seats;
+    const auto& placements = bench_.rank.task.placements;
     Measurement& matrix = matrix_for(of_group(kind, {local[pair[0]], local[pair[1]]}));
-    matrix.samples.push_back({.bytes = size,
-                              .between = std::array{seats[local[pair[0]]].ordinal, seats[local[pair[1]]].ordinal},
-                              .time = time,
-                              .rate = size == large ? size / time : Bandwidth()});
+    matrix.samples.push_back(
+        {.bytes = size,
+         .between = std::array{placements[local[pair[0]]].ordinal, placements[local[pair[1]]].ordinal},
+         .time = time,
+         .rate = size == large ? size / time : Bandwidth()});
     bench_.record(matrix);
   }
 
@@ -116,7 +117,7 @@ class LinkSurvey {
     std::set<std::string> hosts;
     std::set<std::string> gpus;
     for (const int rank : group) {
-      hosts.insert(bench_.rank.task.seats[rank].host);
+      hosts.insert(bench_.rank.task.placements[rank].host);
       gpus.insert(bench_.gpu_of(rank));
     }
     Measurement taken = bench_.blank(kind);
@@ -158,7 +159,7 @@ class LinkSurvey {
     Device& device = bench_.device;
     const Precision precision = device.supports(Precision::fp16) ? Precision::fp16 : Precision::fp32;
     const double side = bench_.on_cpu ? 256 : 2048;
-    const Recipe gemm(gemm_kernel("gemm", {side, side, side}, precision), {precision});
+    const KernelLaunches gemm(gemm_kernel("gemm", {side, side, side}, precision), {precision});
     const Seconds one = bench_.time_kernels([&] { gemm.run(device, bench_.workspace); }).time;
     const auto laps = static_cast<int>(std::clamp(3 * (alone.time / one), 1.0, 1000.0));
     const auto time_gemms = [&](bool beside) {
@@ -185,7 +186,7 @@ class LinkSurvey {
   /// What every rank has room for.
   [[nodiscard]] Bytes common_room() const {
     Bytes room = bench_.largest();
-    for (const std::string& text : bench_.rank.meeting.share(fmt::format("{}", room.value())))
+    for (const std::string& text : bench_.rank.rendezvous.share(fmt::format("{}", room.value())))
       room = std::min(room, Bytes(std::stod(text)));
     return room;
   }
@@ -203,7 +204,7 @@ class LinkSurvey {
 }  // namespace
 
 void survey_links(Bench& bench) {
-  const int ranks = bench.rank.meeting.ranks();
+  const int ranks = bench.rank.rendezvous.ranks();
   // NCCL does not run on MIG slices.
   for (int rank = 0; rank < ranks; ++rank) {
     if (bench.gpu_of(rank).find(" MIG ") != std::string::npos) return;

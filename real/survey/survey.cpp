@@ -8,12 +8,12 @@
 
 namespace gputwin::real {
 
-std::filesystem::path survey_note(const std::filesystem::path& folder, int rank) {
+std::filesystem::path survey_file(const std::filesystem::path& folder, int rank) {
   return folder / fmt::format("measured-{}.json", rank);
 }
 
 RankRecord run_survey(const Rank& rank) {
-  rank.pulse.begin("checking its kernels");
+  rank.heartbeat.begin("checking its kernels");
   self_test(rank.device);
   Bench bench(rank);
   survey_device(bench);
@@ -25,9 +25,9 @@ RankRecord run_survey(const Rank& rank) {
 std::vector<std::vector<Measurement>> collect_survey(const std::filesystem::path& folder, int ranks) {
   std::vector<std::vector<Measurement>> by_rank(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
-    const auto text = read_note(survey_note(folder, rank));
+    const auto text = read_if_present(survey_file(folder, rank));
     if (!text) continue;
-    const std::string origin = survey_note(folder, rank).string();
+    const std::string origin = survey_file(folder, rank).string();
     for (const Field& item : Field(Json::parse(*text, origin), origin).items())
       by_rank[rank].push_back(read_measurement(item));
   }

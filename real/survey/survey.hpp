@@ -14,6 +14,6 @@ RankRecord run_survey(const Rank& rank);
 /// By rank, all that has been left there so far.
 std::vector<std::vector<Measurement>> collect_survey(const std::filesystem::path& folder, int ranks);
 
-std::filesystem::path survey_note(const std::filesystem::path& folder, int rank);
+std::filesystem::path survey_file(const std::filesystem::path& folder, int rank);
 
 }  // namespace gputwin::real

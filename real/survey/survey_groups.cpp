@@ -29,11 +29,11 @@ std::vector<Group> shapes_among(const std::vector<Group>& hosts, bool quick) {
 
 }  // namespace
 
-std::vector<Group> by_host(const std::vector<Seat>& seats) {
+std::vector<Group> by_host(const std::vector<RankPlacement>& placements) {
   std::map<std::string, std::size_t> known;
   std::vector<Group> hosts;
-  for (int rank = 0; rank < std::ssize(seats); ++rank) {
-    const auto [host, is_new] = known.try_emplace(seats[rank].host, hosts.size());
+  for (int rank = 0; rank < std::ssize(placements); ++rank) {
+    const auto [host, is_new] = known.try_emplace(placements[rank].host, hosts.size());
     (is_new ? hosts.emplace_back() : hosts[host->second]).push_back(rank);
   }
   return hosts;

@@ -8,7 +8,7 @@
 namespace gputwin::real {
 
 /// The ranks of each host, in order of their first.
-std::vector<Group> by_host(const std::vector<Seat>& seats);
+std::vector<Group> by_host(const std::vector<RankPlacement>& placements);
 
 /// The groups whose collectives a survey times, with everyone first. Each kind of GPU gets groups of its own, since a
 /// mixed one does not tell which kind held it back. `gpus` names the GPU of each rank.

@@ -37,7 +37,9 @@ class Dispatcher : public OnCpus {
   [[nodiscard]] std::vector<Field> runs_of(std::size_t job) const {
     return output("result.json")["measured"]["jobs"].items().at(job)["runs"].items();
   }
-  [[nodiscard]] std::string text_of(std::string_view name) const { return read_note(scratch.path(name)).value_or(""); }
+  [[nodiscard]] std::string text_of(std::string_view name) const {
+    return read_if_present(scratch.path(name)).value_or("");
+  }
 };
 
 class Policies : public Dispatcher, public testing::WithParamInterface<std::string> {};

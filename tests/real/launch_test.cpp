@@ -4,7 +4,7 @@
 
 #include "base/io/host.hpp"
 #include "calibrate/import/tool_output.hpp"
-#include "real/rank/messages.hpp"
+#include "real/session/messages.hpp"
 #include "real/survey/survey.hpp"
 #include "tests/real/real_support.hpp"
 
@@ -118,7 +118,7 @@ class Endless : public OnCpus {
 
   void signal_second_rank(int number) const {
     const std::string session =
-        scratch.path("out/.ranks/") + read_note(scratch.path("out/.ranks/current")).value_or("");
+        scratch.path("out/.ranks/") + read_if_present(scratch.path("out/.ranks/current")).value_or("");
     const std::vector<int> found = processes_naming(session + std::string("\0"
                                                                           "1\0",
                                                                           3));
@@ -171,7 +171,7 @@ TEST_F(OnCpus, AnInterruptedCalibrationShowsItsProgressAndKeepsWhatItHas) {
       {.words = {GPUTWIN_PROGRAM, "calibrate", "measure", "--backend", "cpu", "--show-progress", "-o", profile},
        .log = scratch.path("log")});
   ASSERT_TRUE(eventually([&] {
-    return calibrate::contains(read_note(survey_note(profile + ".measuring", 0)).value_or(""), "time_s") ||
+    return calibrate::contains(read_if_present(survey_file(profile + ".measuring", 0)).value_or(""), "time_s") ||
            process.ending();
   }));
   process.signal(SIGINT);

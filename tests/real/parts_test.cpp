@@ -10,8 +10,8 @@
 #include "real/device/numbers.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
-#include "real/launch/roll_call.hpp"
-#include "real/rank/recipe.hpp"
+#include "real/launch/hang_detector.hpp"
+#include "real/rank/kernel_launches.hpp"
 #include "real/rank/transfers.hpp"
 #include "real/report/report.hpp"
 #include "tests/real/real_support.hpp"
@@ -106,7 +106,9 @@ class BoundsDevice final : public Device {
   void hold_until(Mark /*mark*/) override {}
   void await(Mark /*mark*/) override {}
   [[nodiscard]] Seconds time_of(Mark /*mark*/) const override { return {}; }
-  std::vector<Communicator*> connect(const std::vector<Group>& /*groups*/, Meeting& /*meeting*/) override { return {}; }
+  std::vector<Communicator*> connect(const std::vector<Group>& /*groups*/, Rendezvous& /*rendezvous*/) override {
+    return {};
+  }
   void disconnect() override {}
 
   std::vector<std::byte> memory;
@@ -119,14 +121,14 @@ class BoundsDevice final : public Device {
   }
 };
 
-Tally run_in_least_memory(const Kernel& kernel, const Recipe::Setting& setting, BoundsDevice& device) {
-  const Recipe recipe(kernel, setting);
-  Workspace workspace(device, recipe.needs(), Bytes::unlimited());
-  recipe.run(device, workspace);
-  return recipe.tally();
+Tally run_in_least_memory(const Kernel& kernel, const KernelLaunches::Setting& setting, BoundsDevice& device) {
+  const KernelLaunches launches(kernel, setting);
+  Workspace workspace(device, launches.needs(), Bytes::unlimited());
+  launches.run(device, workspace);
+  return launches.tally();
 }
 
-TEST(Recipes, DoTheKernelsWorkInEveryPrecision) {
+TEST(BodyLaunches, DoTheKernelsWorkInEveryPrecision) {
   for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16}) {
     BoundsDevice device;
     const Kernel gemm = gemm_kernel("", weight_gradient_of({100, 36, 52, 3}), precision);
@@ -142,7 +144,7 @@ TEST(Recipes, DoTheKernelsWorkInEveryPrecision) {
   }
 }
 
-TEST(Recipes, TileFlashAttentionToItsMaskedWork) {
+TEST(BodyLaunches, TileFlashAttentionToItsMaskedWork) {
   const GemmShape shape{256, 256, 32, 6};
   for (const int products : {2, 5}) {
     for (const Bytes tile : {Bytes(16'384), Bytes(270'000), mebibytes(256)}) {
@@ -155,7 +157,7 @@ TEST(Recipes, TileFlashAttentionToItsMaskedWork) {
   }
 }
 
-TEST(Recipes, GiveFp8TheOnlyFormThatCublasTakes) {
+TEST(BodyLaunches, GiveFp8TheOnlyFormThatCublasTakes) {
   BoundsDevice device;
   run_in_least_memory(gemm_kernel("", input_gradient_of({100, 36, 52}), Precision::fp8), {Precision::bf16}, device);
   const Product& product = device.products.at(0);
@@ -200,26 +202,27 @@ TEST(Samples, HaveAMeasuredMedianAndAQuartileSpread) {
   EXPECT_THAT(slowest({{Seconds(1), Seconds(4)}, {Seconds(2), Seconds(3)}}), ElementsAre(Seconds(2), Seconds(4)));
 }
 
-std::vector<std::string> seated(std::string_view nodes, const std::vector<std::string>& hosts) {
+std::vector<std::string> placed(std::string_view nodes, const std::vector<std::string>& hosts) {
   const Scenario scenario = scenario_of(
       fmt::format(R"({{"cluster": {{"nodes": {}}}, "collective": {{"op": "reduce", "bytes": 1}}}})", nodes));
-  std::vector<std::string> seats;
-  for (const Seat& seat : seat_ranks(scenario.cluster, CollectiveBenchmark().gpus(scenario.cluster), hosts)) {
-    seats.push_back(fmt::format("{}={}", scenario.cluster.gpu_name(seat.gpu), seat.ordinal));
+  std::vector<std::string> placements;
+  for (const RankPlacement& placement :
+       place_ranks(scenario.cluster, CollectiveBenchmark().gpus(scenario.cluster), hosts)) {
+    placements.push_back(fmt::format("{}={}", scenario.cluster.gpu_name(placement.gpu), placement.ordinal));
   }
-  return seats;
+  return placements;
 }
 
-TEST(Seating, FollowsHostsWhateverTheOrderOfRanks) {
+TEST(RankPlacement, FollowsHostsWhateverTheOrderOfRanks) {
   const std::string_view named = R"([{"name": "n", "gpu": "cpu", "gpus": 2, "hosts": "g[1-2]"}])";
   const std::string_view unnamed = R"([{"name": "n", "gpu": "cpu", "gpus": 2, "count": 2}])";
-  EXPECT_THAT(seated(named, {"g2.site", "g1.site", "g2.site", "g1.site"}),
+  EXPECT_THAT(placed(named, {"g2.site", "g1.site", "g2.site", "g1.site"}),
               ElementsAre("n-1:0=0", "n-0:0=0", "n-1:1=1", "n-0:1=1"));
-  EXPECT_THAT(seated(unnamed, {"b", "a", "b", "a"}), ElementsAre("n-0:0=0", "n-1:0=0", "n-0:1=1", "n-1:1=1"));
-  EXPECT_THAT(seated(unnamed, {"a", "a", "a", "a"}), ElementsAre("n-0:0=0", "n-0:1=1", "n-1:0=2", "n-1:1=3"));
-  EXPECT_THAT(refusal_of([&] { seated(named, {"g1", "g1", "g22", "g22"}); }), HasSubstr(R"(n-1 is the host "g2")"));
-  EXPECT_THAT(refusal_of([&] { seated(unnamed, {"a", "a", "a", "b"}); }), HasSubstr("needs 2 ranks on one host"));
-  EXPECT_THAT(refusal_of([&] { seated(unnamed, {"a", "a"}); }), HasSubstr("start 4"));
+  EXPECT_THAT(placed(unnamed, {"b", "a", "b", "a"}), ElementsAre("n-0:0=0", "n-1:0=0", "n-0:1=1", "n-1:1=1"));
+  EXPECT_THAT(placed(unnamed, {"a", "a", "a", "a"}), ElementsAre("n-0:0=0", "n-0:1=1", "n-1:0=2", "n-1:1=3"));
+  EXPECT_THAT(refusal_of([&] { placed(named, {"g1", "g1", "g22", "g22"}); }), HasSubstr(R"(n-1 is the host "g2")"));
+  EXPECT_THAT(refusal_of([&] { placed(unnamed, {"a", "a", "a", "b"}); }), HasSubstr("needs 2 ranks on one host"));
+  EXPECT_THAT(refusal_of([&] { placed(unnamed, {"a", "a"}); }), HasSubstr("start 4"));
 }
 
 TEST(Devices, MustBeThoseOfTheScenario) {
@@ -232,10 +235,10 @@ TEST(Devices, MustBeThoseOfTheScenario) {
   EXPECT_NO_THROW(check_device_is({.name = "NVIDIA Z1"}, {.name = "NVIDIA Z1"}, "box-0:0"));
 }
 
-TEST(RollCalls, BlameTheRankThatTheOthersWaitFor) {
-  RollCall roll({"first", "second"}, Seconds(10));
-  const auto hear = [&](int rank, const Vitals& vitals, double now) {
-    roll.hear(rank, Vitals::parse(vitals.text()), Seconds(now));
+TEST(HangDetector, BlameTheRankThatTheOthersWaitFor) {
+  HangDetector roll({"first", "second"}, Seconds(10));
+  const auto hear = [&](int rank, const RankStatus& status, double now) {
+    roll.hear(rank, RankStatus::parse(status.text()), Seconds(now));
   };
   hear(0, {.beat = 1, .idle = Seconds(11)}, 100);
   hear(1, {.beat = 1, .idle = Seconds(9)}, 100);
@@ -249,12 +252,12 @@ TEST(RollCalls, BlameTheRankThatTheOthersWaitFor) {
   EXPECT_THAT(roll.verdict(Seconds(108)).value_or(""), HasSubstr("first can no longer be reached"));
 }
 
-TEST(Meetings, IgnoreWhatAnEarlierRunLeft) {
+TEST(Sessions, IgnoreWhatAnEarlierRunLeft) {
   const Scratch scratch;
   const std::string bytes("\0 7:x\n", 6);
   const auto attend = [&](int rank, const std::string& prefix) {
     const Session session = open_session(scratch.path("place"), {rank, 3}, Seconds(120));
-    return Meeting(session.folder, {rank, 3}, [] {}).share(rank == 1 ? "" : prefix + bytes);
+    return Rendezvous(session.folder, {rank, 3}, [] {}).share(rank == 1 ? "" : prefix + bytes);
   };
   for (const std::string prefix : {"old", "new"}) {
     auto second = std::async(std::launch::async, attend, 1, prefix);

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "base/io/files.hpp"
-#include "real/launch/meeting.hpp"
 #include "real/launch/process.hpp"
+#include "real/session/rendezvous.hpp"
 #include "real/stopwatch.hpp"
 #include "tests/support/support.hpp"
 
@@ -35,7 +35,8 @@ inline std::vector<int> processes_naming(const std::string& text) {
   for (const std::filesystem::path& folder : std::filesystem::directory_iterator("/proc")) {
     const std::string name = folder.filename();
     if (name.find_first_not_of("0123456789") != std::string::npos) continue;
-    if (read_note(folder / "cmdline").value_or("").find(text) != std::string::npos) found.push_back(std::stoi(name));
+    if (read_if_present(folder / "cmdline").value_or("").find(text) != std::string::npos)
+      found.push_back(std::stoi(name));
   }
   return found;
 }

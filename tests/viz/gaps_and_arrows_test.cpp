@@ -35,23 +35,23 @@ TEST(LongSteps, LoseAlikeGpusBeforeAnyTime) {
     EXPECT_GE(track.lanes.front().spans.size(), 2 * microbatches);
   }
   EXPECT_EQ(stages.size(), 2);
-  EXPECT_LE(trace_of(timeline).span_count(), TimelineSize{}.spans());
+  EXPECT_LE(loaded(timeline).span_count(), TimelineSize{}.spans());
 }
 
 TEST(LongSteps, DrawTheGapThatRemains) {
-  const Trace trace = trace_of(simulated({"training.global_batch=60000"}).timeline.value_or(Timeline{}));
-  ASSERT_TRUE(trace.gap.length().positive());
-  for (const TraceGpu& gpu : trace.gpus) {
+  const LoadedTimeline timeline = loaded(simulated({"training.global_batch=60000"}).timeline.value_or(Timeline{}));
+  ASSERT_TRUE(timeline.gap.length().positive());
+  for (const LoadedGpu& gpu : timeline.gpus) {
     // Outside the gap no GPU pauses for longer than the pipeline takes to fill.
-    const std::vector<TraceSpan>& passes = trace.lanes[gpu.lanes.front()].spans;
+    const std::vector<LoadedSpan>& passes = timeline.lanes[gpu.lanes.front()].spans;
     for (std::size_t next = 1; next < passes.size(); ++next) {
       const Seconds hidden =
-          std::min(passes[next].start, trace.gap.to) - std::max(passes[next - 1].end, trace.gap.from);
+          std::min(passes[next].start, timeline.gap.to) - std::max(passes[next - 1].end, timeline.gap.from);
       EXPECT_LT((passes[next].start - passes[next - 1].end - std::max(Seconds(), hidden)).value(), 0.5);
     }
   }
-  EXPECT_THAT(timeline_html(trace, 0), HasSubstr(R"(class="gap")"));
-  EXPECT_THAT(trace.omissions(), HasSubstr("hatched"));
+  EXPECT_THAT(timeline_html(timeline, 0), HasSubstr(R"(class="gap")"));
+  EXPECT_THAT(timeline.omissions(), HasSubstr("hatched"));
 }
 
 /// Counts the arrows as Perfetto does, which takes events by their times and drops an end that has no start yet.
@@ -77,7 +77,7 @@ TEST(Arrows, StartBeforeTheyEndInBothDirections) {
   const Timeline timeline = simulated({}).timeline.value_or(Timeline{});
   // Each of two pipelines sends four microbatches forward and back.
   EXPECT_EQ(arrows_drawn(timeline), 16);
-  EXPECT_EQ(trace_of(timeline).messages.size(), 16);
+  EXPECT_EQ(loaded(timeline).messages.size(), 16);
 }
 
 TEST(Arrows, ReachAReceiveThatWasPostedFirst) {
@@ -85,9 +85,9 @@ TEST(Arrows, ReachAReceiveThatWasPostedFirst) {
   const Span send{.name = "send", .start = Seconds(3), .duration = Seconds(1), .message = MessageEnd{7, true}};
   const Timeline timeline{.tracks = {{0, "a", {{"in", {receive}}}}, {1, "b", {{"out", {send}}}}}, .gpus = 2};
   EXPECT_EQ(arrows_drawn(timeline), 1);
-  const Trace trace = trace_of(timeline);
-  ASSERT_EQ(trace.messages.size(), 1);
-  EXPECT_EQ(trace.span(trace.messages.front().receive).start, Seconds(1));
+  const LoadedTimeline read = loaded(timeline);
+  ASSERT_EQ(read.messages.size(), 1);
+  EXPECT_EQ(read.span(read.messages.front().receive).start, Seconds(1));
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ TEST(Page, StaysUnderFiveMegabytesWhateverItIsGiven) {
     timeline.tracks.push_back({gpu, name, {lane}});
   }
   Page page(name, name);
-  page.add_timeline(trace_of(timeline));
+  page.add_timeline(loaded(timeline));
   page.add_table(std::vector(2000, std::vector(20, name)));
   const std::string html = page.html();
   EXPECT_LT(html.size(), 5'000'000);

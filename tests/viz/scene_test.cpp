@@ -49,7 +49,7 @@ TEST(Viewport, ZoomsAboutItsAnchorAndStaysWithinTheRun) {
 
 TEST(Rows, PutSlicesUnderTheirCardAndFold) {
   const auto run = simulate_run(GPUTWIN_PROGRAM, {source_path("scenarios/mig.json")});
-  Rows rows(run.trace);
+  Rows rows(run.timeline);
   rows.set_open(Row::Type::counters, false);
   const std::vector<std::string> labels = visible_labels(rows);
   EXPECT_THAT(std::vector(labels.begin(), labels.begin() + 8),
@@ -64,10 +64,10 @@ TEST(Rows, PutSlicesUnderTheirCardAndFold) {
 
 TEST(Rows, CountTheCardsOfAClusterThatIsCutAnew) {
   const auto run = simulate_run(GPUTWIN_PROGRAM, {source_path("scenarios/mig-reconfigure.json")});
-  EXPECT_EQ(run.trace.cards, 8);
-  EXPECT_EQ(run.trace.omissions(), "");
+  EXPECT_EQ(run.timeline.cards, 8);
+  EXPECT_EQ(run.timeline.omissions(), "");
   const std::vector<Digest::Figure> figures = run.digest.value_or(Digest{}).figures;
-  EXPECT_NEAR(run.trace.mean_busy_share(run.trace.period),
+  EXPECT_NEAR(run.timeline.mean_busy_share(run.timeline.period),
               std::ranges::find(figures, "gpu_utilization", &Digest::Figure::key)->value, 0.01);
 }
 
@@ -94,8 +94,8 @@ TEST(Search, VisitsEachMatchInOrderOfTimeAndGoesRound) {
   std::vector<double> starts;
   for (int step = 0; step < 5; ++step) {
     scene.go_to_next_match();
-    const TraceSpan& span =
-        scene.panes[0].run.trace.span(visited.emplace_back(scene.selection.value_or(Selection{}).place));
+    const LoadedSpan& span =
+        scene.panes[0].run.timeline.span(visited.emplace_back(scene.selection.value_or(Selection{}).place));
     starts.push_back(span.start.value());
     EXPECT_TRUE(scene.viewport.shown().from <= span.start && span.end <= scene.viewport.shown().to);
   }
@@ -105,10 +105,10 @@ TEST(Search, VisitsEachMatchInOrderOfTimeAndGoesRound) {
 }
 
 TEST(Pointer, PicksTheNearestSpanWithinReach) {
-  const Trace trace = trace_of(
+  const LoadedTimeline timeline = loaded(
       {.tracks = {{0, "gpu", {{"lane", {{"a", "k", Seconds(1), Seconds(1)}, {"b", "k", Seconds(6), Seconds(1)}}}}}}});
   const auto pick = [&](double time) {
-    return span_at(trace, 0, Seconds(time), Seconds(1)).value_or(SpanPlace{0, none}).span;
+    return span_at(timeline, 0, Seconds(time), Seconds(1)).value_or(SpanPlace{0, none}).span;
   };
   EXPECT_THAT((std::vector{pick(1.5), pick(2.9), pick(4), pick(5.1), pick(7.9), pick(9)}),
               ElementsAre(0, 0, none, 1, 1, none));
@@ -118,7 +118,7 @@ TEST(Differences, GiveTheMeanGpusTimeByKindLargestFirst) {
   const auto run = [](double forward, double transfer) {
     const Lane compute{"compute", {{"f", "forward", Seconds(), Seconds(forward)}}};
     const Lane sends{"out", {{"s", "pipeline", Seconds(forward), Seconds(transfer), false, Bytes(1)}}};
-    return trace_of({.tracks = {{0, "a", {compute, sends}}, {1, "b", {compute}}}});
+    return loaded({.tracks = {{0, "a", {compute, sends}}, {1, "b", {compute}}}});
   };
   const std::vector<Difference> differences = kind_differences(run(2, 1), run(5, 1));
   EXPECT_THAT(differences.at(0), testing::FieldsAre("forward", "time_s", testing::DoubleEq(2), testing::DoubleEq(5)));

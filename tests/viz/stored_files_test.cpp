@@ -45,7 +45,7 @@ TEST_P(StoredRun, HasAScenarioThatOpensWholeAndGivesTheSameKeys) {
 TEST_P(StoredRun, OpensInTheViewerWithEverySpan) {
   const auto run = load_run(stored(GetParam()));
   const std::vector<Field> events = Field::of_file(stored(GetParam() + "/timeline.json"))["traceEvents"].items();
-  EXPECT_EQ(run.trace.span_count(),
+  EXPECT_EQ(run.timeline.span_count(),
             std::ranges::count(events, "X", [](const Field& event) { return event["ph"].text(); }));
   EXPECT_GE(run.digest.value_or(Digest{}).figures.size(), 3);
 }
@@ -83,7 +83,7 @@ TEST(NewerFiles, AreRefusedForTheirVersionWhateverElseTheyHold) {
   expect_refusal([&] { open_scenario(newer); });
   expect_refusal([&] { read_profile(Field::of_file(newer)); });
   expect_refusal([&] { digest_of(Field::of_file(newer)); });
-  expect_refusal([] { read_trace_text(R"({"gputwin": {"version": 2}, "traceEvents": 7})"); });
+  expect_refusal([] { load_timeline_text(R"({"gputwin": {"version": 2}, "traceEvents": 7})"); });
   EXPECT_THAT(run_gputwin({"validate", "desk", scratch.path()}).err, HasSubstr("use a newer gputwin"));
 }
 

@@ -4,7 +4,7 @@
 #include "formats/timeline_format.hpp"
 #include "sim/simulate.hpp"
 #include "tests/support/support.hpp"
-#include "viz/trace/reader.hpp"
+#include "viz/timeline/reader.hpp"
 #include "viz/viewer/run.hpp"
 
 namespace gputwin::viz {
@@ -16,7 +16,7 @@ inline constexpr std::string_view small_pipeline = R"({
   "training": {"model": {"layers": 4, "hidden": 2048, "heads": 16, "vocab": 8192}, "sequence_length": 2048,
                "global_batch": 8, "plan": {"pp": 2}}})";
 
-inline Trace trace_of(const Timeline& timeline) { return read_trace_text(write_timeline(timeline)); }
+inline LoadedTimeline loaded(const Timeline& timeline) { return load_timeline_text(write_timeline(timeline)); }
 
 inline Run run_of(std::string_view scenario, const std::vector<std::string>& overrides = {}) {
   const Scratch scratch;

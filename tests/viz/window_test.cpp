@@ -128,11 +128,11 @@ TEST_F(RealWindow, ZoomsAboutTheCursorPansAndMeasures) {
 }
 
 TEST_F(RealWindow, SelectsSearchesAndFolds) {
-  const Trace trace = run_of(small_pipeline).trace;
-  const std::vector<TraceSpan>& spans = trace.lanes[trace.gpus[2].work.front()].spans;
-  const TraceSpan& span =
-      *std::ranges::find(spans, "backward 1", [&](const TraceSpan& one) { return trace.words[one.name]; });
-  point_at(trace.period.part_at((span.start + span.end) / 2), "0 A100");
+  const LoadedTimeline timeline = run_of(small_pipeline).timeline;
+  const std::vector<LoadedSpan>& spans = timeline.lanes[timeline.gpus[2].work.front()].spans;
+  const LoadedSpan& span =
+      *std::ranges::find(spans, "backward 1", [&](const LoadedSpan& one) { return timeline.words[one.name]; });
+  point_at(timeline.period.part_at((span.start + span.end) / 2), "0 A100");
   input({"click", "1"});
   const Field clicked = state_when("a selection", [](const Field& now) { return now.has("selection"); })["selection"];
   EXPECT_EQ(clicked["name"].text(), "backward 1");
@@ -144,14 +144,14 @@ TEST_F(RealWindow, SelectsSearchesAndFolds) {
   });
   EXPECT_EQ(found["search"].text(), "forward 3 a100");
   EXPECT_EQ(at(found, "matches"), 2);
-  EXPECT_EQ(shown_in(found).length(), trace.period.length()) << "typed letters acted as shortcuts";
+  EXPECT_EQ(shown_in(found).length(), timeline.period.length()) << "typed letters acted as shortcuts";
 
   const auto rows = [](const Field& now) { return now["runs"].items().at(0)["rows"].items().size(); };
   input({"key", "o"});
   state_when("just the matches' rows", [&](const Field& now) { return rows(now) == 3; });
   input({"key", "Escape", "key", "R"});
   const std::size_t folded =
-      rows(state_when("folded nodes", [&](const Field& now) { return rows(now) == 3 + trace.counters.size(); }));
+      rows(state_when("folded nodes", [&](const Field& now) { return rows(now) == 3 + timeline.counters.size(); }));
   point_at(-0.1, "old-0");
   input({"click", "1"});
   state_when("an unfolded node", [&](const Field& now) { return rows(now) > folded; });

@@ -78,7 +78,7 @@ void Page::add_table(const std::vector<std::vector<std::string>>& rows) {
   add(html);
 }
 
-void Page::add_timeline(const Trace& trace) { add(timeline_html(trace, timelines_++)); }
+void Page::add_timeline(const LoadedTimeline& timeline) { add(timeline_html(timeline, timelines_++)); }
 
 std::string Page::html() const {
   return fmt::format(R"(<!DOCTYPE html>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "viz/report/charts.hpp"
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 
@@ -25,7 +25,7 @@ class Page {
   void add_preformatted(const std::string& text);
   void add_chart(const BarChart& chart) { add(chart.bars.empty() ? "" : chart_html(chart)); }
   void add_chart(const LineChart& chart) { add(chart.lines.empty() ? "" : chart_html(chart)); }
-  void add_timeline(const Trace& trace);
+  void add_timeline(const LoadedTimeline& timeline);
 
   [[nodiscard]] std::string html() const;
 

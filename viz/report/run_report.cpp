@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "formats/timeline_format.hpp"
-#include "viz/trace/reader.hpp"
+#include "viz/timeline/reader.hpp"
 #include "workloads/jobs/jobs_result.hpp"
 
 namespace gputwin::viz {
@@ -61,7 +61,7 @@ void add_job_charts(const Field& series, const JobTimes& jobs, Page& page) {
   page.add_chart(series_chart(series, "GPU power, W", {{"gpu_power_w", "all GPUs"}}));
 }
 
-LineChart counter_chart(const TraceCounter& counter, Period period) {
+LineChart counter_chart(const LoadedCounter& counter, Period period) {
   LineChart::Line line;
   for (std::size_t point = 0; point < most_points; ++point) {
     const Period part{period.at(static_cast<double>(point) / most_points),
@@ -85,7 +85,7 @@ JobTimes times_of(const JobsResult& result, const JobList& list) {
   return times;
 }
 
-void add_run(const Field& result, const Trace& trace, const JobTimes& jobs, Page& page) {
+void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes& jobs, Page& page) {
   const Digest digest = digest_of(result);
   page.add_verdict("DOES NOT FIT", digest.misfit, true);
   page.add_figures(digest.figures);
@@ -99,10 +99,10 @@ void add_run(const Field& result, const Trace& trace, const JobTimes& jobs, Page
   for (const BarChart& chart : digest.charts) page.add_chart(chart);
   if (!digest.misfit.empty()) return;
   page.add_heading("Timeline");
-  page.add_timeline(trace);
+  page.add_timeline(timeline);
   constexpr std::size_t most_counters = 12;
-  for (std::size_t counter = 0; !series && counter < std::min(trace.counters.size(), most_counters); ++counter) {
-    if (trace.counters[counter].most > 0) page.add_chart(counter_chart(trace.counters[counter], trace.period));
+  for (std::size_t counter = 0; !series && counter < std::min(timeline.counters.size(), most_counters); ++counter) {
+    if (timeline.counters[counter].most > 0) page.add_chart(counter_chart(timeline.counters[counter], timeline.period));
   }
   if (!digest.unvalidated.empty()) page.add_heading("Outside what was validated");
   page.add_list(digest.unvalidated);
@@ -117,7 +117,7 @@ std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, 
   try {
     const Digest digest = digest_of(figures);
     if (!page) page.emplace(digest.name, digest.kind);
-    add_run(figures, read_trace_text(files.front().text), jobs, *page);
+    add_run(figures, load_timeline_text(files.front().text), jobs, *page);
   } catch (const InputError& error) {
     // A run that may have taken hours is not lost for want of a picture.
     if (!page) page.emplace("", "A run");

@@ -20,7 +20,7 @@ struct JobTimes {
 JobTimes times_of(const JobsResult& result, const JobList& list);
 
 /// Adds the summary, the charts and the timeline of one run.
-void add_run(const Field& result, const Trace& trace, const JobTimes& jobs, Page& page);
+void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes& jobs, Page& page);
 
 /// timeline.json, report.html and result.json. The report starts with `opening`, if there is one.
 std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, const JobTimes& jobs = {},

@@ -8,7 +8,7 @@
 #include "base/io/quantity_text.hpp"
 #include "viz/axis.hpp"
 #include "viz/report/markup.hpp"
-#include "viz/trace/blocks.hpp"
+#include "viz/timeline/blocks.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -20,15 +20,15 @@ constexpr std::size_t most_lanes_of_a_gpu = 12;
 constexpr std::array zooms{1, 4, 16, 64};
 
 struct AlikeGpus {
-  const TraceGpu* first = nullptr;
+  const LoadedGpu* first = nullptr;
   int count = 1;
 };
 
-std::vector<AlikeGpus> alike_gpus(const Trace& trace) {
+std::vector<AlikeGpus> alike_gpus(const LoadedTimeline& timeline) {
   std::vector<AlikeGpus> groups;
-  for (const TraceGpu& gpu : trace.gpus) {
+  for (const LoadedGpu& gpu : timeline.gpus) {
     if (gpu.lanes.empty()) continue;
-    if (!groups.empty() && trace.do_the_same(*groups.back().first, gpu)) {
+    if (!groups.empty() && timeline.do_the_same(*groups.back().first, gpu)) {
       ++groups.back().count;
     } else {
       groups.push_back({&gpu});
@@ -37,44 +37,45 @@ std::vector<AlikeGpus> alike_gpus(const Trace& trace) {
   return groups;
 }
 
-std::string block_html(const Trace& trace, const TraceLane& lane, const Block& block) {
-  const TraceSpan& span = leading_span(lane, block);
-  const std::string& kind = trace.kinds[span.kind].name;
+std::string block_html(const LoadedTimeline& timeline, const LoadedLane& lane, const Block& block) {
+  const LoadedSpan& span = leading_span(lane, block);
+  const std::string& kind = timeline.kinds[span.kind].name;
   Colour colour = colour_of(kind, span.kind);
   if (is_shaded_by_name(kind)) colour = shaded(colour, span.name);
   colour = blend(white, colour, 0.3 + 0.7 * fill_of(lane, block));
   const std::string name =
-      block.count == 1 ? escaped(trace.words[span.name], 60) : fmt::format("{} spans", block.count);
-  const Note* bytes = block.count == 1 ? trace.find(span.notes, "bytes") : nullptr;
+      block.count == 1 ? escaped(timeline.words[span.name], 60) : fmt::format("{} spans", block.count);
+  const Note* bytes = block.count == 1 ? timeline.find(span.notes, "bytes") : nullptr;
   return fmt::format(
       R"(<i{} style="left:{:.4f}%;width:{:.4f}%;background:{}{}" title="{}, {}{}">{}</i>)",
-      holds_any(block, lane.critical) ? R"( class="critical")" : "", 100 * trace.period.part_at(block.period.from),
-      100 * (block.period.length() / trace.period.length()), css_colour(colour),
+      holds_any(block, lane.critical) ? R"( class="critical")" : "", 100 * timeline.period.part_at(block.period.from),
+      100 * (block.period.length() / timeline.period.length()), css_colour(colour),
       ink_on(colour) == white ? ";color:#fff" : "", name, to_text(block.period.length()),
       bytes != nullptr ? ", " + to_text(Bytes(bytes->number)) : "", block.count == 1 ? "<s>" + name + "</s>" : "");
 }
 
-std::string gap_html(const Trace& trace) {
-  if (!trace.gap.length().positive()) return "";
+std::string gap_html(const LoadedTimeline& timeline) {
+  if (!timeline.gap.length().positive()) return "";
   return fmt::format(R"(<i class="gap" style="left:{:.4f}%;width:{:.4f}%" title="left out"><s>left out</s></i>)",
-                     100 * trace.period.part_at(trace.gap.from), 100 * (trace.gap.length() / trace.period.length()));
+                     100 * timeline.period.part_at(timeline.gap.from),
+                     100 * (timeline.gap.length() / timeline.period.length()));
 }
 
 /// It gives up, with what it has, once that is too much.
-std::string rows_html(const Trace& trace, std::span<const AlikeGpus> groups, Seconds finest) {
+std::string rows_html(const LoadedTimeline& timeline, std::span<const AlikeGpus> groups, Seconds finest) {
   std::string html;
   std::vector<Block> blocks;
   for (const auto& [gpu, count] : groups) {
     for (std::size_t position = 0; position < std::min(gpu->lanes.size(), most_lanes_of_a_gpu); ++position) {
-      const TraceLane& lane = trace.lanes[gpu->lanes[position]];
+      const LoadedLane& lane = timeline.lanes[gpu->lanes[position]];
       const std::string label = position > 0
                                     ? escaped(lane.name)
                                     : escaped(gpu->name) + (count > 1 ? fmt::format(" and {} alike", count - 1) : "");
       html +=
           fmt::format(R"(<div class="row{0}"><span title="{1}">{1}</span><div>)", position > 0 ? " minor" : "", label);
-      fold_spans(lane, trace.period, finest, blocks);
-      for (const Block& block : blocks) html += block_html(trace, lane, block);
-      html += gap_html(trace) + "</div></div>\n";
+      fold_spans(lane, timeline.period, finest, blocks);
+      for (const Block& block : blocks) html += block_html(timeline, lane, block);
+      html += gap_html(timeline) + "</div></div>\n";
       if (html.size() > most_bytes) return html;
     }
   }
@@ -95,20 +96,20 @@ std::string axes_html(Period period) {
 
 }  // namespace
 
-std::string timeline_html(const Trace& trace, int id) {
-  const std::vector<AlikeGpus> groups = alike_gpus(trace);
+std::string timeline_html(const LoadedTimeline& timeline, int id) {
+  const std::vector<AlikeGpus> groups = alike_gpus(timeline);
   if (groups.empty()) return "<p>Nothing ran on the GPUs.</p>";
   const auto shown = std::span(groups).first(std::min(groups.size(), most_gpus));
   constexpr double finest_blocks = 300.0 * zooms.back();
   std::string rows;
-  for (Seconds finest = trace.period.length() / finest_blocks; finest < trace.period.length() * 2; finest *= 2) {
-    rows = rows_html(trace, shown, finest);
+  for (Seconds finest = timeline.period.length() / finest_blocks; finest < timeline.period.length() * 2; finest *= 2) {
+    rows = rows_html(timeline, shown, finest);
     if (rows.size() <= most_bytes) break;
   }
   std::string html = R"(<div class="timeline"><div class="legend">)";
-  for (std::size_t kind = 0; kind < trace.kinds.size(); ++kind)
-    html += swatch(trace.kinds[kind].name, colour_of(trace.kinds[kind].name, kind));
-  if (std::ranges::any_of(trace.lanes, [](const TraceLane& lane) { return !lane.critical.empty(); }))
+  for (std::size_t kind = 0; kind < timeline.kinds.size(); ++kind)
+    html += swatch(timeline.kinds[kind].name, colour_of(timeline.kinds[kind].name, kind));
+  if (std::ranges::any_of(timeline.lanes, [](const LoadedLane& lane) { return !lane.critical.empty(); }))
     html += R"(<span><i class="critical"></i>critical path</span>)";
   html += "</div>Zoom ";
   for (const int zoom : zooms) {
@@ -120,7 +121,7 @@ std::string timeline_html(const Trace& trace, int id) {
                               ? fmt::format("These are the first {} of {} unlike GPUs. ", shown.size(), groups.size())
                               : "";
   return html + fmt::format(R"(<div class="scroll"><div class="rows">{}{}</div></div><p><small>{}{}</small></p></div>)",
-                            axes_html(trace.period), rows, cut, escaped(trace.omissions(), 400));
+                            axes_html(timeline.period), rows, cut, escaped(timeline.omissions(), 400));
 }
 
 }  // namespace gputwin::viz

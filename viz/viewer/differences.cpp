@@ -9,11 +9,11 @@
 namespace gputwin::viz {
 namespace {
 
-std::map<std::string, Seconds> mean_times(const Trace& trace) {
+std::map<std::string, Seconds> mean_times(const LoadedTimeline& timeline) {
   std::map<std::string, Seconds> times;
-  if (trace.cards == 0) return times;
-  for (const Kind& kind : trace.kinds) times[kind.name] = kind.time / trace.cards;
-  times["no work"] = trace.period.length() * (1 - trace.mean_busy_share(trace.period));
+  if (timeline.cards == 0) return times;
+  for (const Kind& kind : timeline.kinds) times[kind.name] = kind.time / timeline.cards;
+  times["no work"] = timeline.period.length() * (1 - timeline.mean_busy_share(timeline.period));
   return times;
 }
 
@@ -38,7 +38,7 @@ std::vector<Difference> figure_differences(const Run& first, const Run& second) 
   return differences;
 }
 
-std::vector<Difference> kind_differences(const Trace& first, const Trace& second) {
+std::vector<Difference> kind_differences(const LoadedTimeline& first, const LoadedTimeline& second) {
   auto before = mean_times(first);
   auto after = mean_times(second);
   for (const auto& [kind, time] : after) before.try_emplace(kind);

@@ -22,6 +22,6 @@ struct Difference {
 /// The headline figures that both results have.
 std::vector<Difference> figure_differences(const Run& first, const Run& second);
 /// The time of the mean GPU in each kind of span, and idle; the largest difference first.
-std::vector<Difference> kind_differences(const Trace& first, const Trace& second);
+std::vector<Difference> kind_differences(const LoadedTimeline& first, const LoadedTimeline& second);
 
 }  // namespace gputwin::viz

@@ -15,24 +15,24 @@ using Found = std::uint32_t;
 
 class Query {
  public:
-  Query(const Trace& trace, std::string_view text) : trace_(trace) {
+  Query(const LoadedTimeline& timeline, std::string_view text) : timeline_(timeline) {
     std::istringstream stream(lower_case(text));
     for (std::string word; words_.size() < most_words && stream >> word;) words_.push_back(word);
-    for (Word word = 0; word < trace.words.size(); ++word) in_word_.push_back(in(trace.words[word]));
-    for (const Kind& kind : trace.kinds) in_kind_.push_back(in(kind.name));
+    for (Word word = 0; word < timeline.words.size(); ++word) in_word_.push_back(in(timeline.words[word]));
+    for (const Kind& kind : timeline.kinds) in_kind_.push_back(in(kind.name));
     for (std::size_t word = 0; word < words_.size(); ++word)
       in_critical_ |= words_[word] == "critical" ? 1U << word : 0;
   }
 
-  [[nodiscard]] std::vector<std::uint32_t> matches_in(const TraceLane& lane) const {
+  [[nodiscard]] std::vector<std::uint32_t> matches_in(const LoadedLane& lane) const {
     const Found all = (1U << words_.size()) - 1;
-    const Found around = in(lane.name) | in(trace_.gpus[lane.gpu].name);
+    const Found around = in(lane.name) | in(timeline_.gpus[lane.gpu].name);
     std::vector<std::uint32_t> matches;
     for (std::uint32_t index = 0; index < lane.spans.size(); ++index) {
-      const TraceSpan& span = lane.spans[index];
+      const LoadedSpan& span = lane.spans[index];
       Found found = around | in_word_[span.name] | in_kind_[span.kind] | (span.notes.critical ? in_critical_ : 0);
       for (std::uint32_t note = 0; found != all && note < span.notes.count; ++note) {
-        if (const Word text = trace_.notes[span.notes.first + note].text; text != none) found |= in_word_[text];
+        if (const Word text = timeline_.notes[span.notes.first + note].text; text != none) found |= in_word_[text];
       }
       if (found == all) matches.push_back(index);
     }
@@ -60,7 +60,7 @@ class Query {
     return found;
   }
 
-  const Trace& trace_;
+  const LoadedTimeline& timeline_;
   std::vector<std::string> words_;
   std::vector<Found> in_word_;
   std::vector<Found> in_kind_;
@@ -69,17 +69,17 @@ class Query {
 
 }  // namespace
 
-Matches find_spans(const Trace& trace, std::string_view query) {
-  const Query words(trace, query);
+Matches find_spans(const LoadedTimeline& timeline, std::string_view query) {
+  const Query words(timeline, query);
   Matches matches;
-  for (const TraceLane& lane : trace.lanes)
+  for (const LoadedLane& lane : timeline.lanes)
     matches.count += matches.by_lane.emplace_back(words.matches_in(lane)).size();
   return matches;
 }
 
-std::optional<SpanPlace> Matches::next(const Trace& trace, std::optional<SpanPlace> from) const {
+std::optional<SpanPlace> Matches::next(const LoadedTimeline& timeline, std::optional<SpanPlace> from) const {
   const auto order = [&](SpanPlace place) {
-    return std::tuple(trace.span(place).start.value(), place.lane, place.span);
+    return std::tuple(timeline.span(place).start.value(), place.lane, place.span);
   };
   std::optional<SpanPlace> best;
   for (std::uint32_t lane = 0; lane < by_lane.size(); ++lane) {
@@ -87,7 +87,7 @@ std::optional<SpanPlace> Matches::next(const Trace& trace, std::optional<SpanPla
         by_lane[lane], [&](std::uint32_t span) { return from && order({lane, span}) <= order(*from); });
     if (later != by_lane[lane].end() && (!best || order({lane, *later}) < order(*best))) best = {lane, *later};
   }
-  return best || !from ? best : next(trace, std::nullopt);
+  return best || !from ? best : next(timeline, std::nullopt);
 }
 
 }  // namespace gputwin::viz

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 
@@ -15,11 +15,11 @@ struct Matches {
   std::size_t count = 0;
 
   /// The next one in time, going round at the end. Without `from`, the first.
-  [[nodiscard]] std::optional<SpanPlace> next(const Trace& trace, std::optional<SpanPlace> from) const;
+  [[nodiscard]] std::optional<SpanPlace> next(const LoadedTimeline& timeline, std::optional<SpanPlace> from) const;
 };
 
 /// Each word of the query must occur, in any letter case, in a span's name, kind or details, or in the name of its lane
 /// or GPU. The word "critical" stands for the critical path.
-Matches find_spans(const Trace& trace, std::string_view query);
+Matches find_spans(const LoadedTimeline& timeline, std::string_view query);
 
 }  // namespace gputwin::viz

@@ -13,53 +13,53 @@ using Type = Row::Type;
 constexpr std::size_t few_rows = 30;
 
 /// Under its node's row, "node-3:0 H100" is "0 H100".
-std::string label_of(const TraceGpu& gpu) {
+std::string label_of(const LoadedGpu& gpu) {
   if (!gpu.slice.empty()) return gpu.slice;
   return gpu.name.starts_with(gpu.node + ":") ? gpu.name.substr(gpu.node.size() + 1) : gpu.name;
 }
 
 /// The streams of a recorded run have numbers, which the GPU's row would hide.
-std::string lane_remark(const TraceLane& lane) { return lane.name.starts_with("stream") ? ", " + lane.name : ""; }
+std::string lane_remark(const LoadedLane& lane) { return lane.name.starts_with("stream") ? ", " + lane.name : ""; }
 
 /// A folded node whose GPUs all do the same shows the work of one.
-void summarise_node(const Trace& trace, Row& node) {
-  const TraceGpu& first = trace.gpus[node.gpus.front()];
+void summarise_node(const LoadedTimeline& timeline, Row& node) {
+  const LoadedGpu& first = timeline.gpus[node.gpus.front()];
   const auto for_all = [&](auto test) {
-    return std::ranges::all_of(node.gpus, [&](int gpu) { return test(trace.gpus[gpu]); });
+    return std::ranges::all_of(node.gpus, [&](int gpu) { return test(timeline.gpus[gpu]); });
   };
-  if (!first.work.empty() && for_all([&](const TraceGpu& gpu) { return trace.do_the_same(first, gpu); }))
+  if (!first.work.empty() && for_all([&](const LoadedGpu& gpu) { return timeline.do_the_same(first, gpu); }))
     node.lane = first.work.front();
-  if (!first.type.empty() && for_all([&](const TraceGpu& gpu) { return gpu.type == first.type; }))
+  if (!first.type.empty() && for_all([&](const LoadedGpu& gpu) { return gpu.type == first.type; }))
     node.label += ", " + first.type;
 }
 
 }  // namespace
 
-Rows::Rows(const Trace& trace) : row_of_lane_(trace.lanes.size()) {
-  const int heading = trace.counters.empty() ? Row::absent : add({.type = Type::counters, .label = "Counters"});
-  for (int counter = 0; counter < std::ssize(trace.counters); ++counter)
-    add({.type = Type::counter, .label = trace.counters[counter].name, .parent = heading, .counter = counter});
+Rows::Rows(const LoadedTimeline& timeline) : row_of_lane_(timeline.lanes.size()) {
+  const int heading = timeline.counters.empty() ? Row::absent : add({.type = Type::counters, .label = "Counters"});
+  for (int counter = 0; counter < std::ssize(timeline.counters); ++counter)
+    add({.type = Type::counter, .label = timeline.counters[counter].name, .parent = heading, .counter = counter});
   int node = Row::absent;
   int card = Row::absent;
-  for (int index = 0; index < std::ssize(trace.gpus); ++index) {
-    const TraceGpu& gpu = trace.gpus[index];
+  for (int index = 0; index < std::ssize(timeline.gpus); ++index) {
+    const LoadedGpu& gpu = timeline.gpus[index];
     const std::string node_name = gpu.node.empty() ? "GPUs" : gpu.node;
     if (node == Row::absent || rows_[node].label != node_name) node = add({.type = Type::node, .label = node_name});
     rows_[node].gpus.push_back(index);
     if (gpu.slice.empty()) {
-      add_gpu(trace, index, node);
+      add_gpu(timeline, index, node);
       continue;
     }
     const std::string card_name = fmt::format("{} {}, MIG", gpu.card, gpu.type);
     if (card < node || rows_[card].label != card_name)
       card = add({.type = Type::card, .label = card_name, .parent = node});
     rows_[card].gpus.push_back(index);
-    add_gpu(trace, index, card);
+    add_gpu(timeline, index, card);
   }
   for (Row& row : rows_) {
-    if (row.type == Type::node) summarise_node(trace, row);
-    if (row.type == Type::gpu && trace.lanes.size() <= few_rows)
-      row.open = trace.gpus[row.gpus.front()].lanes.size() > 1;
+    if (row.type == Type::node) summarise_node(timeline, row);
+    if (row.type == Type::gpu && timeline.lanes.size() <= few_rows)
+      row.open = timeline.gpus[row.gpus.front()].lanes.size() > 1;
   }
   lay_out();
 }
@@ -73,22 +73,24 @@ int Rows::add(Row row) {
   return static_cast<int>(rows_.size()) - 1;
 }
 
-void Rows::add_gpu(const Trace& trace, int index, int parent) {
-  const TraceGpu& gpu = trace.gpus[index];
+void Rows::add_gpu(const LoadedTimeline& timeline, int index, int parent) {
+  const LoadedGpu& gpu = timeline.gpus[index];
   // Its own row shows its work, so that a folded GPU still tells the most.
   const int own = gpu.work.empty() ? Row::absent : gpu.work.front();
   const bool shares = gpu.work.size() > 1;
   const int row = add({.type = Type::gpu,
-                       .label = label_of(gpu) + (own == Row::absent ? "" : lane_remark(trace.lanes[own])),
+                       .label = label_of(gpu) + (own == Row::absent ? "" : lane_remark(timeline.lanes[own])),
                        .parent = parent,
                        .lane = own,
                        .gpus = {index},
                        .open = shares || (index == 0 && gpu.lanes.size() > 1)});
   for (const int lane : gpu.lanes) {
-    row_of_lane_[lane] =
-        lane == own
-            ? row
-            : add({.type = Type::lane, .label = trace.lanes[lane].name, .parent = row, .lane = lane, .gpus = {index}});
+    row_of_lane_[lane] = lane == own ? row
+                                     : add({.type = Type::lane,
+                                            .label = timeline.lanes[lane].name,
+                                            .parent = row,
+                                            .lane = lane,
+                                            .gpus = {index}});
   }
   if (gpu.activity) add({.type = Type::activity, .label = "activity", .parent = row, .gpus = {index}});
 }

@@ -16,7 +16,7 @@ struct Row {
   std::string label;
   int parent = absent;
   int depth = 0;
-  /// Positions in the trace's lists. A row draws its lane or counter, or else how busy its GPUs are.
+  /// Positions in the timeline's lists. A row draws its lane or counter, or else how busy its GPUs are.
   int lane = absent;
   int counter = absent;
   std::vector<int> gpus;
@@ -30,7 +30,7 @@ struct Row {
 /// The rows of a run: counters, then nodes, their GPUs or MIG cards and slices, and those GPUs' streams.
 class Rows {
  public:
-  explicit Rows(const Trace& trace);
+  explicit Rows(const LoadedTimeline& timeline);
 
   [[nodiscard]] const Row& operator[](int row) const { return rows_[row]; }
   /// From top to bottom.
@@ -46,7 +46,7 @@ class Rows {
 
  private:
   int add(Row row);
-  void add_gpu(const Trace& trace, int index, int parent);
+  void add_gpu(const LoadedTimeline& timeline, int index, int parent);
   void lay_out();
 
   std::vector<Row> rows_;

@@ -8,7 +8,7 @@
 #include "base/io/command.hpp"
 #include "base/io/files.hpp"
 #include "base/io/temporary_folder.hpp"
-#include "viz/trace/reader.hpp"
+#include "viz/timeline/reader.hpp"
 
 namespace gputwin::viz {
 namespace fs = std::filesystem;
@@ -41,16 +41,16 @@ Run load_run(const fs::path& path) {
   std::error_code missing;
   const bool is_folder = fs::is_directory(path, missing);
   const fs::path folder = is_folder ? path : path.parent_path();
-  const fs::path timeline = is_folder || path.filename() == "result.json" ? folder / "timeline.json" : path;
-  if (is_folder && !fs::exists(timeline, missing)) {
+  const fs::path timeline_file = is_folder || path.filename() == "result.json" ? folder / "timeline.json" : path;
+  if (is_folder && !fs::exists(timeline_file, missing)) {
     throw InputError(fmt::format("{}: there is no timeline.json here; {}", printable(path.string(), PATH_MAX),
                                  fs::exists(folder / "summary.csv", missing)
                                      ? "open this sweep's report.html, or view a variant's scenario.json"
                                      : "give a folder that `gputwin run --out` or `gputwin real` wrote"));
   }
-  Run run{.title = printable(path.string(), 200), .trace = read_trace_file(timeline)};
+  Run run{.title = printable(path.string(), 200), .timeline = load_timeline_file(timeline_file)};
   // A timeline under another name may be of another run than the files beside it.
-  if (timeline.filename() != "timeline.json") return run;
+  if (timeline_file.filename() != "timeline.json") return run;
   if (fs::exists(folder / "result.json", missing)) run.digest = digest_of(Field::of_file(folder / "result.json"));
   if (const fs::path scenario = folder / "scenario.json"; fs::exists(scenario, missing)) {
     run.source = {fs::absolute(scenario)};

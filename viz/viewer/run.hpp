@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "viz/digest.hpp"
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 
@@ -19,7 +19,7 @@ struct ScenarioSource {
 
 struct Run {
   std::string title;
-  Trace trace;
+  LoadedTimeline timeline;
   /// These come from the files beside a timeline, where there are any.
   std::optional<Digest> digest;
   std::optional<ScenarioSource> source;

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
-#include "viz/trace/span_details.hpp"
+#include "viz/timeline/span_details.hpp"
 
 namespace gputwin::viz {
 
-Pane::Pane(Run shown) : run(std::move(shown)), rows(run.trace) {
+Pane::Pane(Run shown) : run(std::move(shown)), rows(run.timeline) {
   constexpr int parts = 500;
-  const Trace& trace = run.trace;
+  const LoadedTimeline& timeline = run.timeline;
   for (int part = 0; part < parts; ++part) {
-    const Period period{trace.period.at(static_cast<double>(part) / parts), trace.period.at((part + 1.0) / parts)};
-    overview.push_back(trace.mean_busy_share(period));
+    const Period period{timeline.period.at(static_cast<double>(part) / parts),
+                        timeline.period.at((part + 1.0) / parts)};
+    overview.push_back(timeline.mean_busy_share(period));
   }
 }
 
@@ -24,7 +25,7 @@ void Scene::add(Run run) {
   constexpr std::size_t few_gpus = 12;
   for (Pane& pane : panes) {
     pane.rows.set_open(Row::Type::counters, false);
-    const std::vector<TraceGpu>& gpus = pane.run.trace.gpus;
+    const std::vector<LoadedGpu>& gpus = pane.run.timeline.gpus;
     if (gpus.size() > few_gpus && gpus.front().node != gpus.back().node) pane.rows.set_open(Row::Type::node, false);
   }
 }
@@ -36,14 +37,14 @@ void Scene::remove_last() {
 }
 
 void Scene::fit_whole() {
-  Period whole = panes.front().run.trace.period;
+  Period whole = panes.front().run.timeline.period;
   for (const Pane& pane : panes)
-    whole = {std::min(whole.from, pane.run.trace.period.from), std::max(whole.to, pane.run.trace.period.to)};
+    whole = {std::min(whole.from, pane.run.timeline.period.from), std::max(whole.to, pane.run.timeline.period.to)};
   viewport.set_whole(whole);
 }
 
 void Scene::apply_search(Pane& pane) const {
-  pane.matches = trimmed(query_).empty() ? std::nullopt : std::optional(find_spans(pane.run.trace, query_));
+  pane.matches = trimmed(query_).empty() ? std::nullopt : std::optional(find_spans(pane.run.timeline, query_));
   pane.rows.filter(only_matches_ && pane.matches ? &*pane.matches : nullptr);
 }
 
@@ -66,7 +67,7 @@ std::size_t Scene::match_count() const {
 void Scene::go_to(Selection wanted) {
   selection = wanted;
   Pane& pane = panes[wanted.pane];
-  const TraceSpan& span = pane.run.trace.span(wanted.place);
+  const LoadedSpan& span = pane.run.timeline.span(wanted.place);
   pane.rows.reveal_lane(wanted.place.lane);
   pane.wanted_row = pane.rows.position_of_lane(wanted.place.lane);
   viewport.reveal({span.start, span.end});
@@ -79,7 +80,7 @@ void Scene::go_to_next_match() {
     const Pane& pane = panes[index];
     if (!pane.matches) continue;
     const auto from = selection && tried == 0 ? std::optional(selection->place) : std::nullopt;
-    if (const auto next = pane.matches->next(pane.run.trace, from)) {
+    if (const auto next = pane.matches->next(pane.run.timeline, from)) {
       go_to({index, *next});
       return;
     }
@@ -90,28 +91,28 @@ void Scene::go_to_neighbour(int step) {
   if (!selection) return;
   const auto [pane, place] = *selection;
   const std::int64_t next = std::int64_t{place.span} + step;
-  if (next >= 0 && next < std::ssize(panes[pane].run.trace.lanes[place.lane].spans))
+  if (next >= 0 && next < std::ssize(panes[pane].run.timeline.lanes[place.lane].spans))
     go_to({pane, {place.lane, static_cast<std::uint32_t>(next)}});
 }
 
 void Scene::go_to_other_end() {
   if (!selection) return;
-  if (const auto other = other_end(panes[selection->pane].run.trace, selection->place))
+  if (const auto other = other_end(panes[selection->pane].run.timeline, selection->place))
     go_to({selection->pane, *other});
 }
 
 void Scene::zoom_to_fit() {
   Period period = measured.value_or(viewport.whole());
   if (!measured && selection) {
-    const TraceSpan& span = panes[selection->pane].run.trace.span(selection->place);
+    const LoadedSpan& span = panes[selection->pane].run.timeline.span(selection->place);
     period = {span.start, span.end};
   }
   viewport.show({period.at(-0.1), period.at(1.1)});
 }
 
-std::optional<SpanPlace> span_at(const Trace& trace, std::uint32_t lane, Seconds time, Seconds reach) {
-  const std::vector<TraceSpan>& spans = trace.lanes[lane].spans;
-  const auto next = static_cast<std::uint32_t>(trace.lanes[lane].first_after(time));
+std::optional<SpanPlace> span_at(const LoadedTimeline& timeline, std::uint32_t lane, Seconds time, Seconds reach) {
+  const std::vector<LoadedSpan>& spans = timeline.lanes[lane].spans;
+  const auto next = static_cast<std::uint32_t>(timeline.lanes[lane].first_after(time));
   const Seconds ahead = next < spans.size() ? spans[next].start - time : Seconds::unlimited();
   const Seconds behind = next > 0 ? time - spans[next - 1].end : Seconds::unlimited();
   if (std::min(ahead, behind) > reach) return std::nullopt;

@@ -73,6 +73,6 @@ class Scene {
 };
 
 /// The span at that time, or else the nearest within `reach`.
-std::optional<SpanPlace> span_at(const Trace& trace, std::uint32_t lane, Seconds time, Seconds reach);
+std::optional<SpanPlace> span_at(const LoadedTimeline& timeline, std::uint32_t lane, Seconds time, Seconds reach);
 
 }  // namespace gputwin::viz

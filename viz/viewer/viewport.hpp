@@ -1,6 +1,6 @@
 #pragma once
 
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 

@@ -10,7 +10,7 @@ namespace gputwin::viz {
 namespace {
 
 struct Cell {
-  const TraceGpu* gpu = nullptr;
+  const LoadedGpu* gpu = nullptr;
   std::optional<double> value;
 };
 
@@ -40,7 +40,7 @@ void draw_scale(const Screen& screen, const Shades& shades) {
 
 void draw_node(Screen& screen, std::span<const Cell> cells, const Shades& shades, float name_width) {
   const bool is_named = name_width > 0;
-  const Trace& trace = screen.scene.panes[screen.active_pane].run.trace;
+  const LoadedTimeline& timeline = screen.scene.panes[screen.active_pane].run.timeline;
   const float side = em(is_named ? 1 : 0.55F);
 
   const auto per_line = static_cast<std::size_t>(std::max(1.0F, (ImGui::GetWindowWidth() - em(2) - name_width) / side));
@@ -59,7 +59,7 @@ void draw_node(Screen& screen, std::span<const Cell> cells, const Shades& shades
     fill(cell, rule_colour);
     fill({cell.left + 1, cell.top + 1, cell.right - 1, cell.bottom - 1}, value ? shades.of(*value) : white);
     if (!ImGui::IsItemHovered() || !cell.holds(ImGui::GetMousePos())) continue;
-    Details details = details_of(trace, *gpu);
+    Details details = details_of(timeline, *gpu);
     details.emplace_back("at the cursor", value ? level_text(screen, *value) : "unknown");
     details_tooltip(details);
     Pane& pane = screen.scene.panes[screen.active_pane];
@@ -74,14 +74,14 @@ void draw_cluster_map(Screen& screen) {
   ImGui::SameLine();
   if (ImGui::RadioButton("Slowdown", screen.maps_slowdown)) screen.maps_slowdown = true;
   const Scene& scene = screen.scene;
-  const Trace& trace = scene.panes[screen.active_pane].run.trace;
+  const LoadedTimeline& timeline = scene.panes[screen.active_pane].run.timeline;
   const Seconds reach = scene.viewport.shown().length() / 200;
   Shades shades = screen.maps_slowdown ? Shades{1, 1.1, alarm} : Shades{};
   std::vector<Cell> cells;
-  for (const TraceGpu& gpu : trace.gpus) {
+  for (const LoadedGpu& gpu : timeline.gpus) {
     cells.push_back({&gpu, screen.maps_slowdown
-                               ? slowdown_of(trace, gpu, scene.cursor)
-                               : utilisation_of(trace, gpu, {scene.cursor - reach, scene.cursor + reach})});
+                               ? slowdown_of(timeline, gpu, scene.cursor)
+                               : utilisation_of(timeline, gpu, {scene.cursor - reach, scene.cursor + reach})});
     shades.most = std::max(shades.most, cells.back().value.value_or(0));
   }
   draw_scale(screen, shades);

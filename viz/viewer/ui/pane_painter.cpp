@@ -37,11 +37,11 @@ std::string fitted(std::string_view name, float room) {
 PanePainter::PanePainter(const Scene& scene, std::size_t pane, const PaneLayout& layout)
     : scene_(scene),
       pane_(scene.panes[pane]),
-      trace_(pane_.run.trace),
+      timeline_(pane_.run.timeline),
       layout_(layout),
       ruler_{scene.viewport.shown(), layout.plot.left, layout.plot.width()} {
   if (scene.selection && scene.selection->pane == pane) selected_ = scene.selection->place;
-  for (const Kind& kind : trace_.kinds) {
+  for (const Kind& kind : timeline_.kinds) {
     colours_.push_back(colour_of(kind.name, colours_.size()));
     shaded_.push_back(is_shaded_by_name(kind.name));
   }
@@ -53,7 +53,7 @@ float PanePainter::top_of(int position) const {
 
 Box PanePainter::box_of(SpanPlace place) const {
   const float top = top_of(pane_.rows.position_of_lane(place.lane));
-  return {ruler_.x(trace_.span(place).start), top, ruler_.x(trace_.span(place).end), top + layout_.row_height};
+  return {ruler_.x(timeline_.span(place).start), top, ruler_.x(timeline_.span(place).end), top + layout_.row_height};
 }
 
 void PanePainter::paint_all() {
@@ -77,8 +77,8 @@ void PanePainter::paint_all() {
   if (selected_ && pane_.rows.position_of_lane(selected_->lane) != Row::absent) {
     const Box box = box_of(*selected_);
     list.AddRect({box.left - 1, box.top}, {box.right + 1, box.bottom}, paint(ink), 0, 0, em(0.15F));
-    if (const std::uint32_t message = trace_.span(*selected_).message; message != none)
-      paint_arrow(trace_.messages[message], 255);
+    if (const std::uint32_t message = timeline_.span(*selected_).message; message != none)
+      paint_arrow(timeline_.messages[message], 255);
   }
   list.PopClipRect();
 }
@@ -95,7 +95,7 @@ void PanePainter::paint_label(const Row& row, const Box& box) const {
     list.AddTriangleFilled({left, middle - half}, {left + 2 * half, middle}, {left, middle + half}, paint(faint_ink));
   float right = box.right - em(0.3F);
   if (row.type == Row::Type::counter) {
-    const std::string value = amount_text(trace_.counters[row.counter].at(scene_.cursor));
+    const std::string value = amount_text(timeline_.counters[row.counter].at(scene_.cursor));
     write_in({right - width_of(value), box.top, right, box.bottom}, value, accent);
     right -= width_of(value) + em(0.4F);
   }
@@ -108,16 +108,16 @@ void PanePainter::paint_row(const Row& row, const Box& box) {
   if (row.draws_lane()) {
     paint_lane(row.lane, box);
   } else if (row.counter != Row::absent) {
-    paint_counter(trace_.counters[row.counter], trace_.counters[row.counter].most, box);
+    paint_counter(timeline_.counters[row.counter], timeline_.counters[row.counter].most, box);
   } else if (row.type == Row::Type::activity) {
-    if (const auto& activity = trace_.gpus[row.gpus.front()].activity) paint_counter(*activity, 1, box);
+    if (const auto& activity = timeline_.gpus[row.gpus.front()].activity) paint_counter(*activity, 1, box);
   } else if (!row.open && !row.gpus.empty()) {
     paint_busy(row.gpus, box);
   }
 }
 
 void PanePainter::paint_lane(int index, const Box& box) {
-  const TraceLane& lane = trace_.lanes[index];
+  const LoadedLane& lane = timeline_.lanes[index];
   const float finest = finest_width();
   const float narrowest_label = em(1.4F);
   ImDrawList& list = *ImGui::GetWindowDrawList();
@@ -126,7 +126,7 @@ void PanePainter::paint_lane(int index, const Box& box) {
     const bool matches = !pane_.matches || holds_any(block, pane_.matches->by_lane[index]);
     if (!matches && scene_.only_matches()) continue;
     const bool critical = scene_.critical_path && holds_any(block, lane.critical);
-    const TraceSpan& span = leading_span(lane, block);
+    const LoadedSpan& span = leading_span(lane, block);
     Colour colour = shaded_[span.kind] ? shaded(colours_[span.kind], span.name) : colours_[span.kind];
     const double strength = (matches ? 1 : 0.2) * (critical || !scene_.critical_path ? 1 : 0.4);
     if (strength < 1 || block.count > 1) colour = blend(white, colour, strength * (0.35 + 0.65 * fill_of(lane, block)));
@@ -137,13 +137,13 @@ void PanePainter::paint_lane(int index, const Box& box) {
     if (critical) list.AddRectFilled({left, box.bottom - finest * 0.75F}, {right, box.bottom}, paint(ink));
     if (right - left < narrowest_label) continue;
     const Box room{std::max(left, box.left) + finest / 2, box.top, right, box.bottom};
-    write_in(room, fitted(trace_.words[span.name], room.width()), matches ? ink_on(colour) : faint_ink);
+    write_in(room, fitted(timeline_.words[span.name], room.width()), matches ? ink_on(colour) : faint_ink);
   }
 }
 
-void PanePainter::paint_counter(const TraceCounter& counter, double full, const Box& box) const {
+void PanePainter::paint_counter(const LoadedCounter& counter, double full, const Box& box) const {
   const float step = finest_width() / 2;
-  const float end = std::min(box.right, ruler_.x(trace_.period.to));
+  const float end = std::min(box.right, ruler_.x(timeline_.period.to));
   fill({box.left, box.bottom, box.right, box.bottom + 1}, rule_colour);
   for (int column = 0; full > 0 && box.left + static_cast<float>(column) * step < end; ++column) {
     const float left = box.left + static_cast<float>(column) * step;
@@ -160,13 +160,13 @@ void PanePainter::paint_busy(const std::vector<int>& gpus, const Box& box) const
     const Period part{ruler_.period.at(static_cast<double>(column) / columns),
                       ruler_.period.at((column + 1.0) / columns)};
     double sum = 0;
-    for (const int gpu : gpus) sum += trace_.busy_share(trace_.gpus[gpu], part);
+    for (const int gpu : gpus) sum += timeline_.busy_share(timeline_.gpus[gpu], part);
     fill({ruler_.x(part.from), box.top, ruler_.x(part.to), box.bottom}, heat(sum / static_cast<double>(gpus.size())));
   }
 }
 
 void PanePainter::paint_gap() const {
-  const Box box{ruler_.x(trace_.gap.from), layout_.plot.top, ruler_.x(trace_.gap.to), layout_.plot.bottom};
+  const Box box{ruler_.x(timeline_.gap.from), layout_.plot.top, ruler_.x(timeline_.gap.to), layout_.plot.bottom};
   if (box.width() <= 0) return;
   ImDrawList& list = *ImGui::GetWindowDrawList();
   list.PushClipRect(box.least(), box.most(), true);
@@ -184,8 +184,8 @@ void PanePainter::paint_arrows() const {
   constexpr std::ptrdiff_t most_looked_at = 20'000;
   constexpr std::size_t most_drawn = 150;
   const auto first_from = [&](Seconds time) {
-    return std::ranges::partition_point(trace_.messages,
-                                        [&](const Message& one) { return trace_.span(one.send).start < time; });
+    return std::ranges::partition_point(timeline_.messages,
+                                        [&](const Message& one) { return timeline_.span(one.send).start < time; });
   };
   const std::span in_view(first_from(ruler_.period.from), first_from(ruler_.period.to));
   if (std::ssize(in_view) > most_looked_at) return;

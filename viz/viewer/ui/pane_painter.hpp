@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "viz/trace/blocks.hpp"
+#include "viz/timeline/blocks.hpp"
 #include "viz/viewer/ui/screen.hpp"
 
 namespace gputwin::viz {
@@ -34,7 +34,7 @@ class PanePainter {
   void paint_label(const Row& row, const Box& box) const;
   void paint_row(const Row& row, const Box& box);
   void paint_lane(int index, const Box& box);
-  void paint_counter(const TraceCounter& counter, double full, const Box& box) const;
+  void paint_counter(const LoadedCounter& counter, double full, const Box& box) const;
   void paint_busy(const std::vector<int>& gpus, const Box& box) const;
   void paint_gap() const;
   void paint_arrows() const;
@@ -42,7 +42,7 @@ class PanePainter {
 
   const Scene& scene_;
   const Pane& pane_;
-  const Trace& trace_;
+  const LoadedTimeline& timeline_;
   std::optional<SpanPlace> selected_;
   PaneLayout layout_;
   Ruler ruler_;

@@ -53,7 +53,7 @@ void draw_legend(Scene& scene) {
   std::vector<std::string> shown;
   std::optional<std::string> clicked;
   for (const Pane& pane : scene.panes) {
-    const std::vector<Kind>& kinds = pane.run.trace.kinds;
+    const std::vector<Kind>& kinds = pane.run.timeline.kinds;
     for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
       const std::string& name = kinds[kind].name;
       if (std::ranges::count(shown, name) > 0) continue;
@@ -70,15 +70,15 @@ void draw_legend(Scene& scene) {
 }
 
 void draw_selection(Scene& scene, Selection selection) {
-  const Trace& trace = scene.panes[selection.pane].run.trace;
+  const LoadedTimeline& timeline = scene.panes[selection.pane].run.timeline;
   if (ImGui::Button("Zoom to it")) scene.zoom_to_fit();
-  if (other_end(trace, selection.place)) {
+  if (other_end(timeline, selection.place)) {
     ImGui::SameLine();
     if (ImGui::Button("Other end")) scene.go_to_other_end();
   }
   ImGui::SameLine();
   if (ImGui::Button("Close")) scene.selection.reset();
-  details_table(details_of(trace, selection.place), 0);
+  details_table(details_of(timeline, selection.place), 0);
 }
 
 void draw_side(Screen& screen) {

@@ -15,8 +15,8 @@ Json write_pane(const Pane& pane, const PaneLayout& layout) {
     rows.push(Json::object({{"label", pane.rows[pane.rows.visible()[at]].label}, {"y", y}}));
   }
   return Json::object({{"title", pane.run.title},
-                       {"spans", static_cast<std::int64_t>(pane.run.trace.span_count())},
-                       {"period", write_period(pane.run.trace.period)},
+                       {"spans", static_cast<std::int64_t>(pane.run.timeline.span_count())},
+                       {"period", write_period(pane.run.timeline.period)},
                        {"left", double{layout.plot.left}},
                        {"right", double{layout.plot.right}},
                        {"rows", rows}});
@@ -25,7 +25,7 @@ Json write_pane(const Pane& pane, const PaneLayout& layout) {
 Json write_selection(const Scene& scene) {
   if (!scene.selection) return {};
   Json json = Json::object();
-  for (const auto& [label, value] : details_of(scene.panes[scene.selection->pane].run.trace, scene.selection->place))
+  for (const auto& [label, value] : details_of(scene.panes[scene.selection->pane].run.timeline, scene.selection->place))
     json.set(label, value);
   return json;
 }

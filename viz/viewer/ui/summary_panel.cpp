@@ -89,7 +89,7 @@ void draw_summary(const Run& run) {
   } else {
     wrapped_text("There is no result.json beside this timeline.", faint_ink);
   }
-  if (const std::string omissions = run.trace.omissions(); !omissions.empty()) wrapped_text(omissions, alarm);
+  if (const std::string omissions = run.timeline.omissions(); !omissions.empty()) wrapped_text(omissions, alarm);
 }
 
 void draw_differences(const Scene& scene, std::size_t second) {
@@ -98,8 +98,8 @@ void draw_differences(const Scene& scene, std::size_t second) {
   draw_difference_table("Result", figure_differences(one, other), second);
   const auto does_not_fit = [](const Run& run) { return run.digest && !run.digest->misfit.empty(); };
   if (does_not_fit(one) || does_not_fit(other)) return;
-  draw_difference_table("Mean GPU shown", kind_differences(one.trace, other.trace), second);
-  if (one.trace.abridged || other.trace.abridged)
+  draw_difference_table("Mean GPU shown", kind_differences(one.timeline, other.timeline), second);
+  if (one.timeline.abridged || other.timeline.abridged)
     wrapped_text("These times lack the part that a timeline leaves out.", alarm);
 }
 

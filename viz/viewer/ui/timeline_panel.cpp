@@ -31,8 +31,8 @@ void draw_overview(Scene& scene, const Box& box) {
     bottom += band;
     const auto parts = static_cast<double>(pane.overview.size());
     for (double part = 0; const double level : pane.overview) {
-      const float left = ruler.x(pane.run.trace.period.at(part / parts));
-      fill({left, bottom - static_cast<float>(level) * (band - 1), ruler.x(pane.run.trace.period.at(++part / parts)),
+      const float left = ruler.x(pane.run.timeline.period.at(part / parts));
+      fill({left, bottom - static_cast<float>(level) * (band - 1), ruler.x(pane.run.timeline.period.at(++part / parts)),
             bottom},
            0x7C93AB);
     }
@@ -134,17 +134,17 @@ class PaneMouse {
     if (!hovered) return;
     const Row& row = pane_.rows[*hovered];
     if (row.type == Row::Type::gpu)
-      details_tooltip(details_of(pane_.run.trace, pane_.run.trace.gpus[row.gpus.front()]));
+      details_tooltip(details_of(pane_.run.timeline, pane_.run.timeline.gpus[row.gpus.front()]));
     if (row.type == Row::Type::counter) describe_counter(row);
     if (was_clicked() && row.has_children) pane_.rows.toggle(*hovered);
   }
 
   void describe_counter(const Row& row) const {
-    const TraceCounter& counter = pane_.run.trace.counters[row.counter];
+    const LoadedCounter& counter = pane_.run.timeline.counters[row.counter];
     details_tooltip({{"counter", counter.name},
                      {"at " + to_text(scene_.cursor), amount_text(counter.at(scene_.cursor))},
                      {scene_.measured ? "mean of the range" : "mean",
-                      amount_text(counter.mean(scene_.measured.value_or(pane_.run.trace.period)))},
+                      amount_text(counter.mean(scene_.measured.value_or(pane_.run.timeline.period)))},
                      {"most", amount_text(counter.most)}});
   }
 
@@ -168,9 +168,9 @@ class PaneMouse {
     if (const auto hovered = hovered_row()) {
       const Row& row = pane_.rows[*hovered];
       if (row.counter != Row::absent) describe_counter(row);
-      if (row.draws_lane()) place = span_at(pane_.run.trace, row.lane, scene_.cursor, ruler_.length(em(0.2F)));
+      if (row.draws_lane()) place = span_at(pane_.run.timeline, row.lane, scene_.cursor, ruler_.length(em(0.2F)));
     }
-    if (place && !ImGui::IsItemActive()) details_tooltip(details_of(pane_.run.trace, *place));
+    if (place && !ImGui::IsItemActive()) details_tooltip(details_of(pane_.run.timeline, *place));
     if (was_clicked()) scene_.selection = place ? std::optional(Selection{index_, *place}) : std::nullopt;
   }
 

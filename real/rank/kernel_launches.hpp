@@ -4,13 +4,13 @@
 #include <variant>
 #include <vector>
 
-#include "real/rank/messages.hpp"
 #include "real/rank/workspace.hpp"
+#include "real/session/messages.hpp"
 
 namespace gputwin::real {
 
 /// The launches that carry out one kernel of a program.
-class Recipe {
+class KernelLaunches {
  public:
   struct Setting {
     /// Of the tensors between the products.
@@ -20,7 +20,7 @@ class Recipe {
     bool updates = false;
   };
 
-  Recipe(const Kernel& kernel, const Setting& setting);
+  KernelLaunches(const Kernel& kernel, const Setting& setting);
 
   [[nodiscard]] Workspace::Sizes needs() const;
   [[nodiscard]] const Tally& tally() const { return tally_; }

@@ -9,8 +9,8 @@
 
 namespace gputwin::real {
 
-/// What a keeper tells the others about its rank.
-struct Vitals {
+/// What a supervisor tells the others about its rank.
+struct RankStatus {
   /// Rises with every report.
   std::int64_t beat = 0;
   /// Since the rank last got work done, and since it gave any sign of life.
@@ -21,22 +21,23 @@ struct Vitals {
   std::string activity;
 
   [[nodiscard]] std::string text() const;
-  static Vitals parse(const std::string& text);
+  static RankStatus parse(const std::string& text);
 };
 
-/// Works out from the keepers' reports whether a run is stuck, and who holds it up. It compares no two hosts' clocks.
-class RollCall {
+/// Works out from the supervisors' reports whether a run is stuck, and who holds it up. It compares no two hosts'
+/// clocks.
+class HangDetector {
  public:
   /// `names` is by rank.
-  RollCall(std::vector<std::string> names, Seconds timeout);
+  HangDetector(std::vector<std::string> names, Seconds timeout);
 
-  void hear(int rank, const Vitals& vitals, Seconds now);
+  void hear(int rank, const RankStatus& status, Seconds now);
   /// Nothing while some rank has got work done within the timeout.
   [[nodiscard]] std::optional<std::string> verdict(Seconds now) const;
 
  private:
   struct Heard {
-    Vitals vitals{.beat = -1};
+    RankStatus status{.beat = -1};
     /// When its beat last changed.
     Seconds at;
   };

@@ -20,16 +20,16 @@ struct Identity {
 std::optional<Identity> launched_identity();
 
 /// Nothing if the file is absent.
-std::optional<std::string> read_note(const std::filesystem::path& path);
+std::optional<std::string> read_if_present(const std::filesystem::path& path);
 /// Readers see all of it or none. Returns false if `replaces` is false and the file exists.
-bool write_note(const std::filesystem::path& path, std::string_view bytes, bool replaces = true);
+bool write_atomically(const std::filesystem::path& path, std::string_view bytes, bool replaces = true);
 
 /// Small messages between the ranks of a run, through a folder that they all see. It works under any launcher, needs
 /// no MPI and opens no port. Nothing that is timed goes through it.
-class Meeting {
+class Rendezvous {
  public:
   /// `idle` is called again and again during a wait, and may throw to end it.
-  Meeting(std::filesystem::path folder, Identity identity, std::function<void()> idle);
+  Rendezvous(std::filesystem::path folder, Identity identity, std::function<void()> idle);
 
   [[nodiscard]] int rank() const { return identity_.rank; }
   [[nodiscard]] int ranks() const { return identity_.ranks; }
@@ -53,15 +53,15 @@ struct Session {
 };
 
 /// Where the ranks of a run into this folder meet.
-std::filesystem::path meeting_place(const std::filesystem::path& folder);
-/// Removes what sessions have left at a meeting place, and the place if that was all.
+std::filesystem::path rendezvous_folder(const std::filesystem::path& folder);
+/// Removes what sessions have left at a rendezvous place, and the place if that was all.
 void clear_sessions(const std::filesystem::path& place);
 
 /// Waits until every rank has come to `place`, whatever an earlier run left there. Names those that do not come in
 /// time.
 Session open_session(const std::filesystem::path& place, Identity identity, Seconds timeout);
 
-/// Removes what `write_note` leaves in a folder when its process is killed.
-void clear_note_drafts(const std::filesystem::path& folder);
+/// Removes what `write_atomically` leaves in a folder when its process is killed.
+void clear_drafts(const std::filesystem::path& folder);
 
 }  // namespace gputwin::real

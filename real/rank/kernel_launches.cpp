@@ -1,4 +1,4 @@
-#include "real/rank/recipe.hpp"
+#include "real/rank/kernel_launches.hpp"
 
 #include <fmt/format.h>
 
@@ -53,7 +53,7 @@ Operands bytes_of(const std::variant<Product, Sweep>& work) {
 
 }  // namespace
 
-Recipe::Recipe(const Kernel& kernel, const Setting& setting) {
+KernelLaunches::KernelLaunches(const Kernel& kernel, const Setting& setting) {
   if (kernel.kind == KernelKind::gemm || kernel.kind == KernelKind::convolution) {
     launches_.push_back({product_of(kernel.shape, kernel.precision)});
   } else if (kernel.kind == KernelKind::flash_attention) {
@@ -74,7 +74,7 @@ Recipe::Recipe(const Kernel& kernel, const Setting& setting) {
 }
 
 /// A tile of queries at a time, against as many keys as the mask leaves to a query on average.
-void Recipe::add_attention(const Kernel& kernel, Bytes tile) {
+void KernelLaunches::add_attention(const Kernel& kernel, Bytes tile) {
   const GemmShape& all = kernel.shape;
   const int keys = whole(all.n * (kernel.flops / (all.flops() * kernel.products)), Sweep::granule);
   const double rows_that_fit = std::max(1.0, tile / (element_size(kernel.precision) * keys));
@@ -97,7 +97,7 @@ void Recipe::add_attention(const Kernel& kernel, Bytes tile) {
   }
 }
 
-void Recipe::add_sweeps(const Kernel& kernel, const Setting& setting) {
+void KernelLaunches::add_sweeps(const Kernel& kernel, const Setting& setting) {
   constexpr Bytes largest_launch = gibibytes(1);
   constexpr double widest_row = 2048;
   Sweep sweep{.precision = setting.working == Precision::tf32 ? Precision::fp32 : setting.working};
@@ -112,7 +112,7 @@ void Recipe::add_sweeps(const Kernel& kernel, const Setting& setting) {
   launches_.push_back({sweep});
 }
 
-Workspace::Sizes Recipe::needs() const {
+Workspace::Sizes KernelLaunches::needs() const {
   Workspace::Sizes sizes;
   for (const Launch& launch : launches_) {
     const Operands bytes = bytes_of(launch.work);
@@ -122,7 +122,7 @@ Workspace::Sizes Recipe::needs() const {
   return sizes;
 }
 
-void Recipe::run(Device& device, Workspace& workspace) const {
+void KernelLaunches::run(Device& device, Workspace& workspace) const {
   for (std::int64_t lap = 0; lap < laps_; ++lap) {
     for (const Launch& launch : launches_) {
       const Operands bytes = bytes_of(launch.work);

@@ -6,18 +6,18 @@
 #include <vector>
 
 #include "real/device/device.hpp"
-#include "real/launch/seating.hpp"
 #include "real/options.hpp"
+#include "real/session/rank_placement.hpp"
 
 namespace gputwin::real {
 
-/// What a keeper gives its rank.
+/// What a supervisor gives its rank.
 struct Task {
   /// Resolved, as JSON.
   std::string scenario;
   Repetition repetition;
   int rank = 0;
-  std::vector<Seat> seats;
+  std::vector<RankPlacement> placements;
   Survey survey;
 };
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 
@@ -22,10 +22,10 @@ struct TraceEvent {
   Notes notes;
 };
 
-/// Puts events, which may come in any order, into the lanes of a trace whose words and notes they refer to.
-class TraceBuilder {
+/// Puts events, which may come in any order, into the lanes of a timeline whose words and notes they refer to.
+class TimelineBuilder {
  public:
-  explicit TraceBuilder(Trace& trace) : trace_(trace) {}
+  explicit TimelineBuilder(LoadedTimeline& timeline) : timeline_(timeline) {}
 
   /// Throws InputError without the place.
   void add(const TraceEvent& event);
@@ -36,13 +36,13 @@ class TraceBuilder {
   void add_span(const TraceEvent& event);
   void add_point(const TraceEvent& event);
   int gpu_of(std::int64_t process);
-  TraceLane& lane_of(const TraceEvent& event);
+  LoadedLane& lane_of(const TraceEvent& event);
   void finish_lanes();
   void finish_counters();
   void join_messages();
 
-  Trace& trace_;
-  /// Each gives a position in a list of the trace.
+  LoadedTimeline& timeline_;
+  /// Each gives a position in a list of the timeline.
   std::unordered_map<std::int64_t, int> gpus_;
   std::map<std::pair<std::int64_t, std::int64_t>, int> lanes_;
   std::unordered_map<Word, std::uint32_t> kinds_;

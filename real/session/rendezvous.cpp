@@ -1,4 +1,4 @@
-#include "real/launch/meeting.hpp"
+#include "real/session/rendezvous.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -64,20 +64,21 @@ Session host_session(const fs::path& place, int ranks, const std::string& greeti
   const fs::path folder = place / random_word();
   std::error_code error;
   fs::create_directories(folder, error);
-  write_note(place / "current", folder.filename().string());
+  write_atomically(place / "current", folder.filename().string());
   std::vector<std::string> greetings(ranks);
   greetings[0] = greeting;
   for (const Stopwatch watch;; pause_after(watch.elapsed())) {
     std::vector<int> absent;
     for (int rank = 1; rank < ranks; ++rank) {
-      if (greetings[rank].empty()) greetings[rank] = read_note(folder / fmt::format("greeting.{}", rank)).value_or("");
+      if (greetings[rank].empty())
+        greetings[rank] = read_if_present(folder / fmt::format("greeting.{}", rank)).value_or("");
       if (greetings[rank].empty()) absent.push_back(rank);
     }
     if (absent.empty()) break;
     check_interrupt();
     if (watch.elapsed() > timeout) fail_absent(absent, place, timeout);
   }
-  write_note(folder / "greetings", joined(greetings));
+  write_atomically(folder / "greetings", joined(greetings));
   return {folder, hosts_in(greetings)};
 }
 
@@ -86,17 +87,17 @@ Session join_session(const fs::path& place, int rank, const std::string& greetin
   fs::path greeted;
   for (const Stopwatch watch; watch.elapsed() < timeout; pause_after(watch.elapsed())) {
     check_interrupt();
-    const auto current = read_note(place / "current");
+    const auto current = read_if_present(place / "current");
     if (!current) continue;
     const fs::path folder = place / fs::path(*current).filename();
     try {
-      if (folder != greeted) write_note(folder / fmt::format("greeting.{}", rank), greeting);
+      if (folder != greeted) write_atomically(folder / fmt::format("greeting.{}", rank), greeting);
     } catch (const InputError&) {
       // The first rank is clearing an earlier run's session away.
       continue;
     }
     greeted = folder;
-    const std::vector<std::string> greetings = parts_of(read_note(folder / "greetings").value_or(""));
+    const std::vector<std::string> greetings = parts_of(read_if_present(folder / "greetings").value_or(""));
     if (rank < std::ssize(greetings) && greetings[rank] == greeting) return {folder, hosts_in(greetings)};
   }
   fail_absent({0}, place, timeout);
@@ -121,7 +122,7 @@ std::optional<Identity> launched_identity() {
   return std::nullopt;
 }
 
-std::optional<std::string> read_note(const fs::path& path) {
+std::optional<std::string> read_if_present(const fs::path& path) {
   // Opening the folder makes an NFS client forget that the file was absent.
   const Descriptor folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -130,7 +131,7 @@ std::optional<std::string> read_note(const fs::path& path) {
   return bytes;
 }
 
-bool write_note(const fs::path& path, std::string_view bytes, bool replaces) {
+bool write_atomically(const fs::path& path, std::string_view bytes, bool replaces) {
   const fs::path draft = path.parent_path() / ("." + random_word());
   Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   bool written = file.valid() && file.write_all(bytes);
@@ -147,29 +148,29 @@ bool write_note(const fs::path& path, std::string_view bytes, bool replaces) {
                                printable(path.string(), path.string().size()), std::strerror(cause)));
 }
 
-Meeting::Meeting(fs::path folder, Identity identity, std::function<void()> idle)
+Rendezvous::Rendezvous(fs::path folder, Identity identity, std::function<void()> idle)
     : folder_(std::move(folder)), identity_(identity), idle_(std::move(idle)) {}
 
-std::string Meeting::await(const std::string& name) const {
+std::string Rendezvous::await(const std::string& name) const {
   for (const Stopwatch watch;; pause_after(watch.elapsed())) {
-    if (auto bytes = read_note(folder_ / name)) return std::move(*bytes);
+    if (auto bytes = read_if_present(folder_ / name)) return std::move(*bytes);
     idle_();
   }
 }
 
-std::vector<std::string> Meeting::share(std::string_view bytes) {
+std::vector<std::string> Rendezvous::share(std::string_view bytes) {
   const std::string round = fmt::format("round-{}", round_++);
   if (rank() > 0) {
-    write_note(folder_ / fmt::format("{}.{}", round, rank()), bytes);
+    write_atomically(folder_ / fmt::format("{}.{}", round, rank()), bytes);
     return parts_of(await(round));
   }
   std::vector<std::string> parts{std::string(bytes)};
   for (int other = 1; other < ranks(); ++other) parts.push_back(await(fmt::format("{}.{}", round, other)));
-  if (ranks() > 1) write_note(folder_ / round, joined(parts));
+  if (ranks() > 1) write_atomically(folder_ / round, joined(parts));
   return parts;
 }
 
-fs::path meeting_place(const fs::path& folder) { return folder / ".ranks"; }
+fs::path rendezvous_folder(const fs::path& folder) { return folder / ".ranks"; }
 
 void clear_sessions(const fs::path& place) {
   std::error_code ignored;
@@ -185,7 +186,7 @@ void clear_sessions(const fs::path& place) {
   rmdir(place.c_str());
 }
 
-void clear_note_drafts(const fs::path& folder) {
+void clear_drafts(const fs::path& folder) {
   std::error_code ignored;
   std::vector<fs::path> drafts;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {

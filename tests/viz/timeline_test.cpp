@@ -3,8 +3,8 @@
 #include "base/random.hpp"
 #include "tests/viz/viz_support.hpp"
 #include "viz/axis.hpp"
-#include "viz/trace/blocks.hpp"
-#include "viz/trace/span_details.hpp"
+#include "viz/timeline/blocks.hpp"
+#include "viz/timeline/span_details.hpp"
 #include "viz/viewer/gpu_levels.hpp"
 
 namespace gputwin::viz {
@@ -17,7 +17,7 @@ using testing::Key;
 using testing::Pair;
 
 /// Lengths and gaps that differ by orders of magnitude.
-Trace ragged_lane(std::uint64_t seed, int spans) {
+LoadedTimeline ragged_lane(std::uint64_t seed, int spans) {
   Random random(seed, Chance::jobs);
   Lane lane{.name = "compute"};
   Seconds clock;
@@ -26,23 +26,23 @@ Trace ragged_lane(std::uint64_t seed, int spans) {
     lane.spans.push_back({"op", "forward", clock, microseconds(std::pow(10, 4 * random.uniform() * random.uniform()))});
     clock = lane.spans.back().end();
   }
-  return trace_of({.tracks = {{0, "gpu", {lane}}}, .gpus = 1});
+  return loaded({.tracks = {{0, "gpu", {lane}}}, .gpus = 1});
 }
 
-const TraceCounter& counter_named(const Trace& trace, std::string_view start) {
+const LoadedCounter& counter_named(const LoadedTimeline& timeline, std::string_view start) {
   const auto found =
-      std::ranges::find_if(trace.counters, [&](const TraceCounter& one) { return one.name.starts_with(start); });
-  if (found == trace.counters.end()) throw std::runtime_error("no counter " + std::string(start));
+      std::ranges::find_if(timeline.counters, [&](const LoadedCounter& one) { return one.name.starts_with(start); });
+  if (found == timeline.counters.end()) throw std::runtime_error("no counter " + std::string(start));
   return *found;
 }
 
 TEST(Blocks, HoldEverySpanInViewOnceAndFollowThePixels) {
   for (std::uint64_t seed = 1; seed <= 20; ++seed) {
-    const Trace trace = ragged_lane(seed, 2000);
-    const TraceLane& lane = trace.lanes.front();
+    const LoadedTimeline timeline = ragged_lane(seed, 2000);
+    const LoadedLane& lane = timeline.lanes.front();
     Random random(seed, Chance::jobs);
     const double from = random.uniform() / 2;
-    const Period view{trace.period.at(from), trace.period.at(from + random.uniform() / 2)};
+    const Period view{timeline.period.at(from), timeline.period.at(from + random.uniform() / 2)};
     const int pixels = 5 + static_cast<int>(100 * random.uniform());
     std::vector<Block> blocks;
     fold_spans(lane, view, view.length() / pixels, blocks);
@@ -59,85 +59,86 @@ TEST(Blocks, HoldEverySpanInViewOnceAndFollowThePixels) {
   }
 }
 
-TEST(Trace, SumsTheBusyTimeOfAnyPeriod) {
-  const Trace trace = ragged_lane(3, 300);
-  const Period part{trace.period.at(0.21), trace.period.at(0.63)};
+TEST(LoadedTimeline, SumsTheBusyTimeOfAnyPeriod) {
+  const LoadedTimeline timeline = ragged_lane(3, 300);
+  const Period part{timeline.period.at(0.21), timeline.period.at(0.63)};
   Seconds busy;
-  for (const TraceSpan& span : trace.lanes.front().spans)
+  for (const LoadedSpan& span : timeline.lanes.front().spans)
     busy += std::max(Seconds(), std::min(span.end, part.to) - std::max(span.start, part.from));
-  EXPECT_NEAR(trace.busy_share(trace.gpus.front(), part), busy / part.length(), 1e-9);
+  EXPECT_NEAR(timeline.busy_share(timeline.gpus.front(), part), busy / part.length(), 1e-9);
 }
 
-TEST(Trace, JoinsEachSendToItsReceiveOnTheNextStage) {
-  const Trace trace = run_of(small_pipeline).trace;
+TEST(LoadedTimeline, JoinsEachSendToItsReceiveOnTheNextStage) {
+  const LoadedTimeline timeline = run_of(small_pipeline).timeline;
   // Activations and gradients of 4 microbatches in 2 pipelines.
-  ASSERT_EQ(trace.messages.size(), 16);
-  for (const auto& [send, receive] : trace.messages) {
-    EXPECT_TRUE(trace.lanes[send.lane].name.ends_with(" out"));
-    EXPECT_TRUE(trace.lanes[receive.lane].name.ends_with(" in"));
-    EXPECT_EQ(std::abs(trace.lanes[send.lane].gpu - trace.lanes[receive.lane].gpu), 2);
-    EXPECT_EQ(trace.span(send).end, trace.span(receive).end);
-    EXPECT_EQ(other_end(trace, receive), send);
+  ASSERT_EQ(timeline.messages.size(), 16);
+  for (const auto& [send, receive] : timeline.messages) {
+    EXPECT_TRUE(timeline.lanes[send.lane].name.ends_with(" out"));
+    EXPECT_TRUE(timeline.lanes[receive.lane].name.ends_with(" in"));
+    EXPECT_EQ(std::abs(timeline.lanes[send.lane].gpu - timeline.lanes[receive.lane].gpu), 2);
+    EXPECT_EQ(timeline.span(send).end, timeline.span(receive).end);
+    EXPECT_EQ(other_end(timeline, receive), send);
   }
 }
 
-TEST(Trace, SaysWhatASpanIsAndWhatItWaitedFor) {
-  const Trace trace = run_of(small_pipeline).trace;
-  const auto second_stage = static_cast<std::uint32_t>(trace.gpus[2].work.front());
+TEST(LoadedTimeline, SaysWhatASpanIsAndWhatItWaitedFor) {
+  const LoadedTimeline timeline = run_of(small_pipeline).timeline;
+  const auto second_stage = static_cast<std::uint32_t>(timeline.gpus[2].work.front());
   // The head's product is the largest: tokens x vocabulary x hidden.
-  EXPECT_THAT(details_of(trace, {second_stage, 0}),
+  EXPECT_THAT(details_of(timeline, {second_stage, 0}),
               AllOf(Contains(Pair("name", "forward 0")), Contains(Pair("waited for", "activations in")),
                     Contains(Pair("largest GEMM", "2048x8192x2048")), Contains(Pair("critical path", "yes"))));
   EXPECT_THAT(
-      details_of(trace, trace.messages.front().send),
+      details_of(timeline, timeline.messages.front().send),
       AllOf(Contains(Pair("bytes", "8.00 MiB")), Contains(Pair("group", "new-0:0 old-0:0")), Contains(Key("sent to"))));
 }
 
-TEST(Trace, HasCountersThatAddUpToTheResult) {
+TEST(LoadedTimeline, HasCountersThatAddUpToTheResult) {
   const Scenario scenario = scenario_of(small_pipeline);
   const Simulation simulation = simulate(scenario, {.timeline = true});
   const auto& result = std::get<TrainingResult>(simulation.result.figures);
-  const Trace trace = trace_of(simulation.timeline.value_or(Timeline{}));
+  const LoadedTimeline timeline = loaded(simulation.timeline.value_or(Timeline{}));
   const Seconds compute = (result.gpu_types[0].time.compute + result.gpu_types[1].time.compute) / 2;
-  EXPECT_NEAR(counter_named(trace, "GPUs computing").mean(trace.period), 100 * (compute / result.step_time), 1);
-  EXPECT_NEAR(Watts(counter_named(trace, "mean GPU power").mean(trace.period)) * result.step_time * 4 / result.energy,
-              1, 0.02);
-  EXPECT_NEAR(gibibytes(counter_named(trace, "H100-SXM5-80GB memory").most) / result.gpu_types[0].memory.total(), 1,
+  EXPECT_NEAR(counter_named(timeline, "GPUs computing").mean(timeline.period), 100 * (compute / result.step_time), 1);
+  EXPECT_NEAR(
+      Watts(counter_named(timeline, "mean GPU power").mean(timeline.period)) * result.step_time * 4 / result.energy, 1,
+      0.02);
+  EXPECT_NEAR(gibibytes(counter_named(timeline, "H100-SXM5-80GB memory").most) / result.gpu_types[0].memory.total(), 1,
               1e-5);
   // Only the 16 messages of 8 MiB cross the network.
   const Bytes sent =
-      gigabytes_per_second(counter_named(trace, "load via the NICs").mean(trace.period)) * result.step_time * 4;
+      gigabytes_per_second(counter_named(timeline, "load via the NICs").mean(timeline.period)) * result.step_time * 4;
   EXPECT_NEAR(sent / mebibytes(16 * 8), 1, 1e-3);
 }
 
-TEST(Trace, TellsOfAJobItsWaitPlacementPreemptionsAndSlowdown) {
-  const Trace trace =
+TEST(LoadedTimeline, TellsOfAJobItsWaitPlacementPreemptionsAndSlowdown) {
+  const LoadedTimeline timeline =
       run_of(R"({"cluster": {"nodes": [{"name": "n", "gpu": "V100", "gpus": 1}, {"gpu": "A100", "gpus": 1}]},
     "scheduler": {"policy": "srtf"},
     "jobs": [{"id": "hog", "duration": 1000, "gpu_type": "A100"},
              {"id": "long", "duration": 100, "gpu_type": "V100"},
              {"id": "short", "submit": 10, "duration": 5, "gpu_type": "V100"}]})")
-          .trace;
-  const auto lane = static_cast<std::uint32_t>(trace.gpus[0].lanes.at(0));
-  EXPECT_THAT(details_of(trace, {lane, 0}), Contains(Pair("kind", "preempted")));
-  EXPECT_THAT(details_of(trace, {lane, 2}),
+          .timeline;
+  const auto lane = static_cast<std::uint32_t>(timeline.gpus[0].lanes.at(0));
+  EXPECT_THAT(details_of(timeline, {lane, 0}), Contains(Pair("kind", "preempted")));
+  EXPECT_THAT(details_of(timeline, {lane, 2}),
               AllOf(Contains(Pair("name", "long")), Contains(Pair("wait", "5.00 s")),
                     Contains(Pair("placement", "n-0:0")), Contains(Pair("preemptions", "1"))));
-  EXPECT_NEAR(slowdown_of(trace, trace.gpus[0], Seconds(50)).value_or(0), 1, 1e-6);
-  EXPECT_EQ(slowdown_of(trace, trace.gpus[0], Seconds(500)), std::nullopt);
-  EXPECT_NEAR(utilisation_of(trace, trace.gpus[0], {Seconds(95), Seconds(115)}), 0.5, 1e-9);
+  EXPECT_NEAR(slowdown_of(timeline, timeline.gpus[0], Seconds(50)).value_or(0), 1, 1e-6);
+  EXPECT_EQ(slowdown_of(timeline, timeline.gpus[0], Seconds(500)), std::nullopt);
+  EXPECT_NEAR(utilisation_of(timeline, timeline.gpus[0], {Seconds(95), Seconds(115)}), 0.5, 1e-9);
 }
 
-TEST(TraceReader, RefusesEveryCutOfAFile) {
+TEST(TimelineReader, RefusesEveryCutOfAFile) {
   const std::string whole =
       write_timeline({.tracks = {{0, "gpu", {{"lane", {{"op", "kind", Seconds(), Seconds(1)}}}}}}});
   for (std::size_t length = 0; length + 1 < whole.size(); ++length) {
-    EXPECT_THAT(refusal_of([&] { read_trace_text(whole.substr(0, length), "t.json"); }),
+    EXPECT_THAT(refusal_of([&] { load_timeline_text(whole.substr(0, length), "t.json"); }),
                 AllOf(HasSubstr("t.json: "), testing::AnyOf(HasSubstr("cut short"), HasSubstr("not a timeline"))));
   }
 }
 
-TEST(TraceReader, NamesTheCauseOfARefusal) {
+TEST(TimelineReader, NamesTheCauseOfARefusal) {
   const std::string ours = R"({"gputwin": {"version": 1}, "traceEvents": [)";
   const std::map<std::string, std::string> causes{
       {R"({"traceEvents": []})", "gputwin did not write this"},
@@ -149,20 +150,20 @@ TEST(TraceReader, NamesTheCauseOfARefusal) {
       {ours + std::string(1000, '['), "nested over 64"},
       {ours + "{,}]}", "damaged"}};
   for (const auto& entry : causes)
-    EXPECT_THAT(refusal_of([&] { read_trace_text(entry.first); }), HasSubstr(entry.second));
+    EXPECT_THAT(refusal_of([&] { load_timeline_text(entry.first); }), HasSubstr(entry.second));
 }
 
-TEST(TraceReader, TakesEventsInAnyOrder) {
-  const Trace trace = read_trace_text(
+TEST(TimelineReader, TakesEventsInAnyOrder) {
+  const LoadedTimeline timeline = load_timeline_text(
       "\xEF\xBB\xBF"
       R"({"gputwin": {"version": 1}, "traceEvents": [
     {"dur": 1, "ts": 5, "name": "late", "ph": "X", "pid": 1, "tid": 9, "args": {"more": {"name": 1}, "bytes": 3}},
     {"dur": 1, "ts": 2, "name": "early", "ph": "X", "pid": 1, "tid": 9},
     {"args": {"name": "stream"}, "name": "thread_name", "ph": "M", "pid": 1, "tid": 9}]})");
-  ASSERT_EQ(trace.lanes.size(), 1);
-  EXPECT_EQ(trace.lanes[0].name, "stream");
-  EXPECT_EQ(trace.words[trace.span({0, 0}).name], "early");
-  EXPECT_THAT(details_of(trace, {0, 1}), Contains(Pair("bytes", "3 B")));
+  ASSERT_EQ(timeline.lanes.size(), 1);
+  EXPECT_EQ(timeline.lanes[0].name, "stream");
+  EXPECT_EQ(timeline.words[timeline.span({0, 0}).name], "early");
+  EXPECT_THAT(details_of(timeline, {0, 1}), Contains(Pair("bytes", "3 B")));
 }
 
 TEST(Axis, HasDistinctRoundLabelsAtEveryZoom) {

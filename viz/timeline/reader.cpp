@@ -1,4 +1,4 @@
-#include "viz/trace/reader.hpp"
+#include "viz/timeline/reader.hpp"
 
 #include <fmt/format.h>
 #include <rapidjson/error/en.h>
@@ -15,7 +15,7 @@
 #include "base/error.hpp"
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
-#include "viz/trace/builder.hpp"
+#include "viz/timeline/builder.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -73,11 +73,11 @@ class Stream {
 
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  explicit Handler(Trace& trace) : trace_(trace), builder_(trace) {}
+  explicit Handler(LoadedTimeline& timeline) : timeline_(timeline), builder_(timeline) {}
 
   bool StartObject() {
     if (open() == event_depth && section_ == Section::events)
-      event_ = {.notes = {static_cast<std::uint32_t>(trace_.notes.size())}};
+      event_ = {.notes = {static_cast<std::uint32_t>(timeline_.notes.size())}};
     if (depth_ == 2 && key_ == "gputwin") section_ = Section::about;
     if (section_ == Section::events && depth_ == event_depth + 1) in_arguments_ = key_ == "args";
     return true;
@@ -101,11 +101,11 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
   bool String(const char* letters, rapidjson::SizeType length, bool /*copy*/) {
     const std::string_view text(letters, length);
-    if (in_argument()) add_note(trace_.words.add(text), 0);
+    if (in_argument()) add_note(timeline_.words.add(text), 0);
     if (!in_event()) return true;
     if (is("ph")) event_.phase = text.size() == 1 ? text.front() : '\0';
-    if (is("name")) event_.name = trace_.words.add(text);
-    if (is("cat")) event_.category = trace_.words.add(text);
+    if (is("name")) event_.name = timeline_.words.add(text);
+    if (is("cat")) event_.category = timeline_.words.add(text);
     if (std::uint64_t id = 0; (is("bind_id") || is("message")) && text.starts_with("0x")) {
       std::from_chars(letters + 2, letters + length, id, 16);
       event_.message = id;
@@ -115,7 +115,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool Bool(bool value) {
     if (in_argument() && is("critical")) event_.notes.critical = value;
     if (in_event() && (is("flow_out") || is("sends"))) event_.sends = value;
-    if (section_ == Section::about && is("abridged")) trace_.abridged = value;
+    if (section_ == Section::about && is("abridged")) timeline_.abridged = value;
     return true;
   }
   /// RapidJSON 1.1 overflows on some exponents, so numbers are converted here.
@@ -166,14 +166,14 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   void add_note(Word text, double number) {
     constexpr int most_notes = 64;
     if (event_.notes.count == most_notes) return;
-    trace_.notes.push_back({trace_.words.add(key_), text, number});
+    timeline_.notes.push_back({timeline_.words.add(key_), text, number});
     ++event_.notes.count;
   }
 
   void read_about(double value) {
-    if (is("gpus")) trace_.all_gpus = static_cast<int>(std::clamp<double>(value, 0, INT_MAX));
-    if (is("gap_from_s")) trace_.gap.from = Seconds(value);
-    if (is("gap_to_s")) trace_.gap.to = Seconds(value);
+    if (is("gpus")) timeline_.all_gpus = static_cast<int>(std::clamp<double>(value, 0, INT_MAX));
+    if (is("gap_from_s")) timeline_.gap.from = Seconds(value);
+    if (is("gap_to_s")) timeline_.gap.to = Seconds(value);
     if (!is("version")) return;
     is_ours_ = true;
     if (value <= timeline_version) return;
@@ -181,8 +181,8 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
                                  timeline_version));
   }
 
-  Trace& trace_;
-  TraceBuilder builder_;
+  LoadedTimeline& timeline_;
+  TimelineBuilder builder_;
   TraceEvent event_;
   std::string key_;
   Section section_ = Section::other;
@@ -192,9 +192,9 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool has_events_ = false;
 };
 
-Trace read_trace(Source source, const std::string& origin) {
-  Trace trace;
-  Handler handler(trace);
+LoadedTimeline load_timeline(Source source, const std::string& origin) {
+  LoadedTimeline timeline;
+  Handler handler(timeline);
   std::optional<Stream> stream;
   try {
     stream.emplace(std::move(source));
@@ -210,19 +210,19 @@ Trace read_trace(Source source, const std::string& origin) {
   }
   if (!handler.has_events()) throw InputError(fmt::format("{}: this is not a timeline; {}", origin, mend));
   handler.finish();
-  return trace;
+  return timeline;
 }
 
 }  // namespace
 
-Trace read_trace_file(const std::filesystem::path& path) {
+LoadedTimeline load_timeline_file(const std::filesystem::path& path) {
   const std::string origin = printable(path.string(), PATH_MAX);
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) {
     throw InputError(
         fmt::format("{}: cannot read this file ({}); check the path", origin, std::generic_category().message(errno)));
   }
-  return read_trace(
+  return load_timeline(
       [&](char* buffer, std::size_t size) -> std::size_t {
         const int count = gzread(file.get(), buffer, static_cast<unsigned>(size));
         if (count < 0) throw InputError("this file cannot be read or unpacked; copy it again");
@@ -231,8 +231,8 @@ Trace read_trace_file(const std::filesystem::path& path) {
       origin);
 }
 
-Trace read_trace_text(std::string_view text, const std::string& origin) {
-  return read_trace(
+LoadedTimeline load_timeline_text(std::string_view text, const std::string& origin) {
+  return load_timeline(
       [&](char* buffer, std::size_t size) {
         const std::size_t count = text.copy(buffer, size);
         text.remove_prefix(count);

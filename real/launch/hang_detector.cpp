@@ -1,4 +1,4 @@
-#include "real/launch/roll_call.hpp"
+#include "real/launch/hang_detector.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -19,38 +19,38 @@ constexpr auto symptom_texts = std::to_array<std::string_view>(
 
 }  // namespace
 
-std::string Vitals::text() const {
+std::string RankStatus::text() const {
   return fmt::format("{} {} {} {:d} {:d} {}", beat, idle.value(), silent.value(), suspended, finished, activity);
 }
 
-Vitals Vitals::parse(const std::string& text) {
-  Vitals vitals;
+RankStatus RankStatus::parse(const std::string& text) {
+  RankStatus status;
   double idle = 0;
   double silent = 0;
   std::istringstream stream(text);
-  stream >> vitals.beat >> idle >> silent >> vitals.suspended >> vitals.finished >> std::ws;
-  std::getline(stream, vitals.activity);
-  vitals.idle = Seconds(idle);
-  vitals.silent = Seconds(silent);
-  return vitals;
+  stream >> status.beat >> idle >> silent >> status.suspended >> status.finished >> std::ws;
+  std::getline(stream, status.activity);
+  status.idle = Seconds(idle);
+  status.silent = Seconds(silent);
+  return status;
 }
 
-RollCall::RollCall(std::vector<std::string> names, Seconds timeout)
+HangDetector::HangDetector(std::vector<std::string> names, Seconds timeout)
     : names_(std::move(names)), timeout_(timeout), heard_(names_.size()) {}
 
-void RollCall::hear(int rank, const Vitals& vitals, Seconds now) {
-  if (vitals.beat != heard_[rank].vitals.beat) heard_[rank] = {vitals, now};
+void HangDetector::hear(int rank, const RankStatus& status, Seconds now) {
+  if (status.beat != heard_[rank].status.beat) heard_[rank] = {status, now};
 }
 
-std::optional<std::string> RollCall::verdict(Seconds now) const {
+std::optional<std::string> HangDetector::verdict(Seconds now) const {
   const Seconds long_time = timeout_ / 2;
   std::vector<Symptom> symptoms;
-  for (const auto& [vitals, at] : heard_) {
+  for (const auto& [status, at] : heard_) {
     Symptom& symptom = symptoms.emplace_back(Symptom::none);
-    if (vitals.finished) continue;
-    if (vitals.idle + (now - at) < timeout_) return std::nullopt;
-    symptom = vitals.silent > long_time ? Symptom::silent : Symptom::waiting;
-    if (vitals.suspended) symptom = Symptom::suspended;
+    if (status.finished) continue;
+    if (status.idle + (now - at) < timeout_) return std::nullopt;
+    symptom = status.silent > long_time ? Symptom::silent : Symptom::waiting;
+    if (status.suspended) symptom = Symptom::suspended;
     if (now - at > long_time) symptom = Symptom::lost;
   }
   const Symptom worst = std::ranges::min(symptoms);
@@ -58,7 +58,7 @@ std::optional<std::string> RollCall::verdict(Seconds now) const {
   constexpr std::size_t most_named = 4;
   std::vector<std::string> named;
   for (std::size_t rank = 0; rank < symptoms.size() && named.size() < most_named; ++rank) {
-    const std::string& activity = heard_[rank].vitals.activity;
+    const std::string& activity = heard_[rank].status.activity;
     if (symptoms[rank] != worst) continue;
     named.push_back(fmt::format("{} {}{}", names_[rank], symptom_texts.at(static_cast<std::size_t>(worst)),
                                 activity.empty() ? "" : ", while " + activity));

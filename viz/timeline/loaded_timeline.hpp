@@ -53,7 +53,7 @@ struct Note {
   double number = 0;
 };
 
-/// A run of `Trace::notes`.
+/// A run of `LoadedTimeline::notes`.
 struct Notes {
   std::uint32_t first = 0;
   std::uint16_t count = 0;
@@ -61,13 +61,13 @@ struct Notes {
   bool critical = false;
 };
 
-struct TraceSpan {
+struct LoadedSpan {
   Seconds start;
   Seconds end;
   Word name = 0;
-  /// A position in `Trace::kinds`.
+  /// A position in `LoadedTimeline::kinds`.
   std::uint32_t kind = 0;
-  /// A position in `Trace::messages`.
+  /// A position in `LoadedTimeline::messages`.
   std::uint32_t message = none;
   Notes notes;
 };
@@ -79,13 +79,13 @@ struct SpanPlace {
   bool operator==(const SpanPlace&) const = default;
 };
 
-struct TraceLane {
+struct LoadedLane {
   std::string name;
-  /// A position in `Trace::gpus`.
+  /// A position in `LoadedTimeline::gpus`.
   int gpu = 0;
   Notes notes;
   /// In order, without overlaps.
-  std::vector<TraceSpan> spans;
+  std::vector<LoadedSpan> spans;
   /// By span, the time in all the earlier ones; then the total.
   std::vector<Seconds> busy_before;
   /// Positions in `spans`.
@@ -96,7 +96,7 @@ struct TraceLane {
   [[nodiscard]] Seconds busy_until(Seconds time) const;
 };
 
-struct TraceCounter {
+struct LoadedCounter {
   struct Point {
     Seconds time;
     double value = 0;
@@ -112,7 +112,7 @@ struct TraceCounter {
   [[nodiscard]] double mean(Period period) const;
 };
 
-struct TraceGpu {
+struct LoadedGpu {
   std::string name;
   /// These are empty where the file does not say.
   std::string node;
@@ -122,10 +122,10 @@ struct TraceGpu {
   /// The part of its card that it is.
   double size = 1;
   Notes notes;
-  /// Positions in `Trace::lanes`; `work` leaves out those of transfers and of the host.
+  /// Positions in `LoadedTimeline::lanes`; `work` leaves out those of transfers and of the host.
   std::vector<int> lanes;
   std::vector<int> work;
-  std::optional<TraceCounter> activity;
+  std::optional<LoadedCounter> activity;
 };
 
 struct Message {
@@ -140,13 +140,13 @@ struct Kind {
   Seconds time;
 };
 
-struct Trace {
+struct LoadedTimeline {
   Words words;
   std::deque<Note> notes;
   std::vector<Kind> kinds;
-  std::vector<TraceGpu> gpus;
-  std::vector<TraceLane> lanes;
-  std::vector<TraceCounter> counters;
+  std::vector<LoadedGpu> gpus;
+  std::vector<LoadedLane> lanes;
+  std::vector<LoadedCounter> counters;
   /// Those with both ends, by the start of the send.
   std::vector<Message> messages;
   /// Never empty.
@@ -158,14 +158,14 @@ struct Trace {
   /// An abridged timeline lacks spans in this period. It is empty where the file does not say.
   Period gap;
 
-  [[nodiscard]] const TraceSpan& span(SpanPlace place) const { return lanes[place.lane].spans[place.span]; }
+  [[nodiscard]] const LoadedSpan& span(SpanPlace place) const { return lanes[place.lane].spans[place.span]; }
   /// Null if there is no note with this key.
   [[nodiscard]] const Note* find(Notes among, std::string_view key) const;
   [[nodiscard]] std::size_t span_count() const;
   /// The part of the period in which the GPU's busiest lane of work has a span.
-  [[nodiscard]] double busy_share(const TraceGpu& gpu, Period within) const;
+  [[nodiscard]] double busy_share(const LoadedGpu& gpu, Period within) const;
   [[nodiscard]] double mean_busy_share(Period within) const;
-  [[nodiscard]] bool do_the_same(const TraceGpu& one, const TraceGpu& other) const;
+  [[nodiscard]] bool do_the_same(const LoadedGpu& one, const LoadedGpu& other) const;
   /// A sentence on what the file leaves out; empty if nothing.
   [[nodiscard]] std::string omissions() const;
 };

@@ -1,4 +1,4 @@
-#include "real/launch/pulse.hpp"
+#include "real/session/heartbeat.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,7 +8,8 @@
 
 namespace gputwin::real {
 
-Pulse::Pulse(std::optional<int> inherited) : file_(inherited ? *inherited : memfd_create("gputwin-pulse", 0)) {
+Heartbeat::Heartbeat(std::optional<int> inherited)
+    : file_(inherited ? *inherited : memfd_create("gputwin-heartbeat", 0)) {
   void* memory = MAP_FAILED;
   if (file_.valid() && ftruncate(file_.number(), sizeof(Shared)) == 0) {
     memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file_.number(), 0);
@@ -17,16 +18,16 @@ Pulse::Pulse(std::optional<int> inherited) : file_(inherited ? *inherited : memf
   shared_ = static_cast<Shared*>(memory);
 }
 
-Pulse::~Pulse() { munmap(shared_, sizeof(Shared)); }
+Heartbeat::~Heartbeat() { munmap(shared_, sizeof(Shared)); }
 
-void Pulse::begin(std::string_view activity) {
+void Heartbeat::begin(std::string_view activity) {
   for (std::size_t i = 0; i < shared_->activity.size(); ++i) {
     shared_->activity.at(i).store(i < activity.size() ? activity[i] : '\0', std::memory_order_relaxed);
   }
   advance();
 }
 
-std::string Pulse::activity() const {
+std::string Heartbeat::activity() const {
   std::string text;
   for (const char letter : shared_->activity) {
     if (letter == '\0') break;

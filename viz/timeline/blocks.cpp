@@ -1,4 +1,4 @@
-#include "viz/trace/blocks.hpp"
+#include "viz/timeline/blocks.hpp"
 
 #include <algorithm>
 
@@ -6,21 +6,21 @@ namespace gputwin::viz {
 namespace {
 
 /// The first span past `first` that ends after `time`. It gallops, as the answer is mostly near.
-std::size_t end_of_block(std::span<const TraceSpan> spans, std::size_t first, std::size_t stride, Seconds time) {
+std::size_t end_of_block(std::span<const LoadedSpan> spans, std::size_t first, std::size_t stride, Seconds time) {
   std::size_t low = first + 1;
   for (; low + stride < spans.size() && spans[low + stride].end <= time; stride *= 2) low += stride;
   const auto rest = spans.subspan(low, std::min(stride, spans.size() - low));
   return low +
-         (std::ranges::partition_point(rest, [&](const TraceSpan& span) { return span.end <= time; }) - rest.begin());
+         (std::ranges::partition_point(rest, [&](const LoadedSpan& span) { return span.end <= time; }) - rest.begin());
 }
 
 }  // namespace
 
-void fold_spans(const TraceLane& lane, Period view, Seconds finest, std::vector<Block>& blocks) {
+void fold_spans(const LoadedLane& lane, Period view, Seconds finest, std::vector<Block>& blocks) {
   blocks.clear();
   std::size_t stride = 1;
   for (std::size_t first = lane.first_after(view.from); first < lane.spans.size();) {
-    const TraceSpan& span = lane.spans[first];
+    const LoadedSpan& span = lane.spans[first];
     if (span.start >= view.to) break;
     std::size_t next = first + 1;
     if (span.end - span.start < finest) {
@@ -39,13 +39,13 @@ bool holds_any(const Block& block, std::span<const std::uint32_t> positions) {
   return found != positions.end() && *found < block.first + block.count;
 }
 
-const TraceSpan& leading_span(const TraceLane& lane, const Block& block) {
+const LoadedSpan& leading_span(const LoadedLane& lane, const Block& block) {
   constexpr std::uint32_t samples = 3;
   const auto few = std::span(lane.spans).subspan(block.first, std::min(block.count, samples));
-  return *std::ranges::max_element(few, {}, [](const TraceSpan& span) { return span.end - span.start; });
+  return *std::ranges::max_element(few, {}, [](const LoadedSpan& span) { return span.end - span.start; });
 }
 
-double fill_of(const TraceLane& lane, const Block& block) {
+double fill_of(const LoadedLane& lane, const Block& block) {
   if (block.count == 1 || !block.period.length().positive()) return 1;
   return (lane.busy_before[block.first + block.count] - lane.busy_before[block.first]) / block.period.length();
 }

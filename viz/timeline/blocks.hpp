@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 
@@ -15,13 +15,13 @@ struct Block {
 };
 
 /// Replaces `blocks` by what there is to draw of a lane: at most two for each stretch of `finest`, whatever it holds.
-void fold_spans(const TraceLane& lane, Period view, Seconds finest, std::vector<Block>& blocks);
+void fold_spans(const LoadedLane& lane, Period view, Seconds finest, std::vector<Block>& blocks);
 
 /// Whether any of these positions, which are in order, lies in the block.
 bool holds_any(const Block& block, std::span<const std::uint32_t> positions);
 /// The span that gives a block its colour: the longest of a few.
-const TraceSpan& leading_span(const TraceLane& lane, const Block& block);
+const LoadedSpan& leading_span(const LoadedLane& lane, const Block& block);
 /// The part of the block that its spans fill.
-double fill_of(const TraceLane& lane, const Block& block);
+double fill_of(const LoadedLane& lane, const Block& block);
 
 }  // namespace gputwin::viz

@@ -1,4 +1,4 @@
-#include "viz/trace/trace.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 #include <fmt/format.h>
 
@@ -10,12 +10,12 @@ namespace gputwin::viz {
 namespace {
 
 /// Null before the first point.
-const TraceCounter::Point* point_at(const TraceCounter& counter, Seconds time) {
+const LoadedCounter::Point* point_at(const LoadedCounter& counter, Seconds time) {
   const auto next = std::ranges::partition_point(counter.points, [&](const auto& point) { return point.time <= time; });
   return next == counter.points.begin() ? nullptr : &*std::prev(next);
 }
 
-Seconds area_until(const TraceCounter& counter, Seconds time) {
+Seconds area_until(const LoadedCounter& counter, Seconds time) {
   const auto* point = point_at(counter, time);
   return point == nullptr ? Seconds() : point->area + (time - point->time) * point->value;
 }
@@ -29,61 +29,61 @@ Word Words::add(std::string_view text) {
   return word;
 }
 
-std::size_t TraceLane::first_after(Seconds time) const {
-  return std::ranges::partition_point(spans, [&](const TraceSpan& span) { return span.end <= time; }) - spans.begin();
+std::size_t LoadedLane::first_after(Seconds time) const {
+  return std::ranges::partition_point(spans, [&](const LoadedSpan& span) { return span.end <= time; }) - spans.begin();
 }
 
-Seconds TraceLane::busy_until(Seconds time) const {
+Seconds LoadedLane::busy_until(Seconds time) const {
   const std::size_t index = first_after(time);
   return busy_before[index] + (index < spans.size() ? std::max(Seconds(), time - spans[index].start) : Seconds());
 }
 
-double TraceCounter::at(Seconds time) const {
+double LoadedCounter::at(Seconds time) const {
   const Point* point = point_at(*this, time);
   return point == nullptr ? 0 : point->value;
 }
 
-double TraceCounter::mean(Period period) const {
+double LoadedCounter::mean(Period period) const {
   // Within one value the difference of two large areas would be mostly rounding.
   if (point_at(*this, period.from) == point_at(*this, period.to)) return at(period.from);
   return (area_until(*this, period.to) - area_until(*this, period.from)) / period.length();
 }
 
-const Note* Trace::find(Notes among, std::string_view key) const {
+const Note* LoadedTimeline::find(Notes among, std::string_view key) const {
   for (std::uint32_t index = among.first; index < among.first + among.count; ++index) {
     if (words[notes[index].key] == key) return &notes[index];
   }
   return nullptr;
 }
 
-std::size_t Trace::span_count() const {
+std::size_t LoadedTimeline::span_count() const {
   std::size_t count = 0;
-  for (const TraceLane& lane : lanes) count += lane.spans.size();
+  for (const LoadedLane& lane : lanes) count += lane.spans.size();
   return count;
 }
 
-double Trace::busy_share(const TraceGpu& gpu, Period within) const {
+double LoadedTimeline::busy_share(const LoadedGpu& gpu, Period within) const {
   Seconds most;
   for (const int lane : gpu.work)
     most = std::max(most, lanes[lane].busy_until(within.to) - lanes[lane].busy_until(within.from));
   return within.length().positive() ? std::min(1.0, most / within.length()) : 0;
 }
 
-double Trace::mean_busy_share(Period within) const {
+double LoadedTimeline::mean_busy_share(Period within) const {
   double sum = 0;
-  for (const TraceGpu& gpu : gpus) sum += gpu.size * busy_share(gpu, within);
+  for (const LoadedGpu& gpu : gpus) sum += gpu.size * busy_share(gpu, within);
   return std::min(1.0, sum / std::max(1, cards));
 }
 
-bool Trace::do_the_same(const TraceGpu& one, const TraceGpu& other) const {
-  const auto same_span = [](const TraceSpan& a, const TraceSpan& b) {
+bool LoadedTimeline::do_the_same(const LoadedGpu& one, const LoadedGpu& other) const {
+  const auto same_span = [](const LoadedSpan& a, const LoadedSpan& b) {
     return a.start == b.start && a.end == b.end && a.name == b.name;
   };
   const auto same_lane = [&](int a, int b) { return std::ranges::equal(lanes[a].spans, lanes[b].spans, same_span); };
   return one.type == other.type && one.slice == other.slice && std::ranges::equal(one.lanes, other.lanes, same_lane);
 }
 
-std::string Trace::omissions() const {
+std::string LoadedTimeline::omissions() const {
   std::string text;
   if (all_gpus > cards) {
     text = fmt::format("The timeline shows {} of {} GPUs; a larger --timeline-gpus shows more, if they were traced. ",

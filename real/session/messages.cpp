@@ -1,4 +1,4 @@
-#include "real/rank/messages.hpp"
+#include "real/session/messages.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -26,10 +26,10 @@ namespace gputwin::real {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, name, id, memory, software)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sensors, power, energy, core_mhz, memory_mhz, celsius, throttled)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Seat, gpu, host, ordinal, neighbours)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankPlacement, gpu, host, ordinal, neighbours)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repetition, warm_up, repeats, progress_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, folder, quick, shows_progress, checks_devices)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, scenario, repetition, rank, seats, survey)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, scenario, repetition, rank, placements, survey)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interval, start, end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkRecord, call, time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferRecord, slot, group, op, bytes, time)

@@ -12,12 +12,12 @@
 
 namespace gputwin::real {
 
-/// A rank's signs of life, in memory that it shares with its keeper.
-class Pulse : Pinned {
+/// A rank's signs of life, in memory that it shares with its supervisor.
+class Heartbeat : Pinned {
  public:
   /// A new one, which child processes inherit; or else the one behind an inherited descriptor.
-  explicit Pulse(std::optional<int> inherited = std::nullopt);
-  ~Pulse();
+  explicit Heartbeat(std::optional<int> inherited = std::nullopt);
+  ~Heartbeat();
 
   [[nodiscard]] int descriptor() const { return file_.number(); }
 

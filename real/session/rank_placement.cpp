@@ -1,4 +1,4 @@
-#include "real/launch/seating.hpp"
+#include "real/session/rank_placement.hpp"
 
 #include <fmt/format.h>
 
@@ -26,9 +26,10 @@ bool same_host(std::string_view a, std::string_view b) {
   return longer == shorter || longer.starts_with(shorter + ".");
 }
 
-class Usher {
+class RankPlacer {
  public:
-  Usher(const Cluster& cluster, const std::vector<std::string>& hosts) : cluster_(cluster), seats_(hosts.size()) {
+  RankPlacer(const Cluster& cluster, const std::vector<std::string>& hosts)
+      : cluster_(cluster), placements_(hosts.size()) {
     for (int rank = 0; rank < std::ssize(hosts); ++rank) {
       auto host = std::ranges::find(hosts_, hosts[rank], &Host::name);
       if (host == hosts_.end()) host = hosts_.insert(host, {.name = hosts[rank]});
@@ -37,7 +38,7 @@ class Usher {
     }
   }
 
-  void seat_named(int node, const std::string& name, const std::vector<GpuId>& gpus) {
+  void place_named(int node, const std::string& name, const std::vector<GpuId>& gpus) {
     const auto host = std::ranges::find_if(hosts_, [&](const Host& other) {
       return same_host(other.name, name) || (name == "localhost" && hosts_.size() == 1);
     });
@@ -46,17 +47,17 @@ class Usher {
           R"(the node {} is the host "{}", where no rank runs; start {} there with mpirun or srun, or remove "hosts")",
           cluster_.node_name(node), printable(name), gpus.size()));
     }
-    seat(*host, node, gpus);
+    place(*host, node, gpus);
   }
 
-  void seat_anywhere(int node, const std::vector<GpuId>& gpus) {
-    seat(*std::ranges::find_if(hosts_, [](const Host& host) { return !host.free_ranks.empty(); }), node, gpus);
+  void place_anywhere(int node, const std::vector<GpuId>& gpus) {
+    place(*std::ranges::find_if(hosts_, [](const Host& host) { return !host.free_ranks.empty(); }), node, gpus);
   }
 
-  [[nodiscard]] const std::vector<Seat>& seats() const { return seats_; }
+  [[nodiscard]] const std::vector<RankPlacement>& placements() const { return placements_; }
 
  private:
-  void seat(Host& host, int node, const std::vector<GpuId>& gpus) {
+  void place(Host& host, int node, const std::vector<GpuId>& gpus) {
     if (host.free_ranks.size() < gpus.size()) {
       throw InputError(
           fmt::format("the node {} needs {} ranks on one host, and {} has {} for it; start as many on each "
@@ -64,7 +65,7 @@ class Usher {
                       cluster_.node_name(node), gpus.size(), printable(host.name), host.free_ranks.size()));
     }
     for (const GpuId gpu : gpus) {
-      seats_[host.free_ranks.front()] = {gpu, host.name, host.slots_taken + cluster_.gpus[gpu].slot, host.ranks};
+      placements_[host.free_ranks.front()] = {gpu, host.name, host.slots_taken + cluster_.gpus[gpu].slot, host.ranks};
       host.free_ranks.pop_front();
     }
     host.slots_taken += cluster_.group_of(gpus.front()).gpus();
@@ -72,12 +73,13 @@ class Usher {
 
   const Cluster& cluster_;
   std::vector<Host> hosts_;
-  std::vector<Seat> seats_;
+  std::vector<RankPlacement> placements_;
 };
 
 }  // namespace
 
-std::vector<Seat> seat_ranks(const Cluster& cluster, std::vector<GpuId> gpus, const std::vector<std::string>& hosts) {
+std::vector<RankPlacement> place_ranks(const Cluster& cluster, std::vector<GpuId> gpus,
+                                       const std::vector<std::string>& hosts) {
   if (gpus.size() != hosts.size()) {
     throw InputError(fmt::format("the scenario uses {0} GPUs and {1} ranks were started; start {0}, one for each GPU",
                                  gpus.size(), hosts.size()));
@@ -85,19 +87,19 @@ std::vector<Seat> seat_ranks(const Cluster& cluster, std::vector<GpuId> gpus, co
   std::ranges::sort(gpus);
   std::map<int, std::vector<GpuId>> by_node;
   for (const GpuId gpu : gpus) by_node[cluster.gpus[gpu].node].push_back(gpu);
-  Usher usher(cluster, hosts);
+  RankPlacer placer(cluster, hosts);
   for (const auto& [node, used] : by_node) {
     const std::vector<std::string>& names = cluster.group_of(used.front()).hosts;
-    if (!names.empty()) usher.seat_named(node, names[cluster.nodes[node].index_in_group], used);
+    if (!names.empty()) placer.place_named(node, names[cluster.nodes[node].index_in_group], used);
   }
   for (const auto& [node, used] : by_node) {
-    if (cluster.group_of(used.front()).hosts.empty()) usher.seat_anywhere(node, used);
+    if (cluster.group_of(used.front()).hosts.empty()) placer.place_anywhere(node, used);
   }
-  return usher.seats();
+  return placer.placements();
 }
 
-std::string rank_name(int rank, const Seat& seat, const Cluster& cluster) {
-  return fmt::format("rank {} ({} on {})", rank, cluster.gpu_name(seat.gpu), printable(seat.host));
+std::string rank_name(int rank, const RankPlacement& placement, const Cluster& cluster) {
+  return fmt::format("rank {} ({} on {})", rank, cluster.gpu_name(placement.gpu), printable(placement.host));
 }
 
 }  // namespace gputwin::real

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hardware/cluster.hpp"
+
+namespace gputwin::real {
+
+/// Which of the scenario's GPUs a rank plays, and on which device.
+struct RankPlacement {
+  GpuId gpu = 0;
+  std::string host;
+  /// Among the devices of its host.
+  int ordinal = 0;
+  /// The ranks on its host, itself included.
+  int neighbours = 1;
+};
+
+/// `hosts` and the placements are by rank. A node that has a name in `hosts` gets the ranks of that host. The others
+/// take the remaining ranks in order, host by host; a host may play several of them.
+std::vector<RankPlacement> place_ranks(const Cluster& cluster, std::vector<GpuId> gpus,
+                                       const std::vector<std::string>& hosts);
+
+/// "rank 3 (slow-0:1 on g004)"
+std::string rank_name(int rank, const RankPlacement& placement, const Cluster& cluster);
+
+}  // namespace gputwin::real
