@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 #include <vector>
 
@@ -33,22 +32,7 @@ std::size_t distance(const std::string& word, const std::string& name) {
   return related ? std::min<std::size_t>(edits, 2) : edits;
 }
 
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
-
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
 
 std::string suggest(std::string_view word, std::span<const std::string_view> known) {
   constexpr std::size_t most_compared = 100;
@@ -65,14 +49,6 @@ std::string suggest(std::string_view word, std::span<const std::string_view> kno
   if (!nearest.empty()) return fmt::format("did you mean \"{}\"?", nearest);
   return fmt::format("use one of: {}{}", fmt::join(known.first(std::min(known.size(), most_listed)), ", "),
                      known.size() > most_listed ? ", ..." : "");
-}
-
-std::string printable(std::string_view text, std::size_t longest) {
-  std::size_t length = std::min(text.size(), longest);
-  while (length < text.size() && length > 0 && continues_character(text[length])) --length;
-  std::string shown(text.substr(0, length));
-  std::ranges::replace_if(shown, [](char byte) { return std::iscntrl(static_cast<unsigned char>(byte)) != 0; }, '?');
-  return length < text.size() ? shown + "..." : shown;
 }
 
 }  // namespace gputwin::inline base

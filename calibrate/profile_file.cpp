@@ -9,8 +9,8 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "calibrate/fit/fit_profile.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "hardware/collective.hpp"
-#include "hardware/format/profile_format.hpp"
 
 namespace gputwin::calibrate {
 namespace {

@@ -5,8 +5,8 @@
 #include "cli/calibrate.hpp"
 #include "cli/scenario_file.hpp"
 #include "formats/output/single_output.hpp"
-#include "hardware/calibration.hpp"
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/calibration.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "study/validation/step_fit.hpp"
 
 namespace gputwin::cli {

@@ -9,9 +9,9 @@
 #include "cli/calibrate.hpp"
 #include "formats/assumed.hpp"
 #include "formats/output/single_output.hpp"
+#include "hardware/catalogue/gpu_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
-#include "hardware/format/gpu_format.hpp"
-#include "hardware/format/profile_format.hpp"
 
 namespace gputwin::cli {
 namespace fs = std::filesystem;

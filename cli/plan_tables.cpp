@@ -9,7 +9,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "study/launch/report.hpp"
 #include "study/plan/findings.hpp"
 #include "workloads/training/plan_traits.hpp"

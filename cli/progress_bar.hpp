@@ -3,20 +3,18 @@
 #include <chrono>
 #include <ostream>
 
+#include "base/pinned.hpp"
+
 namespace gputwin::cli {
 
 /// Shows itself only once the work has taken a while, and wipes itself at the end.
-class ProgressBar {
+class ProgressBar : Pinned {
  public:
   using Clock = std::chrono::steady_clock;
 
   /// It writes nothing unless `on_terminal`.
   ProgressBar(std::ostream& log, bool on_terminal, Clock::duration patience = std::chrono::seconds(1))
       : log_(log), on_terminal_(on_terminal), next_(Clock::now() + patience) {}
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar(ProgressBar&&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ProgressBar& operator=(ProgressBar&&) = delete;
   ~ProgressBar();
 
   /// From 0 to 1.

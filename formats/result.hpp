@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "workloads/collective/collective_benchmark.hpp"
 #include "workloads/jobs/jobs_result.hpp"
 #include "workloads/replay/replay.hpp"

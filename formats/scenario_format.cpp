@@ -9,7 +9,7 @@
 #include "base/io/files.hpp"
 #include "base/io/version.hpp"
 #include "formats/warnings.hpp"
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "workloads/collective/collective_format.hpp"
 #include "workloads/jobs/format/scheduler_format.hpp"

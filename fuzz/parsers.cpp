@@ -24,8 +24,8 @@
 #include "formats/output/fingerprint.hpp"
 #include "formats/scenario_format.hpp"
 #include "fuzz/bounds.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
-#include "hardware/format/profile_format.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "traces/execution/chakra.hpp"
 #include "traces/execution/file_ranks.hpp"
@@ -192,7 +192,7 @@ void check_profile(const Profile& profile) {
 
 std::vector<std::string_view> parts_of(std::string_view bytes, char separator) {
   constexpr std::size_t most = 8;
-  std::vector<std::string_view> parts = calibrate::split(bytes, {&separator, 1});
+  std::vector<std::string_view> parts = split(bytes, {&separator, 1});
   parts.resize(std::clamp<std::size_t>(parts.size(), 1, most));
   return parts;
 }

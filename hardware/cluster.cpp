@@ -63,6 +63,25 @@ int Cluster::nodes_holding(const std::vector<GpuId>& listed) const {
   return static_cast<int>(std::count(holds.begin(), holds.end(), true));
 }
 
+StandingCosts Cluster::standing_costs(const std::vector<GpuId>& used) const {
+  const auto add = [](std::optional<double>& sum, const std::optional<double>& price) {
+    sum = sum && price ? std::optional(*sum + *price) : std::nullopt;
+  };
+  StandingCosts costs;
+  std::vector<bool> counted(nodes.size());
+  for (const GpuId gpu : used) {
+    costs.idle_gpu_power += type_of(gpu).idle_power;
+    if (counted[gpus[gpu].node]) continue;
+    counted[gpus[gpu].node] = true;
+    ++costs.nodes;
+    const NodeGroup& group = group_of(gpu);
+    costs.host_power += group.host_power;
+    add(costs.price_per_hour, group.price_per_hour);
+    add(costs.purchase_price, group.purchase_price);
+  }
+  return costs;
+}
+
 std::string Cluster::node_name(int node) const {
   return fmt::format("{}-{}", groups[nodes[node].group].name, nodes[node].index_in_group);
 }

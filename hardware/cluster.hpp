@@ -161,6 +161,20 @@ struct NodePlace {
   GpuId first_gpu = 0;
 };
 
+/// The nodes in use draw and cost this much, whatever their GPUs do. A price is absent if any node lacks it.
+struct StandingCosts {
+  int nodes = 0;
+  Watts host_power;
+  Watts idle_gpu_power;
+  std::optional<double> price_per_hour = 0;
+  std::optional<double> purchase_price = 0;
+
+  [[nodiscard]] Watts power() const { return host_power + idle_gpu_power; }
+  [[nodiscard]] std::optional<double> cost_of(Seconds time) const {
+    return price_per_hour ? std::optional(*price_per_hour * (time / hours(1))) : std::nullopt;
+  }
+};
+
 struct Cluster {
   std::vector<GpuType> gpu_types;
   /// By position in `gpu_types`.
@@ -190,6 +204,7 @@ struct Cluster {
   /// Of all the cards.
   [[nodiscard]] Watts idle_power() const;
   [[nodiscard]] int nodes_holding(const std::vector<GpuId>& listed) const;
+  [[nodiscard]] StandingCosts standing_costs(const std::vector<GpuId>& used) const;
   [[nodiscard]] std::string node_name(int node) const;
   /// Such as `fast-0:3`.
   [[nodiscard]] std::string gpu_name(GpuId gpu) const;

@@ -73,6 +73,10 @@ struct GpuType {
   GpuConstants constants;
 
   [[nodiscard]] FlopRate peak(Precision precision) const { return peaks.at(static_cast<std::size_t>(precision)); }
+  /// Training in a precision also needs its working precision.
+  [[nodiscard]] bool supports(Precision precision) const {
+    return peak(precision).positive() && peak(working_precision(precision)).positive();
+  }
   [[nodiscard]] Bytes usable_memory() const { return std::max(Bytes(), memory - constants.driver_memory); }
 };
 

@@ -17,6 +17,7 @@
 #include "base/io/plain_text.hpp"
 #include "base/limits.hpp"
 #include "base/names.hpp"
+#include "base/pinned.hpp"
 
 namespace gputwin::inline base {
 namespace fs = std::filesystem;
@@ -40,15 +41,11 @@ fs::path behind_links(const fs::path& path) {
 }
 
 /// A file written beside its destination, and removed unless it is put in place.
-class Draft {
+class Draft : Pinned {
  public:
   explicit Draft(const fs::path& destination)
       : destination_(behind_links(destination)),
         draft_(destination_.parent_path() / fmt::format(".{}.{}", destination_.filename().string(), getpid())) {}
-  Draft(const Draft&) = delete;
-  Draft(Draft&&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  Draft& operator=(Draft&&) = delete;
   ~Draft() {
     std::error_code ignored;
     fs::remove(draft_, ignored);

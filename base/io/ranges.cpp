@@ -4,22 +4,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <span>
 
 #include "base/limits.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace {
 
 using Names = std::vector<std::string>;
-
-std::optional<unsigned> whole_number(std::string_view text) {
-  unsigned number = 0;
-  const auto [rest, status] = std::from_chars(text.begin(), text.end(), number);
-  return status == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
-}
 
 /// Commas inside brackets do not count.
 std::vector<std::string_view> split_at_commas(std::string_view text) {
@@ -59,8 +53,8 @@ std::optional<Part> parse_ranges(std::string_view text) {
   for (const std::string_view piece : split_at_commas(text)) {
     const std::size_t dash = piece.find('-');
     const std::string_view from = trimmed(piece.substr(0, dash));
-    const auto first = whole_number(from);
-    const auto last = dash == std::string_view::npos ? first : whole_number(trimmed(piece.substr(dash + 1)));
+    const auto first = whole_number<unsigned>(from);
+    const auto last = dash == std::string_view::npos ? first : whole_number<unsigned>(trimmed(piece.substr(dash + 1)));
     if (!first || !last || *last < *first || from.size() > most_digits) return std::nullopt;
     part.ranges.push_back({*first, *last, from.size()});
     part.widest = std::max({part.widest, from.size(), std::to_string(*last).size()});

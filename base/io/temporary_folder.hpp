@@ -2,16 +2,14 @@
 
 #include <filesystem>
 
+#include "base/pinned.hpp"
+
 namespace gputwin::inline base {
 
 /// A new, empty folder that lasts as long as this object.
-class TemporaryFolder {
+class TemporaryFolder : Pinned {
  public:
   TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder(TemporaryFolder&&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(TemporaryFolder&&) = delete;
   ~TemporaryFolder();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }

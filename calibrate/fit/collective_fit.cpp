@@ -4,7 +4,7 @@
 #include "base/statistics.hpp"
 #include "calibrate/fit/subject.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/cost/humps.hpp"
 #include "hardware/network/benchmark_shape.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/statistics.hpp"
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "hardware/collective.hpp"
 #include "hardware/cost/measured_curve.hpp"
 

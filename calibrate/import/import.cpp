@@ -14,7 +14,7 @@
 #include "calibrate/import/inventory.hpp"
 #include "calibrate/import/readers.hpp"
 #include "hardware/catalogue/gpu_variants.hpp"
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 
 namespace gputwin::calibrate {
 namespace {

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/io/plain_text.hpp"
 #include "base/io/quantity_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::calibrate {
 namespace {
@@ -70,33 +69,6 @@ void ToolOutput::fail(std::string_view problem_and_mend) const { throw InputErro
 
 void ToolOutput::fail(std::size_t line, std::string_view problem_and_mend) const {
   throw InputError(message(line, problem_and_mend));
-}
-
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
-Words split(std::string_view text, std::string_view separators) {
-  Words words;
-  for (std::size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const std::size_t end = text.find_first_of(separators, start);
-    words.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(separators, end);
-  }
-  return words;
-}
-
-std::string_view between(std::string_view text, std::string_view open, std::string_view close) {
-  const std::size_t start = text.find(open);
-  if (start == std::string_view::npos) return {};
-  text.remove_prefix(start + open.size());
-  return trimmed(text.substr(0, text.find(close)));
-}
-
-std::optional<int> whole_number(std::string_view word, int most) {
-  int number = 0;
-  const auto parsed = std::from_chars(word.data(), word.data() + word.size(), number);
-  const bool good =
-      parsed.ec == std::errc() && parsed.ptr == word.data() + word.size() && number >= 0 && number <= most;
-  return good ? std::optional(number) : std::nullopt;
 }
 
 std::optional<double> reading(std::string_view word) {

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/pinned.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::calibrate {
 
@@ -19,14 +21,9 @@ class FailedRun : public InputError {
 };
 
 /// What a program printed, without colour codes and the rank tags of mpirun and srun.
-class ToolOutput {
+class ToolOutput : Pinned {
  public:
   ToolOutput(std::string_view raw, std::string origin);
-  ToolOutput(const ToolOutput&) = delete;
-  ToolOutput(ToolOutput&&) = delete;
-  ToolOutput& operator=(const ToolOutput&) = delete;
-  ToolOutput& operator=(ToolOutput&&) = delete;
-  ~ToolOutput() = default;
 
   [[nodiscard]] const std::string& origin() const { return origin_; }
   [[nodiscard]] std::string_view text() const { return text_; }
@@ -48,12 +45,6 @@ class ToolOutput {
   std::vector<std::string_view> lines_;
 };
 
-bool contains(std::string_view text, std::string_view part);
-/// Empty parts are dropped.
-Words split(std::string_view text, std::string_view separators = " \t");
-/// What stands between the first `open` and the next `close`, trimmed; up to the end without `close`.
-std::string_view between(std::string_view text, std::string_view open, std::string_view close);
-std::optional<int> whole_number(std::string_view word, int most);
 /// Above zero and below any placeholder for a missing value.
 std::optional<double> reading(std::string_view word);
 

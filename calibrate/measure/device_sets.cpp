@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "calibrate/import/tool_output.hpp"
 
 namespace gputwin::calibrate {

@@ -14,7 +14,7 @@
 #include "base/limits.hpp"
 #include "formats/output/own_files.hpp"
 #include "formats/output/recognition.hpp"
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 
 namespace gputwin::inline formats {
 namespace fs = std::filesystem;

@@ -7,20 +7,16 @@
 
 #include "base/io/descriptor.hpp"
 #include "base/io/interrupts.hpp"
+#include "base/pinned.hpp"
 
 namespace gputwin::inline formats {
 
 /// Keeps other processes from writing one output. The system releases it when this process dies, and children do not
 /// inherit it. It makes the folders that its file needs, and takes the file and any of them that are empty away again.
-class WriteLock {
+class WriteLock : Pinned {
  public:
   /// Throws an InputError that starts with `subject` if the place cannot be written, or another process has the lock.
   WriteLock(const std::filesystem::path& file, const std::string& subject);
-  WriteLock(const WriteLock&) = delete;
-  WriteLock(WriteLock&&) = delete;
-  WriteLock& operator=(const WriteLock&) = delete;
-  WriteLock& operator=(WriteLock&&) = delete;
-  ~WriteLock() = default;
 
  private:
   /// After false, errno holds the cause.

@@ -1,8 +1,8 @@
 #include "hardware/catalogue/catalogue.hpp"
 
 #include "base/io/data_files.hpp"
-#include "hardware/format/gpu_format.hpp"
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/gpu_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 
 namespace gputwin::catalogue {
 namespace {

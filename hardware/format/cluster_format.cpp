@@ -8,10 +8,10 @@
 #include "base/io/keys.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/node_format.hpp"
 #include "hardware/format/node_list_format.hpp"
-#include "hardware/format/profile_format.hpp"
 #include "hardware/format/variability_format.hpp"
 
 namespace gputwin::inline hardware {

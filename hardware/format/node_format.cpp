@@ -9,7 +9,7 @@
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/format/gpu_format.hpp"
+#include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/format/mig_format.hpp"
 #include "hardware/mig.hpp"
 

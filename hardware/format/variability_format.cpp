@@ -10,6 +10,7 @@
 #include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/table.hpp"
+#include "base/statistics.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
@@ -118,11 +119,6 @@ Slowdowns read_lists(const Field& field, int gpu_count) {
   return slowdowns;
 }
 
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 /// A row for each run: the GPU's `uuid`, and the time that it took in `perf`.
 std::vector<double> read_measurements(const Field& field, bool by_run) {
   const Table table = Table::of_file(field.path(), {"uuid", "perf"});
@@ -137,10 +133,10 @@ std::vector<double> read_measurements(const Field& field, bool by_run) {
   std::vector<double> times = runs;
   if (!by_run) {
     times.clear();
-    for (const auto& [gpu, own] : by_gpu) times.push_back(median_of(own));
+    for (const auto& [gpu, own] : by_gpu) times.push_back(median(own));
   }
-  const double median = median_of(times);
-  for (double& time : times) time = std::clamp(time / median, least_slowdown, most_slowdown);
+  const double typical = median(times);
+  for (double& time : times) time = std::clamp(time / typical, least_slowdown, most_slowdown);
   return times;
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "hardware/network/router.hpp"
 
 namespace gputwin::inline hardware {

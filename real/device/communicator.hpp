@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <optional>
 
+#include "base/pinned.hpp"
 #include "hardware/collective.hpp"
-#include "real/pinned.hpp"
 
 namespace gputwin::real {
 

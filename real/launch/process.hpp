@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/io/programs.hpp"
+#include "base/pinned.hpp"
 #include "base/units.hpp"
 #include "real/launch/reaper.hpp"
-#include "real/pinned.hpp"
 
 namespace gputwin::real {
 

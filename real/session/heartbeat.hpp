@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/io/descriptor.hpp"
-#include "real/pinned.hpp"
+#include "base/pinned.hpp"
 
 namespace gputwin::real {
 

@@ -9,7 +9,7 @@
 #include <iostream>
 
 #include "base/statistics.hpp"
-#include "hardware/format/measurement_format.hpp"
+#include "hardware/catalogue/measurement_format.hpp"
 #include "real/stopwatch.hpp"
 #include "real/survey/survey.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "hardware/format/measurement_format.hpp"
+#include "hardware/catalogue/measurement_format.hpp"
 #include "real/rank/self_test.hpp"
 #include "real/survey/bench.hpp"
 

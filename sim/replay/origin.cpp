@@ -8,9 +8,9 @@
 
 #include "base/error.hpp"
 #include "hardware/catalogue/catalogue.hpp"
+#include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/cost/kernel_time.hpp"
 #include "hardware/format/cluster_format.hpp"
-#include "hardware/format/gpu_format.hpp"
 
 namespace gputwin::sim {
 namespace {

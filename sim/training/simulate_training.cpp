@@ -20,36 +20,6 @@
 namespace gputwin::sim {
 namespace {
 
-/// What the nodes in use draw and cost whatever their GPUs do.
-struct Standing {
-  Watts host_power;
-  Watts idle_gpu_power;
-  std::optional<double> price_per_hour = 0;
-  std::optional<double> purchase_price = 0;
-};
-
-Standing standing_of(const std::vector<GpuId>& gpus, const Cluster& cluster) {
-  const auto add = [](std::optional<double>& sum, const std::optional<double>& price) {
-    sum = sum && price ? std::optional(*sum + *price) : std::nullopt;
-  };
-  Standing standing;
-  std::vector<bool> counted(cluster.nodes.size());
-  for (const GpuId gpu : gpus) {
-    standing.idle_gpu_power += cluster.type_of(gpu).idle_power;
-    if (counted[cluster.gpus[gpu].node]) continue;
-    counted[cluster.gpus[gpu].node] = true;
-    const NodeGroup& group = cluster.group_of(gpu);
-    standing.host_power += group.host_power;
-    add(standing.price_per_hour, group.price_per_hour);
-    add(standing.purchase_price, group.purchase_price);
-  }
-  return standing;
-}
-
-std::optional<double> cost_of(Seconds time, const Standing& standing) {
-  return standing.price_per_hour ? std::optional(*standing.price_per_hour * (time / hours(1))) : std::nullopt;
-}
-
 std::vector<GpuTypeResult> by_gpu_type(const Program& program, const StepModel& model, const StepRecord& record,
                                        const std::vector<OperatingPoint>& points) {
   const Cluster& cluster = *model.cluster;
@@ -82,7 +52,7 @@ std::vector<GpuTypeResult> by_gpu_type(const Program& program, const StepModel& 
 
 /// Nothing for a run that failures keep from ever ending.
 std::optional<WholeRun> whole_run(std::int64_t steps, const Training& training, const Cluster& cluster,
-                                  const TrainingResult& step, const Standing& standing) {
+                                  const TrainingResult& step, const StandingCosts& standing) {
   constexpr double hopeless_stretch = 1e6;
   const Seconds work = step.step_time * static_cast<double>(steps);
   const FailingParts parts{step.gpus, cluster.nodes_holding(training.plan.gpus())};
@@ -90,10 +60,9 @@ std::optional<WholeRun> whole_run(std::int64_t steps, const Training& training, 
   if (!(extra.lost_work < work * hopeless_stretch)) return std::nullopt;
   const Seconds idle = extra.checkpoints + extra.repairs;
   const Seconds time = work + extra.lost_work + idle;
-  const Joules energy = step.energy * ((work + extra.lost_work) / step.step_time) +
-                        (standing.host_power + standing.idle_gpu_power) * idle;
-  return WholeRun{steps,          time,   extra.checkpoints,      extra.lost_work + extra.repairs,
-                  extra.failures, energy, cost_of(time, standing)};
+  const Joules energy = step.energy * ((work + extra.lost_work) / step.step_time) + standing.power() * idle;
+  return WholeRun{steps,          time,   extra.checkpoints,     extra.lost_work + extra.repairs,
+                  extra.failures, energy, standing.cost_of(time)};
 }
 
 void add_totals(TrainingResult& result, const Training& training, const Cluster& cluster,
@@ -104,14 +73,14 @@ void add_totals(TrainingResult& result, const Training& training, const Cluster&
   result.samples_per_second = training.global_batch / result.step_time.value();
   if (training.model.transformer() != nullptr)
     result.tokens_per_second = result.samples_per_second * training.sequence_length;
-  const Standing standing = standing_of(gpus, cluster);
+  const StandingCosts standing = cluster.standing_costs(gpus);
   result.energy = standing.host_power * result.step_time;
   for (const GpuTypeResult& type : result.gpu_types) {
     result.energy += type.energy;
     result.peak_memory = std::max(result.peak_memory, type.memory.total());
     result.fits = result.fits && type.fits();
   }
-  result.cost = cost_of(result.step_time, standing);
+  result.cost = standing.cost_of(result.step_time);
   result.purchase_price = standing.purchase_price;
   if (training.steps) result.whole_run = whole_run(*training.steps, training, cluster, result, standing);
 }

@@ -225,9 +225,9 @@ PipelineLoad Estimator::pipeline_load(const PlanContext& context, const Pipeline
 
 PlanMetrics Estimator::estimate(const PlanContext& context, const std::vector<PipelineWork>& works) {
   const PlanLayout& layout = *context.layout;
-  PlanMetrics metrics{.price_per_hour = layout.price_per_hour,
+  PlanMetrics metrics{.price_per_hour = layout.standing.price_per_hour,
                       .gpus = layout.gpus,
-                      .nodes = layout.nodes,
+                      .nodes = layout.standing.nodes,
                       .shortfall = Bytes() - Bytes::unlimited()};
   const int zero = context.options.zero;
   const int rounds = std::ranges::max_element(works, {}, &PipelineWork::microbatches)->microbatches;
@@ -246,7 +246,7 @@ PlanMetrics Estimator::estimate(const PlanContext& context, const std::vector<Pi
     if (lockstep) paces.emplace_back(work.microbatches, load.period);
   }
   if (lockstep) metrics.step_time = std::max(metrics.step_time, lockstep_time(std::move(paces)) + beyond_periods);
-  metrics.energy += layout.standing_power * metrics.step_time;
+  metrics.energy += layout.standing.power() * metrics.step_time;
   return metrics;
 }
 

@@ -12,20 +12,6 @@ namespace {
 /// Of `parts` groups side by side, the GPU of this stage that is in the given one.
 GpuId gpu_in_part(const Stage& stage, int part, int parts) { return stage.gpus[part * stage.gpus.size() / parts]; }
 
-void add_standing_costs(PlanLayout& layout, const std::vector<GpuId>& gpus, const Cluster& cluster) {
-  std::vector<bool> counted(cluster.nodes.size());
-  for (const GpuId gpu : gpus) {
-    layout.standing_power += cluster.type_of(gpu).idle_power;
-    if (counted[cluster.gpus[gpu].node]) continue;
-    counted[cluster.gpus[gpu].node] = true;
-    ++layout.nodes;
-    const NodeGroup& group = cluster.group_of(gpu);
-    layout.standing_power += group.host_power;
-    if (!group.price_per_hour) layout.price_per_hour.reset();
-    if (layout.price_per_hour) *layout.price_per_hour += group.price_per_hour.value_or(0);
-  }
-}
-
 /// A group for each stage of the deepest pipeline and each rank of the widest stage, among `count` pipelines that lie
 /// `stride` apart. Shallower pipelines and narrower stages take part in several.
 void add_replica_groups(GpuGroups& groups, const PlanLayout& layout, int first, int count, int stride) {
@@ -177,7 +163,7 @@ PlanLayout LayoutCosts::layout_of(std::vector<Pipeline> pipelines, int cp, doubl
     }
   }
   layout.gpus = static_cast<int>(gpus.size());
-  add_standing_costs(layout, gpus, cluster_);
+  layout.standing = cluster_.standing_costs(gpus);
   form_classes(layout, gpus, tolerance);
   if (training_.model.transformer() == nullptr) add_read_rates(layout);
   return layout;

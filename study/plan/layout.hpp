@@ -63,15 +63,12 @@ struct PlanLayout {
   int cp = 1;
   std::vector<PipelineClass> classes;
   int gpus = 0;
-  int nodes = 0;
   int shallowest = 1;
   int deepest = 1;
   int widest = 1;
   /// Every pipeline has stages of the same sizes.
   bool same_sizes = true;
-  /// What the nodes in use draw and cost when idle.
-  Watts standing_power;
-  std::optional<double> price_per_hour = 0;
+  StandingCosts standing;
   /// By expert-parallel degree; that of 1 also serves the dense weights.
   std::map<int, ExpertCosts> transfers;
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "study/stable_order.hpp"
+#include "base/sorting.hpp"
 
 namespace gputwin::study {
 
@@ -120,14 +120,14 @@ std::vector<std::vector<GpuId>> GpuPools::free_gpu_sets(const GpuPool& pool, int
   for (auto node = pool.gpus.begin(); node != pool.gpus.end(); node += span) {
     free.clear();
     std::copy_if(node, node + span, std::back_inserter(free), [&](GpuId gpu) { return !taken[gpu]; });
-    if (by_speed && width <= pool.per_node) sort_stably(free, slowdown_of);
+    if (by_speed && width <= pool.per_node) sort_by(free, slowdown_of);
     for (auto first = free.begin(); free.end() - first >= width; first += width) {
       std::ranges::sort(gpu_sets.emplace_back(first, first + width));
     }
   }
   if (by_speed) {
-    sort_stably(gpu_sets,
-                [&](const std::vector<GpuId>& gpus) { return slowdown_of(std::ranges::max(gpus, {}, slowdown_of)); });
+    sort_by(gpu_sets,
+            [&](const std::vector<GpuId>& gpus) { return slowdown_of(std::ranges::max(gpus, {}, slowdown_of)); });
   }
   return gpu_sets;
 }

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <set>
 
+#include "base/sorting.hpp"
 #include "study/plan/balance.hpp"
-#include "study/stable_order.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -55,7 +55,7 @@ class DraftMoves {
     for (const PipelineWork& work : draft_.works) times.push_back(estimator_.pipeline_load(context, work).passes);
     Group works(times.size());
     std::iota(works.begin(), works.end(), 0);
-    sort_stably(works, [&](std::size_t work) { return times[work]; });
+    sort_by(works, [&](std::size_t work) { return times[work]; });
     if (works.size() > 4) works.erase(works.begin() + 2, works.end() - 2);
     return works;
   }

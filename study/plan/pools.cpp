@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/sorting.hpp"
 #include "hardware/cost/power.hpp"
-#include "study/stable_order.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -127,7 +127,7 @@ Inventory take_inventory(const Space& space, Estimator& estimator) {
     }
   }
   inventory.ideal_step_time = Seconds(least_time_of_sample(capacities) * space.problem->training().global_batch);
-  sort_stably(inventory.pools, &GpuPool::rate, std::greater{});
+  sort_by(inventory.pools, &GpuPool::rate, std::greater{});
   return inventory;
 }
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/sorting.hpp"
 #include "study/plan/moves.hpp"
-#include "study/stable_order.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -106,7 +106,7 @@ std::vector<Search::Finalist> Search::next_wave(std::vector<Candidate>& waiting,
                                                 const Corrections& corrections, const Space& space) const {
   const Trial* best = trials_.best(space);
   for (Candidate& candidate : waiting) candidate.score = ranking_.score(corrections.corrected(candidate));
-  sort_stably(waiting, &Candidate::score);
+  sort_by(waiting, &Candidate::score);
   std::vector<Finalist> wave;
   // One kind of plan may not fill a wave: its estimates may all be wrong in the same way.
   std::map<Corrections::Kind, std::size_t> of_kind;
@@ -216,7 +216,7 @@ void Search::refine(const Space& space, double effort, const Deadline& deadline)
     for (const Trial* parent : parents) add_refinements(*parent, space, refinements);
     std::erase_if(refinements,
                   [&](const Refinement& one) { return !ranking_.may_beat(one.metrics, layout_doubt, best); });
-    sort_stably(refinements, &Refinement::score, std::greater{});
+    sort_by(refinements, &Refinement::score, std::greater{});
     const std::size_t size = wave_size(end - trials_.effort());
     std::vector<Plan> plans = take_plans(refinements, size, change_doubt, space);
     // Estimates are worst where a slow link sets the pace, so a search that ends early tries less likely changes too.

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "study/stable_order.hpp"
+#include "base/sorting.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -81,7 +81,7 @@ void merge(PlanReport& report, const PlanReport& other, const Ranking& ranking, 
     if (rival != other.gains.end() && score_of(rival->trial) < score_of(gain.trial)) gain = *rival;
   }
   std::ranges::copy_if(other.top, std::back_inserter(report.top), [](const Trial& one) { return one.metrics.fits(); });
-  sort_stably(report.top, score_of);
+  sort_by(report.top, score_of);
   report.top.resize(std::min<std::size_t>(report.top.size(), most_listed));
   report.layouts_estimated += other.layouts_estimated;
   report.plans_simulated += other.plans_simulated;
@@ -130,7 +130,7 @@ Planning find_plans(const Problems& problems, const PlanRequest& request) {
     }
   }
   if (found.empty()) throw InputError(refusal);
-  sort_stably(found, [&](const Planning& one) { return ranking.score(one.report.best().metrics); });
+  sort_by(found, [&](const Planning& one) { return ranking.score(one.report.best().metrics); });
   Planning best = found.front();
   for (const Planning& other : std::span(found).subspan(1)) merge(best.report, other.report, ranking, request.top);
   return best;

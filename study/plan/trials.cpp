@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/sorting.hpp"
 #include "sim/engine/isolation.hpp"
 #include "sim/simulate.hpp"
 #include "sim/training/folding.hpp"
 #include "study/plan/effort.hpp"
-#include "study/stable_order.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -141,7 +141,7 @@ std::vector<const Trial*> Trials::ranked(const Space& space) const {
   for (const Trial& trial : trials_) {
     if (space.admits(trial.plan)) admitted.push_back(&trial);
   }
-  sort_stably(admitted, [&](const Trial* trial) { return ranking_.score(trial->metrics); });
+  sort_by(admitted, [&](const Trial* trial) { return ranking_.score(trial->metrics); });
   return admitted;
 }
 

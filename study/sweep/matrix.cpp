@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cstring>
 #include <optional>
 #include <set>
@@ -14,7 +13,8 @@
 #include "base/error.hpp"
 #include "base/io/json.hpp"
 #include "base/names.hpp"
-#include "study/stable_order.hpp"
+#include "base/sorting.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -40,23 +40,17 @@ std::vector<std::string_view> split_values(std::string_view text) {
   return values;
 }
 
-std::optional<std::int64_t> whole_number(std::string_view text) {
-  int number = 0;
-  const auto [rest, status] = std::from_chars(text.begin(), text.end(), number);
-  return status == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
-}
-
 void add_levels(Axis& axis, std::string_view value) {
   const auto add = [&](const std::string& label) { axis.levels.push_back({label, {axis.name + "=" + label}}); };
   if (value.empty()) throw InputError("a value is empty; remove the stray comma, or write null for the default");
   const std::size_t dots = value.find("..");
-  const auto first = dots == std::string_view::npos ? std::nullopt : whole_number(value.substr(0, dots));
-  const auto last = first ? whole_number(value.substr(dots + 2)) : std::nullopt;
+  const auto first = dots == std::string_view::npos ? std::nullopt : whole_number<int>(value.substr(0, dots));
+  const auto last = first ? whole_number<int>(value.substr(dots + 2)) : std::nullopt;
   if (!first || !last) {
     add(std::string(value));
     return;
   }
-  if (*last < *first || *last - *first + std::ssize(axis.levels) >= most_variants) {
+  if (*last < *first || std::int64_t{*last} - *first + std::ssize(axis.levels) >= most_variants) {
     throw InputError(fmt::format("write a range upwards, and with at most {} values", most_variants));
   }
   for (std::int64_t number = *first; number <= *last; ++number) add(std::to_string(number));
@@ -103,7 +97,7 @@ bool is_excluded(const Variant& variant, const Matrix& matrix) {
 void Matrix::set_axis(Axis axis) {
   const auto same = std::ranges::find(axes, axis.name, &Axis::name);
   (same == axes.end() ? axes.emplace_back() : *same) = std::move(axis);
-  sort_stably(axes, &Axis::repeats);
+  sort_by(axes, &Axis::repeats);
 }
 
 std::string Matrix::size_problem() const {

@@ -8,6 +8,7 @@
 #include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/version.hpp"
+#include "base/text.hpp"
 #include "calibrate/import/import.hpp"
 #include "calibrate/import/readers.hpp"
 #include "formats/assumed.hpp"
@@ -15,7 +16,7 @@
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
 #include "formats/timeline_format.hpp"
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/network/benchmark_shape.hpp"
 #include "hardware/network/router.hpp"
@@ -121,7 +122,7 @@ std::vector<std::string> skipped_parts(const calibrate::Import& import) {
   std::vector<std::string> warnings;
   for (const calibrate::Findings& file : import.files) {
     for (const std::string& note : file.notes) {
-      if (calibrate::contains(note, "skipped") || calibrate::contains(note, "failed"))
+      if (contains(note, "skipped") || contains(note, "failed"))
         warnings.push_back(fmt::format("{}: {}", file.file, note));
     }
   }
@@ -179,7 +180,7 @@ Verdict validate_traces(const Scenario& scenario, const std::vector<fs::path>& p
 
 bool is_log(const fs::path& path) {
   const std::string name = lower_case(path.filename().string());
-  if (fs::is_directory(path) || calibrate::contains(name, ".json") || name.ends_with(".et")) return false;
+  if (fs::is_directory(path) || contains(name, ".json") || name.ends_with(".et")) return false;
   return is_nccl_tests(calibrate::ToolOutput(read_text_file(path), path.string()));
 }
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "tests/calibrate/samples.hpp"
 
 namespace gputwin::calibrate {

@@ -2,7 +2,7 @@
 
 #include <regex>
 
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "tests/calibrate/site_files.hpp"
 
 namespace gputwin::calibrate {

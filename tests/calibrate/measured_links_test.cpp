@@ -6,8 +6,8 @@
 
 #include "calibrate/fit/fit_profile.hpp"
 #include "hardware/catalogue/catalogue.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
-#include "hardware/format/profile_format.hpp"
 #include "hardware/network/benchmark_shape.hpp"
 #include "hardware/network/nic_rating.hpp"
 #include "sim/simulate.hpp"

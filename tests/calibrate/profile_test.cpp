@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "sim/simulate.hpp"
 #include "study/validation/step_fit.hpp"
 #include "tests/calibrate/samples.hpp"

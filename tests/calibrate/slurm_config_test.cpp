@@ -1,6 +1,6 @@
 // The expected values follow slurm.conf(5), gres.conf(5) and topology.conf(5).
 
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "tests/calibrate/site_files.hpp"
 
 namespace gputwin::calibrate {

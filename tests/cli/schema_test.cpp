@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "calibrate/import/tool_output.hpp"
+#include "base/text.hpp"
 #include "formats/open_scenario.hpp"
 #include "tests/support/support.hpp"
 
@@ -92,7 +92,7 @@ class Prober {
     Json changed = scenario_;
     changed.set_path(key + std::string(40, '?'), 1);
     const std::string refusal = refusal_of([&] { make_scenario(changed, source_path("scenarios")); });
-    const calibrate::Words keys = calibrate::split(calibrate::between(refusal, "use one of:", "\n"), ", ");
+    const auto keys = split(between(refusal, "use one of:", "\n"), ", ");
     return {keys.begin(), keys.end()};
   }
 

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "base/io/host.hpp"
-#include "calibrate/import/tool_output.hpp"
+#include "base/text.hpp"
 #include "real/session/messages.hpp"
 #include "real/survey/survey.hpp"
 #include "tests/real/real_support.hpp"
@@ -171,8 +171,7 @@ TEST_F(OnCpus, AnInterruptedCalibrationShowsItsProgressAndKeepsWhatItHas) {
       {.words = {GPUTWIN_PROGRAM, "calibrate", "measure", "--backend", "cpu", "--show-progress", "-o", profile},
        .log = scratch.path("log")});
   ASSERT_TRUE(eventually([&] {
-    return calibrate::contains(read_if_present(survey_file(profile + ".measuring", 0)).value_or(""), "time_s") ||
-           process.ending();
+    return contains(read_if_present(survey_file(profile + ".measuring", 0)).value_or(""), "time_s") || process.ending();
   }));
   process.signal(SIGINT);
   EXPECT_EQ(process.wait(Seconds(120)).value_or(Ending{}).status, 130);

@@ -6,17 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "base/pinned.hpp"
+
 namespace gputwin::study {
 
 /// A program that runs beside the test, and is killed with SIGKILL when this object goes.
-class Background {
+class Background : Pinned {
  public:
   /// `in_child` runs just before the program starts. Its output goes to `log`.
   Background(std::vector<std::string> words, const std::string& log, const std::function<void()>& in_child = [] {});
-  Background(const Background&) = delete;
-  Background(Background&&) = delete;
-  Background& operator=(const Background&) = delete;
-  Background& operator=(Background&&) = delete;
   ~Background();
 
  private:

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "formats/open_scenario.hpp"
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "tests/viz/viz_support.hpp"
 
 namespace gputwin::viz {

@@ -32,9 +32,6 @@ Attention Training::attention_on(const GpuType& gpu) const {
   return Attention::standard;
 }
 
-bool Training::runs_on(const GpuType& gpu) const {
-  return gpu.peak(precision).positive() && gpu.peak(working_precision(precision)).positive() &&
-         has_attention(attention, gpu);
-}
+bool Training::runs_on(const GpuType& gpu) const { return gpu.supports(precision) && has_attention(attention, gpu); }
 
 }  // namespace gputwin::inline workloads

@@ -11,7 +11,7 @@
 #include "base/io/files.hpp"
 #include "calibrate/import/cluster_draft.hpp"
 #include "formats/scenario_format.hpp"
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "traces/execution/execution_traces.hpp"

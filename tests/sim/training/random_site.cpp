@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "calibrate/fit/measured_links.hpp"
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "hardware/network/benchmark_shape.hpp"
 
 namespace gputwin::sim {

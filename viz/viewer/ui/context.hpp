@@ -1,16 +1,14 @@
 #pragma once
 
+#include "base/pinned.hpp"
+
 namespace gputwin::viz {
 
 /// Dear ImGui's state, with our style and font, for as long as this lasts.
-class Context {
+class Context : Pinned {
  public:
   /// `scale` is 1 on an ordinary display, and 2 where pixels are half as large.
   explicit Context(float scale);
-  Context(const Context&) = delete;
-  Context(Context&&) = delete;
-  Context& operator=(const Context&) = delete;
-  Context& operator=(Context&&) = delete;
   ~Context();
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/io/field.hpp"
+#include "base/pinned.hpp"
 #include "workloads/jobs/job.hpp"
 
 namespace gputwin::inline workloads {
@@ -43,13 +44,8 @@ struct Trace {
 };
 
 /// The values of one job by key, from a JSON object or a row of a table. Each getter checks, and throws InputError.
-class JobValues {
+class JobValues : Pinned {
  public:
-  JobValues() = default;
-  JobValues(const JobValues&) = delete;
-  JobValues(JobValues&&) = delete;
-  JobValues& operator=(const JobValues&) = delete;
-  JobValues& operator=(JobValues&&) = delete;
   virtual ~JobValues() = default;
 
   [[nodiscard]] virtual bool has(std::string_view key) const = 0;

@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/format/job_model_format.hpp"
 #include "workloads/jobs/format/job_records.hpp"
 #include "workloads/jobs/format/job_rules.hpp"

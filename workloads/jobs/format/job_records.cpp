@@ -10,7 +10,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/format/recorded_speeds.hpp"
 #include "workloads/jobs/format/whereabouts.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

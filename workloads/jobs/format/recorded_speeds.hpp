@@ -3,8 +3,9 @@
 #include <map>
 #include <string>
 
+#include "base/pinned.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "hardware/cluster.hpp"
-#include "hardware/gpu_names.hpp"
 #include "workloads/jobs/job.hpp"
 
 namespace gputwin::inline workloads {
@@ -20,13 +21,8 @@ class RecordedSpeeds {
 
  private:
   /// The types that one name may mean, as the types of a cluster without nodes.
-  struct Devices {
+  struct Devices : Pinned {
     explicit Devices(Cluster of) : cluster(std::move(of)), names(cluster) {}
-    Devices(const Devices&) = delete;
-    Devices(Devices&&) = delete;
-    Devices& operator=(const Devices&) = delete;
-    Devices& operator=(Devices&&) = delete;
-    ~Devices() = default;
 
     Cluster cluster;
     GpuNames names;

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin::inline workloads {

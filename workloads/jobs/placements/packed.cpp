@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "base/sorting.hpp"
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/placements/placements.hpp"
 
 namespace gputwin::inline workloads {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::inline workloads {

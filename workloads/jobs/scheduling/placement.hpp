@@ -3,18 +3,15 @@
 #include <optional>
 #include <span>
 
+#include "base/pinned.hpp"
 #include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::inline workloads {
 
 /// Chooses the GPUs of a job that a policy wants to run.
-class Placement {
+class Placement : Pinned {
  public:
   explicit Placement(const Site& site) : site_(site) {}
-  Placement(const Placement&) = delete;
-  Placement(Placement&&) = delete;
-  Placement& operator=(const Placement&) = delete;
-  Placement& operator=(Placement&&) = delete;
   virtual ~Placement() = default;
 
   /// Nothing exactly when the demand does not fit in the pool.

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/pinned.hpp"
 #include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::inline workloads {
@@ -37,13 +38,8 @@ struct SwitchCounts {
 };
 
 /// The cluster at the moment of a decision. It owns nothing, and lasts for that decision.
-class View {
+class View : Pinned {
  public:
-  View() = default;
-  View(const View&) = delete;
-  View(View&&) = delete;
-  View& operator=(const View&) = delete;
-  View& operator=(View&&) = delete;
   virtual ~View() = default;
 
   [[nodiscard]] virtual Seconds now() const = 0;
@@ -98,13 +94,8 @@ struct Decisions {
 };
 
 /// Chooses which jobs run. It is asked after every arrival, end, failure, repair and measurement.
-class Policy {
+class Policy : Pinned {
  public:
-  Policy() = default;
-  Policy(const Policy&) = delete;
-  Policy(Policy&&) = delete;
-  Policy& operator=(const Policy&) = delete;
-  Policy& operator=(Policy&&) = delete;
   virtual ~Policy() = default;
 
   virtual Decisions decide(const View& view) = 0;

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/io/text_table.hpp"
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

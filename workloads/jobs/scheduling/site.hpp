@@ -4,18 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "base/pinned.hpp"
 #include "workloads/jobs/scheduling/pool.hpp"
 
 namespace gputwin::inline workloads {
 
 /// Answers "how fast would this job run there?". The simulator works it out; a real dispatcher is handed a table.
-class Speeds {
+class Speeds : Pinned {
  public:
-  Speeds() = default;
-  Speeds(const Speeds&) = delete;
-  Speeds(Speeds&&) = delete;
-  Speeds& operator=(const Speeds&) = delete;
-  Speeds& operator=(Speeds&&) = delete;
   virtual ~Speeds() = default;
 
   /// Work a second on so many nominal GPUs of one type, packed and alone. 0 where the job cannot run.
@@ -32,15 +28,10 @@ struct Scores {
 };
 
 /// What policies and placements know that does not change from one decision to the next.
-class Site {
+class Site : Pinned {
  public:
   /// Resolves every job's needs against the cluster, and finds those that could never be met.
   Site(const Cluster& cluster, const JobList& list, Speeds& speeds, const Scores& scores, std::uint64_t seed);
-  Site(const Site&) = delete;
-  Site(Site&&) = delete;
-  Site& operator=(const Site&) = delete;
-  Site& operator=(Site&&) = delete;
-  ~Site() = default;
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
   /// The cluster with no job on it and nothing out of service.

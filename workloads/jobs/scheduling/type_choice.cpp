@@ -131,7 +131,7 @@ std::string TypeChoice::why_no_resource(const Job& job) const {
 std::string TypeChoice::why_no_speed(const Job& job, TypeSet types) {
   if (job.model) {
     const Training& training = job.model->forms.front().training;
-    const auto has_precision = [&](int type) { return cluster_.gpu_types[type].peak(training.precision).positive(); };
+    const auto has_precision = [&](int type) { return cluster_.gpu_types[type].supports(training.precision); };
     const auto runs = [&](int type) { return training.runs_on(cluster_.gpu_types[type]); };
     if (those_of(types, has_precision) == 0)
       return fmt::format("its training needs {}, which no GPU that it may use has", name_of(training.precision));

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::inline workloads {

@@ -11,7 +11,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "workloads/model/format/model_format.hpp"
 #include "workloads/training/format/layer_profile_format.hpp"
@@ -93,7 +93,7 @@ void read_precisions(const Field& field, Training& training) {
 void check_precision(const Field& field, const Training& training, const GpuTypes& types) {
   const auto lacking = [&](Precision precision) -> const GpuType* {
     for (const GpuType* gpu : types) {
-      if (!gpu->peak(precision).positive() || !gpu->peak(working_precision(precision)).positive()) return gpu;
+      if (!gpu->supports(precision)) return gpu;
     }
     return nullptr;
   };

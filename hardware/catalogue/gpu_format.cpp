@@ -1,4 +1,4 @@
-#include "hardware/format/gpu_format.hpp"
+#include "hardware/catalogue/gpu_format.hpp"
 
 #include <fmt/format.h>
 

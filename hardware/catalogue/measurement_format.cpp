@@ -1,4 +1,4 @@
-#include "hardware/format/measurement_format.hpp"
+#include "hardware/catalogue/measurement_format.hpp"
 
 #include <fmt/format.h>
 

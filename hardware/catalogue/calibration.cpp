@@ -1,4 +1,4 @@
-#include "hardware/calibration.hpp"
+#include "hardware/catalogue/calibration.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,4 +1,4 @@
-#include "hardware/gpu_names.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace gputwin::real {
+namespace gputwin::inline base {
 
-/// The base of interfaces, and of classes that own a resource or are pointed at: they are neither copied nor moved.
+/// Interfaces, and classes that own a resource or are pointed at, derive from this so that nobody copies or moves them.
 class Pinned {
  public:
   Pinned(const Pinned&) = delete;
@@ -15,4 +15,4 @@ class Pinned {
   ~Pinned() = default;
 };
 
-}  // namespace gputwin::real
+}  // namespace gputwin::inline base

@@ -1,4 +1,4 @@
-#include "hardware/format/profile_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 
 #include <fmt/format.h>
 
@@ -7,8 +7,8 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/version.hpp"
 #include "hardware/catalogue/catalogue.hpp"
+#include "hardware/catalogue/measurement_format.hpp"
 #include "hardware/cluster.hpp"
-#include "hardware/format/measurement_format.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
