@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
-#include "formats/open_scenario.hpp"
 #include "formats/result_format.hpp"
+#include "formats/scenario_format.hpp"
 #include "formats/timeline_format.hpp"
 #include "sim/simulate.hpp"
 #include "workloads/jobs/scheduling/draft.hpp"

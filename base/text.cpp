@@ -35,6 +35,14 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return words;
 }
 
+std::vector<std::string> split_names(std::string_view text, char separator) {
+  std::vector<std::string> names;
+  for (const std::string_view part : split(text, {&separator, 1})) {
+    if (const std::string_view name = trimmed(part); !name.empty()) names.emplace_back(name);
+  }
+  return names;
+}
+
 std::string_view between(std::string_view text, std::string_view open, std::string_view close) {
   const std::size_t start = text.find(open);
   if (start == std::string_view::npos) return {};

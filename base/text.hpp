@@ -14,6 +14,8 @@ std::string_view trimmed(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 /// Drops the parts that are empty.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t");
+/// Trims the parts too, so "a| b|" gives a and b.
+std::vector<std::string> split_names(std::string_view text, char separator);
 /// Gives the trimmed text between the first `open` and the next `close`, or the end if no `close` follows.
 std::string_view between(std::string_view text, std::string_view open, std::string_view close);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/commands.hpp"
-#include "formats/open_scenario.hpp"
+#include "formats/scenario_format.hpp"
 
 namespace gputwin::cli {
 

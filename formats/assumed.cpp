@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "workloads/jobs/job_model.hpp"
 #include "workloads/jobs/job_warnings.hpp"
 #include "workloads/training/training_warnings.hpp"
 

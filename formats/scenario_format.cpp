@@ -8,9 +8,11 @@
 #include "base/io/assumption_format.hpp"
 #include "base/io/files.hpp"
 #include "base/io/version.hpp"
+#include "formats/job_list_format.hpp"
 #include "formats/warnings.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/format/cluster_format.hpp"
+#include "traces/execution/execution_traces.hpp"
 #include "workloads/collective/collective_format.hpp"
 #include "workloads/jobs/format/scheduler_format.hpp"
 #include "workloads/replay/replay_format.hpp"
@@ -57,15 +59,15 @@ void check_keys(const Field& field) {
 }
 
 /// A stored scenario has its trace's jobs inlined, so it also keeps what the trace's reader guessed.
-JobList read_jobs_and_guesses(const Field& field, const Scenario& scenario, const JobReaders& readers) {
-  JobList list = read_job_list(field, scenario.cluster, scenario.seed, readers);
+JobList read_jobs_and_guesses(const Field& field, const Scenario& scenario) {
+  JobList list = read_job_list(field, scenario.cluster, scenario.seed);
   for (Assumption& stored : read_assumptions(field)) {
     if (std::ranges::find(list.assumed, stored) == list.assumed.end()) list.assumed.push_back(std::move(stored));
   }
   return list;
 }
 
-Scenario read_with_cluster(const Field& field, const Field& cluster, const JobReaders& readers) {
+Scenario read_with_cluster(const Field& field, const Field& cluster) {
   constexpr std::int64_t largest_exact_integer = std::int64_t{1} << 53;
   Scenario scenario{.cluster = read_cluster(cluster)};
   field.read("name", scenario.name);
@@ -84,24 +86,35 @@ Scenario read_with_cluster(const Field& field, const Field& cluster, const JobRe
   } else if (const auto training = field.find("training")) {
     scenario.workload = read_training(*training, scenario.cluster);
   } else if (field.has("jobs")) {
-    scenario.workload = read_jobs_and_guesses(field, scenario, readers);
+    scenario.workload = read_jobs_and_guesses(field, scenario);
   } else {
     scenario.workload = read_collective(field["collective"], scenario.cluster);
   }
   scenario.warnings = warnings_about(scenario);
   std::ranges::copy(calibration_warnings(scenario.cluster), std::back_inserter(scenario.warnings));
+  if (auto* replay = std::get_if<TraceReplay>(&scenario.workload)) traces::load_execution_traces(*replay);
   return scenario;
+}
+
+void settle_choices(Training& training, const Cluster& cluster) {
+  training.assumed.clear();
+  Training chosen = training;
+  chosen.attention = Attention::automatic;
+  const auto is_chosen_anyway = [&](GpuId gpu) {
+    return chosen.attention_on(cluster.type_of(gpu)) == training.attention;
+  };
+  if (std::ranges::all_of(training.plan.gpus(), is_chosen_anyway)) training.attention = Attention::automatic;
 }
 
 }  // namespace
 
-Scenario read_scenario(const Field& field, const JobReaders& readers) {
+Scenario read_scenario(const Field& field) {
   check_keys(field);
   const Field cluster = field["cluster"];
-  return read_with_cluster(field, cluster.is_text() ? Field::of_file(cluster.path()) : cluster, readers);
+  return read_with_cluster(field, cluster.is_text() ? Field::of_file(cluster.path()) : cluster);
 }
 
-Scenario load_scenario(const fs::path& path, const std::vector<std::string>& overrides, const JobReaders& readers) {
+Scenario open_scenario(const fs::path& path, const std::vector<std::string>& overrides) {
   Document document(path);
   std::optional<Document> cluster_file;
   for (const std::string& assignment : overrides) {
@@ -115,9 +128,27 @@ Scenario load_scenario(const fs::path& path, const std::vector<std::string>& ove
     }
   }
   const Field root = document.root();
-  if (!cluster_file) return read_scenario(root, readers);
+  if (!cluster_file) return read_scenario(root);
   check_keys(root);
-  return read_with_cluster(root, cluster_file->root(), readers);
+  return read_with_cluster(root, cluster_file->root());
+}
+
+Scenario make_scenario(Json document, const fs::path& folder) {
+  return read_scenario({std::move(document), "the scenario", folder});
+}
+
+Scenario as_it_runs(Scenario scenario) {
+  if (auto* training = std::get_if<Training>(&scenario.workload)) settle_choices(*training, scenario.cluster);
+  if (auto* list = std::get_if<JobList>(&scenario.workload)) {
+    list->assumed.clear();
+    list->scheduler.states_start_costs = true;
+  }
+  scenario.cluster.assumed.clear();
+  for (NodeGroup& group : scenario.cluster.groups) {
+    group.assumed.clear();
+    group.host_power = {};
+  }
+  return scenario;
 }
 
 Json write_scenario(const Scenario& scenario) {

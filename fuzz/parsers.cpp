@@ -30,7 +30,6 @@
 #include "traces/execution/chakra.hpp"
 #include "traces/execution/file_ranks.hpp"
 #include "traces/execution/profiler.hpp"
-#include "traces/job_traces.hpp"
 #include "viz/report/timeline_html.hpp"
 #include "viz/timeline/reader.hpp"
 
@@ -85,7 +84,7 @@ bool accepts(const std::function<void()>& read) {
 
 void check_scenario(const Json& document, const fs::path& folder) {
   const auto resolved = [&](const Json& json) {
-    return write_scenario(read_scenario({json, "scenario", folder}, {traces::read_job_source})).compact();
+    return write_scenario(read_scenario({json, "scenario", folder})).compact();
   };
   const std::string text = resolved(document);
   require(read_back([&] { return resolved(Json::parse(text, "resolved")); }) == text, "it resolves anew to another");

@@ -12,8 +12,6 @@
 #include "real/launch/process.hpp"
 #include "real/session/rendezvous.hpp"
 #include "real/stopwatch.hpp"
-#include "traces/job_traces.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -77,8 +75,7 @@ std::optional<Options> parse(int argc, char** argv) {
 int run(int argc, char** argv) {
   const auto options = parse(argc, argv);
   if (!options) return 0;
-  const Scenario scenario =
-      load_scenario(options->scenario, options->overrides, {traces::read_job_source, complete_scheduler});
+  const Scenario scenario = open_scenario(options->scenario, options->overrides);
   note_interrupts();
 
   if (std::holds_alternative<TraceReplay>(scenario.workload)) {

@@ -21,7 +21,7 @@ Seconds latest_moment(const Table& table) {
 
 }  // namespace
 
-Trace read_alibaba(const TraceFile& file) {
+JobEntries read_alibaba(const TraceFile& file) {
   constexpr auto others =
       std::to_array<std::string_view>({"gpu_spec", "creation_time", "scheduled_time", "deletion_time"});
   const Table table(file.text, file.path.string(), {"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"},
@@ -31,7 +31,7 @@ Trace read_alibaba(const TraceFile& file) {
   const JobGuess unfinished =
       job_guess("duration",
                 R"(a pod that was never deleted runs until the last moment in the file; set "duration" in jobs.rules)");
-  Trace trace;
+  JobEntries trace;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const auto time = [&](std::string_view column) {
       return Seconds(table.number(row, column, 0, limits::job_seconds));

@@ -129,7 +129,7 @@ void refuse_bare_last_row(const Table& table) {
 
 }  // namespace
 
-Trace read_csv_jobs(const TraceFile& file) {
+JobEntries read_csv_jobs(const TraceFile& file) {
   std::vector<std::string_view> known(job_keys().begin(), job_keys().end());
   std::erase(known, "speed");
   std::erase(known, "checkpoint");
@@ -141,7 +141,7 @@ Trace read_csv_jobs(const TraceFile& file) {
   refuse_bare_last_row(table);
   std::map<std::string, Field> trainings;
   std::size_t dated = 0;
-  Trace trace;
+  JobEntries trace;
   for (const std::size_t line : table.numbered_comments())
     trace.skip("a # starts a comment, unless the id is in quotes", fmt::format("line {}", line));
   trace.entries.reserve(table.rows());

@@ -38,10 +38,10 @@ std::vector<std::string> header_for(std::string_view text) {
 
 }  // namespace
 
-Trace read_gavel(const TraceFile& file) {
+JobEntries read_gavel(const TraceFile& file) {
   const Throughputs throughputs = read_throughputs(file.options);
   const Table table(file.text, file.path.string(), {}, {.header = header_for(file.text), .separator = '\t'});
-  Trace trace;
+  JobEntries trace;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const int gpus = table.integer(row, "gpus", 1, limits::gpus);
     const auto found =

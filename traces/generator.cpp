@@ -116,7 +116,7 @@ Mix<Kind> read_kinds(const Field& field) {
 
 }  // namespace
 
-Trace generate_jobs(const Field& field, std::uint64_t seed) {
+JobEntries generate_jobs(const Field& field, std::uint64_t seed) {
   field.allow({"count", "arrivals_per_hour", "gpus", "duration", "steps", "job", "kinds", "users", "time_limit_factor",
                "seed"});
   const int count = field["count"].integer(1, limits::jobs);
@@ -132,7 +132,7 @@ Trace generate_jobs(const Field& field, std::uint64_t seed) {
     field.fail_at("count", fmt::format(R"(with its "replicas" this may pass {} jobs; lower one)", limits::jobs));
   }
   Random random(field.has("seed") ? field["seed"].large_integer(0, std::int64_t{1} << 53) : seed, Chance::jobs);
-  Trace trace;
+  JobEntries trace;
   trace.entries.reserve(count);
   Seconds now;
   for (int index = 0; index < count; ++index, now += gap * random.exponential()) {

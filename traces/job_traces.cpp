@@ -80,7 +80,7 @@ Format detect(const TraceFile& file) {
                         fmt::join(format_names, ", "))));
 }
 
-Trace read_json(const TraceFile& file) {
+JobEntries read_json(const TraceFile& file) {
   const Field root(Json::parse(file.text, file.path.string()), file.path.string(), file.path.parent_path());
   if (root.is_list()) return read_job_objects(root);
   const Field jobs = root["jobs"];
@@ -91,7 +91,7 @@ Trace read_json(const TraceFile& file) {
 
 }  // namespace
 
-Trace read_job_source(const Field& jobs, std::uint64_t seed) {
+JobEntries read_job_source(const Field& jobs, std::uint64_t seed) {
   if (const auto recipe = jobs.find("generate")) return generate_jobs(*recipe, seed);
   const std::filesystem::path path = jobs["trace"].path();
   const TraceFile file{path, read_text_file(path), jobs};

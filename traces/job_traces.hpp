@@ -7,6 +7,6 @@
 namespace gputwin::traces {
 
 /// The jobs of a `jobs` object that names a `trace`, whose format is detected, or says how to `generate` them.
-Trace read_job_source(const Field& jobs, std::uint64_t seed);
+JobEntries read_job_source(const Field& jobs, std::uint64_t seed);
 
 }  // namespace gputwin::traces

@@ -5,9 +5,9 @@
 
 namespace gputwin::traces {
 
-Trace read_philly(const TraceFile& file) {
+JobEntries read_philly(const TraceFile& file) {
   const Table table(file.text, file.path.string(), {"timestamp", "duration", "num_gpus"});
-  Trace trace;
+  JobEntries trace;
   trace.entries.reserve(table.rows());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const Seconds duration(table.number(row, "duration", 0, limits::job_seconds));

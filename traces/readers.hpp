@@ -16,14 +16,14 @@ struct TraceFile {
   Field options;
 };
 
-Trace read_csv_jobs(const TraceFile& file);
-Trace read_sacct_table(const TraceFile& file);
+JobEntries read_csv_jobs(const TraceFile& file);
+JobEntries read_sacct_table(const TraceFile& file);
 /// `jobs` is the list of that name in the output of `sacct --json` or slurmrestd.
-Trace read_sacct_json(const Field& jobs, const Field& options);
-Trace read_swf(const TraceFile& file);
-Trace read_philly(const TraceFile& file);
-Trace read_alibaba(const TraceFile& file);
-Trace read_gavel(const TraceFile& file);
-Trace generate_jobs(const Field& field, std::uint64_t seed);
+JobEntries read_sacct_json(const Field& jobs, const Field& options);
+JobEntries read_swf(const TraceFile& file);
+JobEntries read_philly(const TraceFile& file);
+JobEntries read_alibaba(const TraceFile& file);
+JobEntries read_gavel(const TraceFile& file);
+JobEntries generate_jobs(const Field& field, std::uint64_t seed);
 
 }  // namespace gputwin::traces

@@ -74,10 +74,10 @@ SlurmRecord record_of(const Field& field) {
 
 }  // namespace
 
-Trace read_sacct_json(const Field& jobs, const Field& options) {
+JobEntries read_sacct_json(const Field& jobs, const Field& options) {
   std::vector<SlurmRecord> records;
   for (const Field& field : jobs.items()) records.push_back(record_of(field));
-  Trace trace;
+  JobEntries trace;
   add_slurm_jobs(records, jobs.origin(), options, trace);
   return trace;
 }

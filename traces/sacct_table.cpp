@@ -150,10 +150,10 @@ Table table_of(const TraceFile& file) {
 
 }  // namespace
 
-Trace read_sacct_table(const TraceFile& file) {
+JobEntries read_sacct_table(const TraceFile& file) {
   const Table table = table_of(file);
   const std::string_view id_column = table.has("jobid") ? "jobid" : "jobidraw";
-  Trace trace;
+  JobEntries trace;
   std::vector<SlurmRecord> records;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const SacctRow cells(table, row);

@@ -59,7 +59,7 @@ Seconds latest_moment(const std::vector<SlurmRecord>& records) {
 }
 
 /// Exports that are joined have a job as running in one, and further on in the next. The later record is kept.
-void keep_later_record(Run& kept, const Run& other, const std::string& origin, Trace& trace) {
+void keep_later_record(Run& kept, const Run& other, const std::string& origin, JobEntries& trace) {
   if (!kept.unfinished && !other.unfinished) {
     throw InputError(fmt::format(R"({}: {}: the id "{}" is given twice with one start, first at {}; keep one record)",
                                  origin, printable(other.record->place), printable(other.record->id),
@@ -84,7 +84,7 @@ void link_runs(const std::map<double, std::size_t>& by_start, std::vector<Run>& 
 }
 
 /// A job that was requeued or resized has a record for each run, and Slurm also reuses ids.
-std::vector<Run> runs_of(const std::vector<SlurmRecord>& records, const std::string& origin, Trace& trace) {
+std::vector<Run> runs_of(const std::vector<SlurmRecord>& records, const std::string& origin, JobEntries& trace) {
   const Seconds latest = latest_moment(records);
   std::vector<Run> runs;
   std::unordered_map<std::string_view, std::map<double, std::size_t>> by_id_and_start;
@@ -150,7 +150,7 @@ void Tres::add(std::string_view name, double count) {
 }
 
 void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& origin, const Field& options,
-                    Trace& trace) {
+                    JobEntries& trace) {
   const std::vector<Run> runs = runs_of(records, origin, trace);
   std::vector<Seconds> ends;
   for (const Run& run : runs) {

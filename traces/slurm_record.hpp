@@ -62,6 +62,6 @@ struct SlurmRecord {
 
 /// Turns the records of one file into jobs, and counts those that are none. `options` is the `jobs` object.
 void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& origin, const Field& options,
-                    Trace& trace);
+                    JobEntries& trace);
 
 }  // namespace gputwin::traces

@@ -8,7 +8,7 @@
 
 namespace gputwin::traces {
 
-Trace read_swf(const TraceFile& file) {
+JobEntries read_swf(const TraceFile& file) {
   constexpr int cancelled = 5;
   std::string text = file.text;
   std::ranges::replace(text, '\t', ' ');
@@ -21,7 +21,7 @@ Trace read_swf(const TraceFile& file) {
                      // A site may add columns of its own.
                      .mend_surplus = [](auto columns, CsvRows& row) { row.cells().resize(columns.size()); }});
   const JobGuess as_gpus = job_guess("gpus", R"(each processor of the SWF file is a GPU; set "gpus" in jobs.rules)");
-  Trace trace;
+  JobEntries trace;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     // The format writes -1 for what is not known.
     const auto time = [&](std::string_view column) {

@@ -10,6 +10,7 @@
 #include "base/io/quantity_text.hpp"
 #include "real/failure.hpp"
 #include "real/session/rendezvous.hpp"
+#include "workloads/jobs/job_model.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -8,6 +8,7 @@
 #include "hardware/network/router.hpp"
 #include "sim/jobs/effort.hpp"
 #include "workloads/jobs/job.hpp"
+#include "workloads/jobs/job_model.hpp"
 
 namespace gputwin::sim {
 

@@ -47,7 +47,7 @@ Scenario load_with(const Source& source, const Assignments& stand_ins) {
   if (source.framework) all.push_back("training.framework=" + *source.framework);
   all.insert(all.end(), stand_ins.begin(), stand_ins.end());
   try {
-    return load_scenario(source.path, all);
+    return open_scenario(source.path, all);
   } catch (const InputError& error) {
     std::string message = error.what();
     const std::size_t mark = message.find(overridden_mark);

@@ -51,7 +51,7 @@ struct PlanningProblem {
 /// This is the least whole percentage with which the top of a plan's memory range still fits.
 double usual_memory_margin();
 
-/// Unlike `load_scenario`, this does not ask that the defaults make a valid plan. A `framework` replaces the
+/// Unlike `open_scenario`, this does not ask that the defaults make a valid plan. A `framework` replaces the
 /// scenario's.
 PlanningProblem load_problem(const std::filesystem::path& path, const std::vector<std::string>& overrides = {},
                              const std::optional<std::string>& framework = std::nullopt);

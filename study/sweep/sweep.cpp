@@ -10,8 +10,8 @@
 #include "base/error.hpp"
 #include "base/io/descriptor.hpp"
 #include "base/io/host.hpp"
-#include "formats/open_scenario.hpp"
 #include "formats/output/recognition.hpp"
+#include "formats/scenario_format.hpp"
 #include "study/parallel.hpp"
 #include "study/sweep/slurm.hpp"
 

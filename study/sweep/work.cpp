@@ -9,6 +9,7 @@
 #include "base/io/text_table.hpp"
 #include "base/limits.hpp"
 #include "formats/scenario.hpp"
+#include "workloads/jobs/job_model.hpp"
 
 namespace gputwin::study {
 namespace {

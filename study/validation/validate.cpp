@@ -12,7 +12,6 @@
 #include "calibrate/import/import.hpp"
 #include "calibrate/import/readers.hpp"
 #include "formats/assumed.hpp"
-#include "formats/open_scenario.hpp"
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
 #include "formats/timeline_format.hpp"

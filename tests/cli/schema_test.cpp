@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "formats/open_scenario.hpp"
+#include "formats/scenario_format.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::cli {

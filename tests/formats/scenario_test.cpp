@@ -95,8 +95,8 @@ TEST(Scenarios, FindFilesFromTheFileThatNamesThem) {
           .empty());
   const auto path =
       scratch.write("s.json", R"({"cluster": "site/cluster.json", "training": {"model": "gpt2", "global_batch": 2}})");
-  EXPECT_THAT(load_scenario(path, {"cluster.nodes.0.gpus=2"}).cluster.slowdowns("llm", 0), ElementsAre(1, 1.5));
-  EXPECT_THAT(refusal_of([&] { load_scenario(path); }), HasSubstr("slow.csv: line 2: gpu = \"1\""));
+  EXPECT_THAT(open_scenario(path, {"cluster.nodes.0.gpus=2"}).cluster.slowdowns("llm", 0), ElementsAre(1, 1.5));
+  EXPECT_THAT(refusal_of([&] { open_scenario(path); }), HasSubstr("slow.csv: line 2: gpu = \"1\""));
 }
 
 TEST(HostLists, ExpandAsInSlurm) {

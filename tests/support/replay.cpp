@@ -4,15 +4,10 @@
 
 #include <algorithm>
 
-#include "formats/open_scenario.hpp"
+#include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
 
 namespace gputwin {
-
-Scenario job_scenario_of(std::string_view json, const std::vector<std::string>& overrides) {
-  const Scratch scratch;
-  return open_scenario(scratch.write("test.json", json), overrides);
-}
 
 Replayed::Replayed(Scenario given) : scenario(std::move(given)) {
   Simulation simulation = simulate(scenario, {.timeline = true});
@@ -37,8 +32,7 @@ std::vector<double> Replayed::finishes() const {
 }
 
 Replayed replay(std::string_view nodes, std::string_view jobs, const std::vector<std::string>& overrides) {
-  return Replayed(
-      job_scenario_of(fmt::format(R"({{"cluster": {{"nodes": {}}}, "jobs": {}}})", nodes, jobs), overrides));
+  return Replayed(scenario_of(fmt::format(R"({{"cluster": {{"nodes": {}}}, "jobs": {}}})", nodes, jobs), overrides));
 }
 
 Replayed replay_example(std::string_view name, const std::vector<std::string>& overrides) {

@@ -5,9 +5,6 @@
 
 namespace gputwin {
 
-/// As `scenario_of`, with the trace readers and the registry of policies.
-Scenario job_scenario_of(std::string_view json, const std::vector<std::string>& overrides = {});
-
 /// A simulated replay, with its jobs at hand by name.
 struct Replayed : JobsResult {
   explicit Replayed(Scenario given);

@@ -55,7 +55,7 @@ Row holding(const std::string& tres, const std::string& id = "1") { return {.id 
 Scenario scenario_with(std::string_view nodes, std::string_view trace, Overrides overrides = {}) {
   const Scratch scratch;
   overrides.push_back("jobs.trace=" + scratch.write("trace.log", trace));
-  return job_scenario_of(fmt::format(R"({{"cluster": {{"nodes": {}}}, "jobs": {{}}}})", nodes), overrides);
+  return scenario_of(fmt::format(R"({{"cluster": {{"nodes": {}}}, "jobs": {{}}}})", nodes), overrides);
 }
 
 JobList list_of(std::string_view trace, const Overrides& overrides = {}) {
@@ -71,7 +71,7 @@ std::vector<std::string> guesses_of(const Scenario& scenario) {
 /// Every replay is also stored and run again, which must change nothing.
 Replayed replayed(std::string_view nodes, std::string_view trace, const Overrides& overrides = {}) {
   Replayed first(scenario_with(nodes, trace, overrides));
-  const Replayed again(job_scenario_of(write_scenario(first.scenario).compact()));
+  const Replayed again(scenario_of(write_scenario(first.scenario).compact()));
   EXPECT_THAT(again.finishes(), are_near(first.finishes()));
   EXPECT_EQ(guesses_of(again.scenario), guesses_of(first.scenario));
   return first;

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "base/io/files.hpp"
+#include "base/text.hpp"
 #include "tests/support/replay.hpp"
-#include "workloads/jobs/format/job_format.hpp"
 #include "workloads/jobs/policies/gavel_shares.hpp"
 
 namespace gputwin::traces {
@@ -18,7 +18,7 @@ using Overrides = std::vector<std::string>;
 constexpr auto bare_scenario = R"({"cluster": {"nodes": [{"gpu": "V100", "gpus": 8}]}, "jobs": {}})";
 
 JobList jobs_with(const Overrides& overrides) {
-  return std::get<JobList>(job_scenario_of(bare_scenario, overrides).workload);
+  return std::get<JobList>(scenario_of(bare_scenario, overrides).workload);
 }
 
 JobList jobs_of_file(const std::string& path, Overrides overrides = {}) {
@@ -134,7 +134,7 @@ TEST(OtherFormats, PhillyIsSortedByDate) {
 
 TEST(OtherFormats, AlibabaWithItsNodes) {
   const Scratch scratch;
-  const Replayed result(job_scenario_of(
+  const Replayed result(scenario_of(
       bare_scenario,
       {"cluster.nodes=" +
            scratch.write(

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "formats/open_scenario.hpp"
+#include "formats/scenario_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "tests/viz/viz_support.hpp"
 

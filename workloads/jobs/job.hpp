@@ -8,27 +8,16 @@
 #include <vector>
 
 #include "base/assumption.hpp"
+#include "hardware/cluster.hpp"
 #include "workloads/jobs/scheduler.hpp"
-#include "workloads/training/training.hpp"
+#include "workloads/training/checkpoint.hpp"
 
 namespace gputwin::inline workloads {
 
 /// A job's position in `JobList::jobs`, which is in order of submission.
 using JobId = int;
 
-/// What a job trains, in every form in which it may run.
-struct JobModel {
-  struct Form {
-    /// Its plan is laid out on GPUs 0, 1, 2 and so on.
-    Training training;
-    int gpus = 1;
-    /// What one step is worth, in steps at the job's own batch.
-    double gain = 1;
-  };
-
-  /// By rising size. The first is the job as it was given.
-  std::vector<Form> forms;
-};
+struct JobModel;
 
 /// A stretch of a job's work, at speed 1.
 struct JobPhase {

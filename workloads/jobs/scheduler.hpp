@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "workloads/training/training.hpp"
+#include "workloads/training/checkpoint.hpp"
 
 namespace gputwin::inline workloads {
 

@@ -10,6 +10,7 @@
 #include "hardware/cost/kernel.hpp"
 #include "hardware/framework.hpp"
 #include "workloads/model/model.hpp"
+#include "workloads/training/checkpoint.hpp"
 #include "workloads/training/plan.hpp"
 
 namespace gputwin::inline workloads {
@@ -40,11 +41,6 @@ struct LayerTiming {
   int sequence_length = 1;
   int cp = 1;
   Precision precision = Precision::bf16;
-};
-
-struct Checkpoint {
-  Seconds interval;
-  Seconds cost;
 };
 
 struct Training {

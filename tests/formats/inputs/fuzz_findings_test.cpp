@@ -2,9 +2,9 @@
 #include <sstream>
 
 #include "base/io/files.hpp"
+#include "base/text.hpp"
 #include "fuzz/parsers.hpp"
 #include "tests/support/support.hpp"
-#include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin {
 namespace {

@@ -77,8 +77,7 @@ TEST(Limits, OfClustersModelsAndJobs) {
       {training, "training.global_batch=8000008", "1000000 forward passes"},
       {std::string(job_scenario), R"(jobs.generate={"count": 5000000, "job": {"replicas": 2}})", "5000000 jobs"},
       {std::string(job_scenario), R"(jobs=[{"replicas": 5000000}, {}])", "5000000 jobs"}};
-  for (const auto& test : cases)
-    EXPECT_THAT(refusal_of([&] { job_scenario_of(test[0], {test[1]}); }), HasSubstr(test[2]));
+  for (const auto& test : cases) EXPECT_THAT(refusal_of([&] { scenario_of(test[0], {test[1]}); }), HasSubstr(test[2]));
 }
 
 TEST(Limits, OfSweeps) {

@@ -12,8 +12,6 @@
 #include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
 #include "tests/support/support.hpp"
-#include "traces/job_traces.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
 
 namespace gputwin {
 namespace {
@@ -48,9 +46,7 @@ void collect(const Field& field, const Place& place, const std::string& kind, Pl
   }
 }
 
-Scenario read(const Json& json) {
-  return read_scenario({json, "example", source_path("scenarios")}, {traces::read_job_source, complete_scheduler});
-}
+Scenario read(const Json& json) { return read_scenario({json, "example", source_path("scenarios")}); }
 
 const Places& places() {
   static const Places all = [] {

@@ -8,7 +8,7 @@ Scenario scenario_with_file(std::string_view scenario, std::string_view key, std
                             std::vector<std::string> overrides) {
   const Scratch scratch;
   overrides.push_back(std::string(key) + "=" + scratch.write("saved.txt", bytes));
-  return job_scenario_of(scenario, overrides);
+  return scenario_of(scenario, overrides);
 }
 
 std::vector<Job> jobs_in(std::string_view trace) {

@@ -9,13 +9,13 @@
 #include <regex>
 
 #include "base/io/files.hpp"
+#include "base/text.hpp"
 #include "calibrate/import/cluster_draft.hpp"
 #include "formats/scenario_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "traces/execution/execution_traces.hpp"
-#include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin {
 namespace {
@@ -136,7 +136,7 @@ TEST(SavedFiles, ThoseThatAScenarioNames) {
 TEST(SavedFiles, ScenarioMatrixAndProfilerTrace) {
   const Scratch scratch;
   expect_one_result("tests/formats/inputs/samples/scenario.json", [&](const std::string& bytes) {
-    return write_scenario(load_scenario(scratch.write("scenario.json", bytes), {})).compact();
+    return write_scenario(open_scenario(scratch.write("scenario.json", bytes), {})).compact();
   });
   expect_one_result("tests/formats/inputs/samples/matrix.json", [&](const std::string& bytes) {
     std::string folders;

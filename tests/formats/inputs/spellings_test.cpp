@@ -151,7 +151,7 @@ TEST(Duplicates, OfAKeyAreErrorsInAnyLetterCase) {
   for (const char* assignment :
        {R"(cluster.variability.spread={"A": 0.1, "a": 0.2})", R"(cluster.variability.profiles={"A": [1], "a": [2]})",
         R"(jobs.gpu_aliases={"X": "V100", "x": "T4"})", R"(jobs.list.0.speed={"V100": 1, "v100": 2})"}) {
-    EXPECT_THAT(refusal_of([&] { job_scenario_of(job_scenario, {R"(jobs.list=[{"duration": 1}])", assignment}); }),
+    EXPECT_THAT(refusal_of([&] { scenario_of(job_scenario, {R"(jobs.list=[{"duration": 1}])", assignment}); }),
                 HasSubstr("twice; keep one"));
   }
   const Scratch scratch;

@@ -90,7 +90,7 @@ TEST(MigLayouts, AreRefusedWithTheReason) {
 std::vector<std::string> slots_under(std::string_view yaml) {
   const Scratch scratch;
   const Cluster cluster =
-      job_scenario_of(
+      scenario_of(
           R"({"jobs": [{"duration": 1}], "cluster": {"nodes": [{"gpu": ["A30", "A100-SXM4-40GB", "A30"], "mig": {"layout": "mine"}}]}})",
           {"cluster.nodes.0.mig.config=" + scratch.write("mig.yaml", yaml)})
           .cluster;
@@ -120,7 +120,7 @@ data:
 }
 
 Cluster cut_up(std::string_view gpu, std::string_view filter, std::string_view slices) {
-  return job_scenario_of(
+  return scenario_of(
              fmt::format(R"({{"jobs": [{{"duration": 1}}], "cluster": {{"nodes": [{{"gpu": "{}", "mig": {{"layout": [
       {{"device-filter": "{}", "devices": "all", "mig-enabled": true, "mig-devices": {{{}}}}}]}}}}]}}}})",
                          gpu, filter, slices))

@@ -16,9 +16,8 @@ inline std::string nodes_of(std::string_view gpu, int gpus, int count = 1, std::
 
 inline Simulation replay_of(const std::string& trace, std::string_view cluster,
                             const std::vector<std::string>& overrides = {}) {
-  Scenario scenario = scenario_of(
+  const Scenario scenario = scenario_of(
       fmt::format(R"({{"cluster": {}, "replay": {{"trace": {}}}}})", cluster, Json(trace).compact()), overrides);
-  traces::load_execution_traces(std::get<TraceReplay>(scenario.workload));
   return simulate(scenario, {.timeline = true});
 }
 

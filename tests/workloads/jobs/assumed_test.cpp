@@ -10,7 +10,7 @@ using testing::Not;
 
 std::vector<std::string> assumed(const std::string& nodes, const std::string& jobs,
                                  const std::vector<std::string>& settings = {}) {
-  return simulate(job_scenario_of(R"({"cluster": {"nodes": )" + nodes + R"(}, "jobs": )" + jobs + "}", settings))
+  return simulate(scenario_of(R"({"cluster": {"nodes": )" + nodes + R"(}, "jobs": )" + jobs + "}", settings))
       .result.assumed;
 }
 

@@ -104,7 +104,7 @@ TEST(Variability, EachClassHasItsOwnSlowdowns) {
 
 TEST(Variability, DriftsAwayFromTheScoresUntilMeasuredAgain) {
   const Cluster cluster =
-      job_scenario_of(
+      scenario_of(
           R"({"jobs": [{"duration": 1}], "cluster": {"nodes": [{"gpu": "V100", "count": 4000}], "variability": {"drift": {"spread": 0.1}}}})")
           .cluster;
   sim::Slowdowns slowdowns(cluster, {}, 1);
@@ -122,7 +122,7 @@ TEST(Variability, DriftsAwayFromTheScoresUntilMeasuredAgain) {
 
 TEST(Variability, TheBuiltInProfileSpansWhatWasMeasured) {
   const Cluster cluster =
-      job_scenario_of(
+      scenario_of(
           R"({"jobs": [{"duration": 1}], "cluster": {"nodes": [{"gpu": "V100", "count": 4000}], "variability": {"profiles": {"a": "v100-resnet"}}}})")
           .cluster;
   const auto [least, most] = std::ranges::minmax(cluster.slowdowns("a", 1));
@@ -162,9 +162,8 @@ TEST(Power, ACapSlowsOnlyTheKernels) {
 
 TEST(Power, FollowsZeusOnAV100) {
   // ResNet-50 at batch 256 takes 3,515 s at 250 W, 4,149 s at 150 W and 6,781 s at 100 W (ml-energy/zeus).
-  const GpuType gpu =
-      job_scenario_of(R"({"jobs": [{"duration": 1}], "cluster": {"nodes": [{"gpu": "V100-PCIe-32GB"}]}})")
-          .cluster.gpu_types[0];
+  const GpuType gpu = scenario_of(R"({"jobs": [{"duration": 1}], "cluster": {"nodes": [{"gpu": "V100-PCIe-32GB"}]}})")
+                          .cluster.gpu_types[0];
   EXPECT_NEAR(operating_point(gpu, Watts(150)).slowdown, 4149.0 / 3515, 0.05);
   EXPECT_NEAR(operating_point(gpu, Watts(100)).slowdown, 6781.0 / 3515, 0.3);
 }

@@ -111,7 +111,7 @@ TEST(ProgressBar, ShowsOnlyOnATerminalAndAfterAWhile) {
 
 TEST(Ledger, RefusesToGiveAGpuOutTwice) {
   const Scenario scenario =
-      job_scenario_of(R"({"cluster": {"nodes": [{"gpu": "V100"}]}, "jobs": [{"duration": 1, "replicas": 2}]})");
+      scenario_of(R"({"cluster": {"nodes": [{"gpu": "V100"}]}, "jobs": [{"duration": 1, "replicas": 2}]})");
   const auto& list = std::get<JobList>(scenario.workload);
   ListedSpeeds speeds(scenario.cluster, list);
   const Scores scores;

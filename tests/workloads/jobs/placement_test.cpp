@@ -58,7 +58,7 @@ TEST(Pal, BinsAlikeGpusTogether) { EXPECT_THAT(binned({0.99, 1.2, 1.01, 1.22}), 
 
 TEST(Fgd, WeighsEachShapesFragment) {
   const Scenario scenario =
-      job_scenario_of(R"({"cluster": {"nodes": [{"gpu": "V100", "gpus": 2}]}, "jobs": [{"duration": 1}]})");
+      scenario_of(R"({"cluster": {"nodes": [{"gpu": "V100", "gpus": 2}]}, "jobs": [{"duration": 1}]})");
   const std::vector<TypicalDemand> workload{{{.share = 300}, 0.5}, {{.share = 1000}, 0.5}};
   EXPECT_DOUBLE_EQ(expected_fragment({.gpus = {500, 250}}, workload, Layout(scenario.cluster)), 0.5 * 250 + 0.5 * 750);
 }
@@ -95,9 +95,9 @@ TEST(Fgd, PacksTheAlibabaClusterAsItsAuthorsFound) {
   const Scratch scratch;
   std::string pods = read_text_file(folder / "openb_pod_list_default.csv");
   pods.replace(pods.find("creation_time"), std::string_view("creation").size(), "unused");
-  const Scenario scenario = job_scenario_of(R"({"cluster": {}, "jobs": {"rules": [{"set": {"duration": 1}}]}})",
-                                            {"cluster.nodes=" + (folder / "openb_node_list_gpu_node.csv").string(),
-                                             "jobs.trace=" + scratch.write("pods.csv", pods)});
+  const Scenario scenario = scenario_of(R"({"cluster": {}, "jobs": {"rules": [{"set": {"duration": 1}}]}})",
+                                        {"cluster.nodes=" + (folder / "openb_node_list_gpu_node.csv").string(),
+                                         "jobs.trace=" + scratch.write("pods.csv", pods)});
   ASSERT_EQ(scenario.cluster.gpu_count(), 6212);
   double fgd = 0;
   for (const std::uint64_t seed : {1, 2, 3}) fgd += share_allocated(scenario, "fgd", seed) / 3;

@@ -5,6 +5,7 @@
 #include "formats/assumed.hpp"
 #include "formats/scenario_format.hpp"
 #include "tests/support/replay.hpp"
+#include "workloads/jobs/job_model.hpp"
 
 namespace gputwin {
 namespace {
@@ -188,7 +189,7 @@ TEST(JobsThatTrain, GetDefaultsThatSuitEveryGpuInAnyOrder) {
 }
 
 TEST(JobsThatTrain, StayElasticWithADefaultMicroBatch) {
-  const Scenario scenario = job_scenario_of(R"({"cluster": {"nodes": [{"gpu": "A100", "gpus": 4}]},
+  const Scenario scenario = scenario_of(R"({"cluster": {"nodes": [{"gpu": "A100", "gpus": 4}]},
       "jobs": [{"gpus": 1, "max_gpus": 4, "steps": 2, "training": {"model": "resnet-50", "global_batch": 64}}]})");
   std::vector<int> sizes;
   for (const auto& form : std::get<JobList>(scenario.workload).jobs.at(0).model->forms)
@@ -255,7 +256,7 @@ TEST(LayerProfiles, MayNameTheLengthAsTheFrameworksDo) {
 
 TEST(LayerProfiles, OfAJobSayWhereTheyDoNotApply) {
   const auto assumed_at = [](int length) {
-    return assumptions_of(job_scenario_of(
+    return assumptions_of(scenario_of(
         R"({"cluster": {"nodes": [{"gpu": "A100"}]}, "jobs": [{"gpus": 1, "steps": 2, "training": {
             "model": "gpt2", "global_batch": 1, "sequence_length": )" +
         std::to_string(length) + R"(, "layer_profile": [{"gpu": "A100", "tp": 1, "micro_batch": 1,
@@ -282,7 +283,7 @@ TEST(LayerProfiles, WithoutALengthKeepTheOneThatTheyWereStoredWith) {
 TEST(ModelFolders, NeedNoSlash) {
   const Scratch scratch;
   static_cast<void>(scratch.write("mine/config.json", R"({"model_type": "gpt2", "n_layer": 3})"));
-  const Scenario scenario = load_scenario(scratch.write("s.json", R"({"cluster": {"nodes": [{"gpu": "A100"}]},
+  const Scenario scenario = open_scenario(scratch.write("s.json", R"({"cluster": {"nodes": [{"gpu": "A100"}]},
       "training": {"model": "mine", "global_batch": 1}})"));
   EXPECT_EQ(training_of(scenario).model.layers(), 3);
 }

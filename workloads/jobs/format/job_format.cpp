@@ -6,7 +6,9 @@
 #include <cmath>
 
 #include "base/io/quantity_text.hpp"
+#include "base/io/values.hpp"
 #include "base/limits.hpp"
+#include "workloads/jobs/job_model.hpp"
 #include "workloads/training/format/training_format.hpp"
 
 namespace gputwin::inline workloads {
@@ -135,18 +137,18 @@ JobGuess job_guess(std::string_view key, std::string text) {
   return std::make_shared<const Assumption>(Assumption{std::move(text), std::string(key)});
 }
 
-JobEntry& Trace::add_recorded(std::string_view id, Seconds submit, Seconds duration) {
+JobEntry& JobEntries::add_recorded(std::string_view id, Seconds submit, Seconds duration) {
   return entries.emplace_back(JobEntry{
       .job = {.id = std::string(id), .submit = submit, .duration = duration}, .has_duration = true, .recorded = true});
 }
 
-void Trace::skip(std::string_view reason, std::string_view place) {
+void JobEntries::skip(std::string_view reason, std::string_view place) {
   auto rows = std::ranges::find(skipped, reason, &SkippedRows::reason);
   if (rows == skipped.end()) rows = skipped.insert(rows, {std::string(reason), 0, std::string(place)});
   ++rows->count;
 }
 
-void Trace::start_at_zero() {
+void JobEntries::start_at_zero() {
   Seconds first = Seconds::unlimited();
   for (const JobEntry& entry : entries) first = std::min(first, entry.job.submit);
   for (JobEntry& entry : entries) entry.job.submit -= first;
@@ -160,16 +162,6 @@ std::span<const std::string_view> job_keys() {
        "weight",     "checkpoint", "recorded_wait", "command",  "replicas",    "gpu_busy",    "resource",
        "phases",     "copy_bytes", "gpu_calls",     "pageable", "interactive", "recorded_on", "recorded_nodes"});
   return keys;
-}
-
-std::vector<std::string> split_names(std::string_view text, char separator) {
-  std::vector<std::string> names;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(separator), text.size());
-    if (const std::string_view name = trimmed(text.substr(0, end)); !name.empty()) names.emplace_back(name);
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return names;
 }
 
 void read_plain_job_keys(const JobValues& values, JobEntry& entry) {
@@ -201,14 +193,6 @@ void read_plain_job_keys(const JobValues& values, JobEntry& entry) {
   std::erase_if(entry.guesses, [&](const JobGuess& guess) { return values.has(guess->key); });
 }
 
-Checkpoint read_checkpoint(const Field& field) {
-  field.allow({"interval", "cost"});
-  Checkpoint checkpoint{.interval = field["interval"].quantity<Seconds>()};
-  if (checkpoint.interval < Seconds(1)) field.fail_at("interval", "save at most once a second; check the unit");
-  if (const auto cost = field.find("cost")) checkpoint.cost = cost->quantity_or_zero<Seconds>();
-  return checkpoint;
-}
-
 void read_job(const Field& field, JobEntry& entry) {
   field.allow(job_keys());
   read_plain_job_keys(ObjectValues(field), entry);
@@ -221,20 +205,24 @@ void read_job(const Field& field, JobEntry& entry) {
   if (const auto devices = field.find("recorded_on")) job.recorded_on = read_names(*devices);
   if (const auto resources = field.find("resource")) job.resources = read_names(*resources);
   if (const auto phases = field.find("phases")) job.phases = read_phases(*phases);
-  if (const auto checkpoint = field.find("checkpoint")) job.checkpoint = read_checkpoint(*checkpoint);
+  if (const auto checkpoint = field.find("checkpoint")) job.checkpoint = job_checkpoint().read(*checkpoint);
   if (const auto training = field.find("training")) {
     entry.training = training->is_text() ? Field::of_file(training->path()) : *training;
   }
 }
 
-Trace read_job_objects(const Field& list) {
-  Trace trace;
+JobEntries read_job_objects(const Field& list) {
+  JobEntries trace;
   for (const Field& item : list.items()) read_job(item, trace.entries.emplace_back());
   return trace;
 }
 
-Json write_checkpoint(const Checkpoint& checkpoint) {
-  return Json::object({{"interval", exact_text(checkpoint.interval)}, {"cost", exact_text(checkpoint.cost)}});
+Json write_skipped(const std::vector<SkippedRows>& skipped) {
+  Json json = Json::array();
+  for (const SkippedRows& rows : skipped) {
+    json.push(Json::object({{"reason", rows.reason}, {"count", rows.count}, {"first", rows.first}}));
+  }
+  return json;
 }
 
 Json write_job(const Job& job, const Cluster& cluster) {
@@ -260,7 +248,7 @@ Json write_job(const Job& job, const Cluster& cluster) {
   if (job.recorded_wait) json.set("recorded_wait", job.recorded_wait->value());
   if (!job.recorded_on.empty()) json.set("recorded_on", job.recorded_on);
   if (job.recorded_nodes > 0) json.set("recorded_nodes", job.recorded_nodes);
-  if (job.checkpoint) json.set("checkpoint", write_checkpoint(*job.checkpoint));
+  if (job.checkpoint) json.set("checkpoint", job_checkpoint().write(*job.checkpoint));
   if (job.priority != 0) json.set("priority", job.priority);
   if (job.weight != 1) json.set("weight", job.weight);
   if (job.gpu_busy != 1) json.set("gpu_busy", job.gpu_busy);

@@ -30,7 +30,7 @@ struct JobEntry {
 };
 
 /// What a source of jobs yields.
-struct Trace {
+struct JobEntries {
   std::vector<JobEntry> entries;
   std::vector<SkippedRows> skipped;
   /// Slurm's accounting has no GPUs in it, whether or not its jobs used any.
@@ -64,13 +64,10 @@ inline constexpr double most_job_speed = 1e6;
 void read_plain_job_keys(const JobValues& values, JobEntry& entry);
 /// Every key of a JSON object, likewise.
 void read_job(const Field& field, JobEntry& entry);
-Trace read_job_objects(const Field& list);
-Checkpoint read_checkpoint(const Field& field);
-/// "a|b" gives a and b.
-std::vector<std::string> split_names(std::string_view text, char separator);
+JobEntries read_job_objects(const Field& list);
 
 /// Only the keys that differ from their defaults.
 Json write_job(const Job& job, const Cluster& cluster);
-Json write_checkpoint(const Checkpoint& checkpoint);
+Json write_skipped(const std::vector<SkippedRows>& skipped);
 
 }  // namespace gputwin::inline workloads

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "workloads/jobs/job_model.hpp"
 #include "workloads/training/format/training_format.hpp"
 #include "workloads/training/micro_batch.hpp"
 

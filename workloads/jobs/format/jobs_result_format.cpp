@@ -8,7 +8,7 @@
 
 #include "base/io/csv_text.hpp"
 #include "hardware/mig.hpp"
-#include "workloads/jobs/format/job_list_format.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

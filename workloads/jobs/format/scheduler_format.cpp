@@ -1,7 +1,7 @@
 #include "workloads/jobs/format/scheduler_format.hpp"
 
 #include "base/io/quantity_text.hpp"
-#include "workloads/jobs/format/job_format.hpp"
+#include "base/io/values.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -149,7 +149,7 @@ Scheduler read_scheduler(const Field& field) {
   read_time(field, "migration_cost", scheduler.migration_cost);
   scheduler.states_start_costs = field.has("start_cost") || field.has("preemption_cost") || field.has("migration_cost");
   read_number(field, "cross_node_penalty", 1, 1e3, scheduler.cross_node_penalty);
-  if (const auto checkpoint = field.find("checkpoint")) scheduler.checkpoint = read_checkpoint(*checkpoint);
+  if (const auto checkpoint = field.find("checkpoint")) scheduler.checkpoint = job_checkpoint().read(*checkpoint);
   field.read("power", scheduler.power);
   read_policy_keys(field, scheduler);
   return scheduler;
@@ -187,7 +187,7 @@ Json write_scheduler(const Scheduler& scheduler) {
         .set("migration_cost", exact_text(scheduler.migration_cost));
   }
   if (scheduler.round) json.set("round", exact_text(*scheduler.round));
-  if (scheduler.checkpoint) json.set("checkpoint", write_checkpoint(*scheduler.checkpoint));
+  if (scheduler.checkpoint) json.set("checkpoint", job_checkpoint().write(*scheduler.checkpoint));
   if (scheduler.promote_after) json.set("promote_after", scheduler.promote_after);
   return json;
 }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/sorting.hpp"
+#include "workloads/jobs/job_model.hpp"
 #include "workloads/jobs/policies/policies.hpp"
 #include "workloads/jobs/scheduling/draft.hpp"
 #include "workloads/jobs/scheduling/knapsack.hpp"

@@ -8,7 +8,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "workloads/jobs/format/job_format.hpp"
+#include "base/text.hpp"
 #include "workloads/jobs/scheduling/host_spread.hpp"
 
 namespace gputwin::inline workloads {

@@ -9,6 +9,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "hardware/mig.hpp"
+#include "workloads/jobs/job_model.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

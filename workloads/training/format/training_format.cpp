@@ -9,6 +9,7 @@
 
 #include "base/io/assumption_format.hpp"
 #include "base/io/quantity_text.hpp"
+#include "base/io/values.hpp"
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/calibration.hpp"
@@ -155,13 +156,7 @@ void read_run_length(const Field& field, Training& training) {
     const double per_step = static_cast<double>(training.global_batch) * training.sequence_length;
     training.steps = static_cast<std::int64_t>(std::ceil(tokens->number(1, most_steps) / per_step));
   }
-  if (const auto checkpoint = field.find("checkpoint")) {
-    checkpoint->allow({"interval", "cost"});
-    training.checkpoint = {(*checkpoint)["interval"].quantity<Seconds>(),
-                           (*checkpoint)["cost"].quantity_or_zero<Seconds>()};
-    if (training.checkpoint->interval < Seconds(1))
-      checkpoint->fail_at("interval", "save at most once a second; check the unit");
-  }
+  if (const auto checkpoint = field.find("checkpoint")) training.checkpoint = training_checkpoint().read(*checkpoint);
 }
 
 std::string read_job_class(const Field& field, const Variability& variability) {
@@ -220,10 +215,7 @@ Json write_training(const Training& training, const Cluster& cluster) {
   }
   if (training.lora_rank > 0) json.set("lora", Json::object({{"rank", training.lora_rank}}));
   if (training.steps) json.set("steps", training.steps);
-  if (training.checkpoint) {
-    json.set("checkpoint", Json::object({{"interval", exact_text(training.checkpoint->interval)},
-                                         {"cost", exact_text(training.checkpoint->cost)}}));
-  }
+  if (training.checkpoint) json.set("checkpoint", training_checkpoint().write(*training.checkpoint));
   if (!training.job_class.empty()) json.set("class", training.job_class);
   json.set("plan", write_plan(training.plan, cluster));
   if (!training.layer_profile.empty()) json.set("layer_profile", write_layer_profile(training.layer_profile));

@@ -1,4 +1,4 @@
-#include "workloads/jobs/format/job_list_format.hpp"
+#include "formats/job_list_format.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,16 +12,18 @@
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_names.hpp"
+#include "traces/job_traces.hpp"
 #include "workloads/jobs/format/job_model_format.hpp"
 #include "workloads/jobs/format/job_records.hpp"
 #include "workloads/jobs/format/job_rules.hpp"
 #include "workloads/jobs/format/nominal_times.hpp"
 #include "workloads/jobs/format/scheduler_format.hpp"
+#include "workloads/jobs/scheduling/registry.hpp"
 
-namespace gputwin::inline workloads {
+namespace gputwin::inline formats {
 namespace {
 
-Trace read_entries(const Field& field, std::uint64_t seed, const JobReaders& readers) {
+JobEntries read_entries(const Field& field, std::uint64_t seed) {
   if (field.is_list()) return read_job_objects(field);
   if (!field.is_object()) field.fail(R"(write a list of jobs, or {"trace": FILE})");
   field.allow({"trace", "generate", "list", "format", "columns", "ignore_columns", "throughputs", "limit",
@@ -30,8 +32,7 @@ Trace read_entries(const Field& field, std::uint64_t seed, const JobReaders& rea
   if (std::ranges::count(std::array{field.has("trace"), field.has("generate"), field.has("list")}, true) != 1) {
     field.fail(R"(give one of "trace", "generate" and "list")");
   }
-  if (!field.has("list") && !readers.read_source) throw SimulationError("this program was given no trace readers");
-  Trace trace = field.has("list") ? read_job_objects(field["list"]) : readers.read_source(field, seed);
+  JobEntries trace = field.has("list") ? read_job_objects(field["list"]) : traces::read_job_source(field, seed);
   if (const auto skipped = field.find("skipped")) {
     for (const Field& rows : skipped->items()) {
       rows.allow({"reason", "count", "first"});
@@ -59,7 +60,7 @@ void name_and_sort(std::vector<JobEntry>& entries) {
   }
 }
 
-void select_and_scale(const Field& field, Trace& trace) {
+void select_and_scale(const Field& field, JobEntries& trace) {
   std::vector<JobEntry>& entries = trace.entries;
   bool gpu_jobs_only = false;
   field.read("gpu_jobs_only", gpu_jobs_only);
@@ -102,7 +103,7 @@ void require_rule_for_gpus(const Field& field, const std::vector<JobEntry>& entr
       file_of(field)));
 }
 
-void select_and_apply_rules(const Field& field, const Cluster& cluster, Trace& trace) {
+void select_and_apply_rules(const Field& field, const Cluster& cluster, JobEntries& trace) {
   if (trace.omits_gpus && !trace.entries.empty() && cluster.gpu_count() > 0) {
     // Only the rules tell gpu_jobs_only which jobs have GPUs.
     apply_rules(field, cluster, trace.entries);
@@ -238,7 +239,7 @@ void check_recutting(const Field& field, const Scheduler& scheduler, const Clust
   field.fail_at("policy", "mig.reconfigure works with fifo and easy-backfill; use one of them, or a fixed layout");
 }
 
-[[noreturn]] void refuse_empty(const Field& field, const Trace& trace) {
+[[noreturn]] void refuse_empty(const Field& field, const JobEntries& trace) {
   std::string skipped;
   for (const SkippedRows& rows : trace.skipped) skipped += fmt::format(" ({} skipped: {})", rows.count, rows.reason);
   field.fail(fmt::format("there is no job to replay{}; give at least one that ran", skipped));
@@ -246,16 +247,16 @@ void check_recutting(const Field& field, const Scheduler& scheduler, const Clust
 
 }  // namespace
 
-JobList read_job_list(const Field& scenario, const Cluster& cluster, std::uint64_t seed, const JobReaders& readers) {
+JobList read_job_list(const Field& scenario, const Cluster& cluster, std::uint64_t seed) {
   if (cluster.gpu_types.size() > limits::scheduled_gpu_types) {
     scenario.fail_at("cluster",
                      fmt::format("jobs run on at most {} types of GPU; merge some", limits::scheduled_gpu_types));
   }
   JobList list{.scheduler = read_scheduler(scenario.object_at("scheduler"))};
-  if (readers.complete_scheduler) readers.complete_scheduler(scenario.object_at("scheduler"), list.scheduler);
+  complete_scheduler(scenario.object_at("scheduler"), list.scheduler);
   check_recutting(scenario.object_at("scheduler"), list.scheduler, cluster);
   const Field field = scenario["jobs"];
-  Trace trace = read_entries(field, seed, readers);
+  JobEntries trace = read_entries(field, seed);
   name_and_sort(trace.entries);
   if (field.is_object()) select_and_apply_rules(field, cluster, trace);
   if (trace.entries.empty()) refuse_empty(field, trace);
@@ -290,14 +291,6 @@ Json write_jobs(const JobList& list, const Cluster& cluster) {
   return json;
 }
 
-Json write_skipped(const std::vector<SkippedRows>& skipped) {
-  Json json = Json::array();
-  for (const SkippedRows& rows : skipped) {
-    json.push(Json::object({{"reason", rows.reason}, {"count", rows.count}, {"first", rows.first}}));
-  }
-  return json;
-}
-
 Schema jobs_schema() { return schemas::literal(Json::object()); }
 
-}  // namespace gputwin::inline workloads
+}  // namespace gputwin::inline formats
