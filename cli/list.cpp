@@ -11,7 +11,7 @@
 #include "cli/commands.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/cluster.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
+#include "workloads/jobs/policies/registry.hpp"
 #include "workloads/model/catalogue.hpp"
 
 namespace gputwin::cli {

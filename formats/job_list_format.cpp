@@ -18,7 +18,6 @@
 #include "workloads/jobs/format/job_rules.hpp"
 #include "workloads/jobs/format/nominal_times.hpp"
 #include "workloads/jobs/format/scheduler_format.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
 
 namespace gputwin::inline formats {
 namespace {
@@ -231,14 +230,6 @@ class JobChecker {
   std::vector<std::string> classes_;
 };
 
-/// Cards are cut for the front of a queue, which the other policies do not keep.
-void check_recutting(const Field& field, const Scheduler& scheduler, const Cluster& cluster) {
-  const bool recuts =
-      std::ranges::any_of(cluster.groups, [](const NodeGroup& group) { return group.mig && group.mig->reconfigure; });
-  if (!recuts || scheduler.policy == "fifo" || scheduler.policy == "easy-backfill") return;
-  field.fail_at("policy", "mig.reconfigure works with fifo and easy-backfill; use one of them, or a fixed layout");
-}
-
 [[noreturn]] void refuse_empty(const Field& field, const JobEntries& trace) {
   std::string skipped;
   for (const SkippedRows& rows : trace.skipped) skipped += fmt::format(" ({} skipped: {})", rows.count, rows.reason);
@@ -252,9 +243,7 @@ JobList read_job_list(const Field& scenario, const Cluster& cluster, std::uint64
     scenario.fail_at("cluster",
                      fmt::format("jobs run on at most {} types of GPU; merge some", limits::scheduled_gpu_types));
   }
-  JobList list{.scheduler = read_scheduler(scenario.object_at("scheduler"))};
-  complete_scheduler(scenario.object_at("scheduler"), list.scheduler);
-  check_recutting(scenario.object_at("scheduler"), list.scheduler, cluster);
+  JobList list{.scheduler = read_scheduler(scenario.object_at("scheduler"), cluster)};
   const Field field = scenario["jobs"];
   JobEntries trace = read_entries(field, seed);
   name_and_sort(trace.entries);

@@ -14,8 +14,8 @@
 #include "real/report/run_folder.hpp"
 #include "real/session/rendezvous.hpp"
 #include "workloads/jobs/books/ledger.hpp"
+#include "workloads/jobs/policies/registry.hpp"
 #include "workloads/jobs/scheduling/ordered_cluster.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -27,15 +27,17 @@ void check_jobs(const JobList& list, const Options& options) {
     throw InputError(fmt::format("{}: {}: {}", options.scenario, place, problem));
   };
   if (launched_identity()) refuse("jobs", "one dispatcher runs them, on one machine; start it without mpirun or srun");
-  if (list.scheduler.policy == "gang") refuse("scheduler.policy", R"("gang" is only simulated; choose another policy)");
+  const Scheduler& scheduler = list.scheduler;
+  if (!scheduler.abilities.runs_on_hardware)
+    refuse("scheduler.policy", fmt::format(R"("{}" is only simulated; choose another policy)", scheduler.policy));
   for (const Job& job : list.jobs) {
     const std::string place = fmt::format(R"(the job "{}")", printable(job.id));
     if (!job.model && job.command.empty())
       refuse(place, R"(it has nothing to run; give it a "command" or a "training")");
     if (!job.phases.empty()) refuse(place, R"("phases" are only simulated; remove them)");
-    if (list.scheduler.policy == "adaptive-gpu" && job.gpus > 0 && job.cpu_speed() > 0 && job.steps == 0) {
-      refuse(place,
-             R"(adaptive-gpu times its steps; give it "steps", and have its command count them in $GPUTWIN_PROGRESS)");
+    if (scheduler.abilities.moves_jobs_to_cpus && job.gpus > 0 && job.cpu_speed() > 0 && job.steps == 0) {
+      refuse(place, scheduler.policy +
+                        R"( times its steps; give it "steps", and have its command count them in $GPUTWIN_PROGRESS)");
     }
   }
 }

@@ -9,20 +9,20 @@
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
-#include "sim/jobs/breakdowns.hpp"
-#include "sim/jobs/pacer.hpp"
+#include "sim/jobs/failure_process.hpp"
+#include "sim/jobs/job_speeds.hpp"
 #include "sim/jobs/swapping.hpp"
+#include "workloads/jobs/policies/registry.hpp"
 #include "workloads/jobs/scheduling/ordered_cluster.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
 #include "workloads/jobs/scheduling/replay_assumptions.hpp"
 
 namespace gputwin::sim {
 namespace {
 
 /// The next moment at which each running job needs attention.
-class Agenda {
+class JobEvents {
  public:
-  explicit Agenda(int jobs) : due_(jobs, Seconds::unlimited()) {}
+  explicit JobEvents(int jobs) : due_(jobs, Seconds::unlimited()) {}
 
   [[nodiscard]] Seconds next() const { return order_.empty() ? Seconds::unlimited() : Seconds(order_.begin()->first); }
   [[nodiscard]] JobId first() const { return order_.begin()->second; }
@@ -36,22 +36,22 @@ class Agenda {
   std::set<std::pair<double, JobId>> order_;
 };
 
-class Replay {
+class JobSimulation {
  public:
-  Replay(const Scenario& scenario, const JobList& list, const SimulationOptions& options)
+  JobSimulation(const Scenario& scenario, const JobList& list, const SimulationOptions& options)
       : options_(options),
         settings_(list.scheduler),
         ordered_(scenario.cluster, list),
-        efforts_(ordered_.cluster(), list),
+        work_profiles_(ordered_.cluster(), list),
         slowdowns_(ordered_.cluster(), settings_.profiling, scenario.seed),
-        site_(ordered_.cluster(), list, efforts_, slowdowns_.scores(), scenario.seed),
+        site_(ordered_.cluster(), list, work_profiles_, slowdowns_.scores(), scenario.seed),
         ledger_(site_, options.timeline, options.timeline_size),
         switching_(site_),
-        pacer_(site_, ledger_, efforts_, slowdowns_, switching_),
-        breakdowns_(site_.layout(), scenario.seed, ledger_.now()),
+        speeds_(site_, ledger_, work_profiles_, slowdowns_, switching_),
+        failures_(site_.layout(), scenario.seed, ledger_.now()),
         policy_(make_policy(site_)),
-        agenda_(site_.job_count()),
-        milestones_(site_.job_count()),
+        events_(site_.job_count()),
+        work_at_event_(site_.job_count()),
         knows_gpu_memory_(
             std::ranges::any_of(list.jobs, [](const Job& job) { return job.model || job.gpu_memory.positive(); })),
         drift_at_(ledger_.now() + slowdowns_.drift_step()),
@@ -78,18 +78,18 @@ class Replay {
 
   void step() {
     const Seconds next =
-        std::min({ledger_.next_due(), agenda_.next(), breakdowns_.next(), drift_at_, profile_at_, decide_at_});
+        std::min({ledger_.next_due(), events_.next(), failures_.next(), drift_at_, profile_at_, decide_at_});
     if (next == Seconds::unlimited())
       throw SimulationError(fmt::format(R"(the policy "{}" left jobs waiting for ever)", settings_.policy));
     ledger_.advance_to(next);
     switching_.advance_to(ledger_.now());
     count_step();
-    while (is_due(agenda_.next())) attend_to(agenda_.first());
+    while (is_due(events_.next())) handle_event(events_.first());
     if (ledger_.unfinished() == 0) return;
     follow_hardware();
     if (ledger_.admit_due(slack())) decide_by(ledger_.now());
     if (is_due(decide_at_)) decide();
-    for (const JobId job : pacer_.settle()) schedule(job);
+    for (const JobId job : speeds_.settle()) schedule(job);
   }
 
   void count_step() {
@@ -119,30 +119,30 @@ class Replay {
       wait_for_profiling(job);
       begin_phase(job);
     }
-    for (const Decisions::Turn& turn : decisions.turns) pacer_.reconsider(turn.job);
+    for (const Decisions::Turn& turn : decisions.turns) speeds_.invalidate(turn.job);
     if (decisions.switch_method) follow_turns(*decisions.switch_method);
     for (const auto& [job, remaining] : decisions.alarms) {
-      milestones_[job] = std::max(remaining, site_.job(job).phase_at(ledger_.progress(job).remaining).second);
-      pacer_.reconsider(job);
+      work_at_event_[job] = std::max(remaining, site_.job(job).phase_at(ledger_.progress(job).remaining).second);
+      speeds_.invalidate(job);
     }
     if (decisions.wake_at < Seconds::unlimited()) decide_by(std::max(decisions.wake_at, ledger_.now() + slack() * 4));
   }
 
   void follow_turns(SwitchMethod method) {
     std::map<JobId, Seconds> swaps;
-    if (knows_gpu_memory_) swaps = swap_times(ledger_, site_, efforts_.links());
-    if (switching_.update(ledger_, method, std::move(swaps))) pacer_.reconsider_all();
+    if (knows_gpu_memory_) swaps = swap_times(ledger_, site_, work_profiles_.links());
+    if (switching_.update(ledger_, method, std::move(swaps))) speeds_.invalidate_all();
   }
 
   void begin_phase(JobId job) {
-    milestones_[job] = site_.job(job).phase_at(ledger_.progress(job).remaining).second;
-    agenda_.set(job, Seconds::unlimited());
-    pacer_.begin(job);
+    work_at_event_[job] = site_.job(job).phase_at(ledger_.progress(job).remaining).second;
+    events_.set(job, Seconds::unlimited());
+    speeds_.begin(job);
   }
 
   void forget(JobId job) {
-    agenda_.set(job, Seconds::unlimited());
-    pacer_.end(job);
+    events_.set(job, Seconds::unlimited());
+    speeds_.end(job);
   }
 
   [[nodiscard]] Seconds deadline_of(JobId job) const {
@@ -153,12 +153,14 @@ class Replay {
     return ledger_.now() + (*limit - progress.held) / progress.duty;
   }
 
-  void schedule(JobId job) { agenda_.set(job, std::min(ledger_.when_left(job, milestones_[job]), deadline_of(job))); }
+  void schedule(JobId job) {
+    events_.set(job, std::min(ledger_.when_left(job, work_at_event_[job]), deadline_of(job)));
+  }
 
-  void attend_to(JobId job) {
-    const bool reached = is_due(ledger_.when_left(job, milestones_[job]));
-    if (reached && milestones_[job].positive()) {
-      ledger_.reach(job, milestones_[job]);
+  void handle_event(JobId job) {
+    const bool reached = is_due(ledger_.when_left(job, work_at_event_[job]));
+    if (reached && work_at_event_[job].positive()) {
+      ledger_.reach(job, work_at_event_[job]);
       begin_phase(job);
     } else {
       ledger_.finish(job, reached ? JobEnd::completed : JobEnd::timed_out);
@@ -168,18 +170,18 @@ class Replay {
   }
 
   void follow_hardware() {
-    while (is_due(breakdowns_.next())) {
-      if (const auto failure = breakdowns_.take()) suffer(*failure);
+    while (is_due(failures_.next())) {
+      if (const auto failure = failures_.take()) fail(*failure);
     }
     if (is_due(drift_at_)) {
       drift_at_ += slowdowns_.drift_step();
       slowdowns_.drift();
-      pacer_.reconsider_all();
+      speeds_.invalidate_all();
     }
     if (is_due(profile_at_)) profile();
   }
 
-  void suffer(const Breakdowns::Failure& failure) {
+  void fail(const FailureProcess::Failure& failure) {
     ++(failure.whole_node ? node_failures_ : gpu_failures_);
     std::vector<JobId> struck;
     std::ranges::copy_if(ledger_.running(), std::back_inserter(struck),
@@ -200,7 +202,7 @@ class Replay {
     profiling_time_ += profiling.duration;
     slowdowns_.measure();
     for (const JobId job : ledger_.running()) wait_for_profiling(job);
-    pacer_.reconsider_all();
+    speeds_.invalidate_all();
     decide_by(ledger_.now());
   }
 
@@ -212,17 +214,17 @@ class Replay {
   const SimulationOptions& options_;
   const Scheduler& settings_;
   OrderedCluster ordered_;
-  Efforts efforts_;
+  WorkProfiles work_profiles_;
   Slowdowns slowdowns_;
   Site site_;
   Ledger ledger_;
   Switching switching_;
-  Pacer pacer_;
-  Breakdowns breakdowns_;
+  JobSpeeds speeds_;
+  FailureProcess failures_;
   std::unique_ptr<Policy> policy_;
-  Agenda agenda_;
+  JobEvents events_;
   /// By running job, the work left at its next event: an alarm, another phase, or nothing at its end.
-  std::vector<Seconds> milestones_;
+  std::vector<Seconds> work_at_event_;
   bool knows_gpu_memory_;
   Seconds drift_at_;
   Seconds profile_at_;
@@ -237,7 +239,7 @@ class Replay {
 }  // namespace
 
 Simulation simulate_jobs(const Scenario& scenario, const JobList& list, const SimulationOptions& options) {
-  return Replay(scenario, list, options).run();
+  return JobSimulation(scenario, list, options).run();
 }
 
 }  // namespace gputwin::sim

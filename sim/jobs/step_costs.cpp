@@ -104,14 +104,14 @@ std::optional<StepCosts::Step> StepCosts::simulate(const JobModel::Form& form, c
   for (std::size_t index = 0; index < program.workers.size(); ++index) {
     const TimeSplit& time = record.times[model.class_of_worker[index]];
     for (const GpuId gpu : program.workers[index].gpus) {
-      step.effort.kernels[rank_of(gpu)] = time.compute * model.busy_shares[gpu] / form.gain;
-      step.effort.transfers[rank_of(gpu)] = time.exposed() / form.gain;
+      step.work.kernels[rank_of(gpu)] = time.compute * model.busy_shares[gpu] / form.gain;
+      step.work.transfers[rank_of(gpu)] = time.exposed() / form.gain;
     }
   }
   for (const Role& role : program.roles) step.memory = std::max(step.memory, memory_of(role, training));
   const Seconds critical = record.critical_path.time.compute / form.gain;
-  step.effort.fixed = step.time - critical;
-  step.effort.exposure = critical / std::ranges::max(step.effort.kernels);
+  step.work.fixed = step.time - critical;
+  step.work.exposure = critical / std::ranges::max(step.work.kernels);
   const std::vector<Bytes> bytes = edge_bytes_of(program, model);
   for (std::size_t channel = 0; channel < bytes.size(); ++channel) {
     GpuGroups& groups = step.channels.emplace_back(program.channels[channel].groups, bytes[channel] / form.gain).first;
@@ -165,7 +165,7 @@ std::vector<int> StepCosts::shape_of(const std::vector<GpuId>& gpus) const {
   return shape;
 }
 
-Effort StepCosts::effort_on(const JobModel& model, const std::vector<GpuId>& gpus) {
+WorkProfile StepCosts::work_on(const JobModel& model, const std::vector<GpuId>& gpus) {
   const auto [known, is_new] = steps_.try_emplace({&model, shape_of(gpus)});
   std::optional<Step>& step = known->second;
   if (is_new) step = best_step(model, cluster_, gpus);
@@ -180,14 +180,14 @@ Effort StepCosts::effort_on(const JobModel& model, const std::vector<GpuId>& gpu
       by_link[link] += bytes * weight / (router_.links().kind(link) < LinkKind::nic ? 1 : efficiency);
     }
   }
-  Effort effort = step->effort;
+  WorkProfile work = step->work;
   for (const auto& [link, bytes] : by_link) {
     // Alone, a job runs as its own simulation found, so no link may hold it back.
     const Bandwidth capacity = router_.links().capacity(link);
     if (bytes.positive() && capacity < Bandwidth::unlimited())
-      effort.traffic.push_back({link, std::min(bytes, capacity * step->time).value()});
+      work.traffic.push_back({link, std::min(bytes, capacity * step->time).value()});
   }
-  return effort;
+  return work;
 }
 
 }  // namespace gputwin::sim

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "hardware/network/router.hpp"
-#include "sim/jobs/effort.hpp"
+#include "sim/jobs/work_profile.hpp"
 #include "workloads/jobs/job.hpp"
 #include "workloads/jobs/job_model.hpp"
 
@@ -28,13 +28,13 @@ class StepCosts {
   /// Times the model on so many GPUs of one type, packed into nodes like the cluster's.
   Nominal on_type(const JobModel& model, int type, int gpus);
   /// Of one step on these very GPUs, in the best form that fits them.
-  Effort effort_on(const JobModel& model, const std::vector<GpuId>& gpus);
+  WorkProfile work_on(const JobModel& model, const std::vector<GpuId>& gpus);
 
  private:
   struct Step {
     Seconds time;
     /// Without its traffic.
-    Effort effort;
+    WorkProfile work;
     /// For each channel, its groups by rank, and the bytes on one of its edges.
     std::vector<std::pair<GpuGroups, Bytes>> channels;
     Bytes memory;

@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "workloads/jobs/jobs_result.hpp"
-#include "workloads/jobs/scheduling/policy.hpp"
+#include "workloads/jobs/policies/gang.hpp"
 
 namespace gputwin::sim {
 
 /// What taking turns costs under gang scheduling. It works with mean rates, so short slices cost no events.
 class Switching {
  public:
-  explicit Switching(const Site& site) : gang_(site.settings().gang), layout_(site.layout()) {}
+  explicit Switching(const Site& site) : gang_(site.policy_settings<GangSettings>()), layout_(site.layout()) {}
 
   void advance_to(Seconds now);
   /// Takes in who shares GPUs after a decision, and how long each waits at a switch for GPU memory to be swapped. True
@@ -29,7 +29,7 @@ class Switching {
   [[nodiscard]] Seconds switch_time(int nodes) const;
   [[nodiscard]] Seconds period() const { return gang_.slice + switch_time(nodes_) + longest_swap_; }
 
-  const Gang& gang_;
+  const GangSettings& gang_;
   const Layout& layout_;
   SwitchMethod method_ = SwitchMethod::broadcast;
   /// That switch.

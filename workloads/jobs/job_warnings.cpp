@@ -52,7 +52,7 @@ void add_hosts(const Scheduler& scheduler, const Cluster& cluster, Remarks& rema
     return std::ranges::any_of(cluster.groups,
                                [&](const NodeGroup& group) { return group.count > 0 && !(group.*resource); });
   };
-  const bool adaptive = scheduler.policy == "adaptive-gpu";
+  const bool adaptive = scheduler.abilities.moves_jobs_to_cpus;
   remarks.add(
       some_nodes_lack(&NodeGroup::cpus),
       [&](const Job& job) {
@@ -78,10 +78,10 @@ void add_sharing(const Scheduler& scheduler, Remarks& remarks) {
       scheduler.remote_gpus == RemoteGpus::shared,
       [](const Job& job) { return job.gpus == 1 && lacks_gpu_memory(job); },
       R"(no "gpu_memory", and so a GPU alone; add it with jobs.rules)");
-  remarks.add(scheduler.policy == "gang", lacks_gpu_memory,
+  remarks.add(scheduler.abilities.swaps_gpu_memory, lacks_gpu_memory,
               R"(no "gpu_memory", and so nothing to swap between turns; add it with jobs.rules)");
   remarks.add(
-      scheduler.policy == "adaptive-gpu",
+      scheduler.abilities.moves_jobs_to_cpus,
       [](const Job& job) { return job.gpus > 0 && job.cpu_speed() > 0 && job.steps == 0; },
       R"(no "steps", and so 1,000 mini-batches; add them with jobs.rules)");
 }
@@ -110,7 +110,7 @@ std::vector<std::string> assumptions_about(const JobList& list, const Cluster& c
       cluster.failures && !scheduler.checkpoint, [](const Job& job) { return !job.checkpoint; },
       R"(no "checkpoint", so a failure means starting again; scheduler.checkpoint gives one to all)");
   remarks.add(
-      scheduler.policy == "easy-backfill", [](const Job& job) { return !job.time_limit; },
+      scheduler.abilities.plans_by_time_limits, [](const Job& job) { return !job.time_limit; },
       R"(no "time_limit", so backfill knows the true length, which flatters it; add one with jobs.rules)");
   return remarks.sentences();
 }

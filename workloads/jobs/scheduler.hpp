@@ -1,31 +1,31 @@
 #pragma once
 
+#include <any>
 #include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <typeindex>
 
 #include "workloads/training/checkpoint.hpp"
 
 namespace gputwin::inline workloads {
 
-/// The weights of Slurm's multifactor priority.
+/// These are the weights of Slurm's multifactor priority.
 struct PriorityWeights {
   double age = 0;
   double fair_share = 0;
   Seconds max_age = hours(7 * 24);
   Seconds half_life = hours(7 * 24);
-  /// By account or user. The others have one share each.
+  /// The keys are accounts or users. Those not listed have one share each.
   std::map<std::string, double> shares;
 };
 
 struct Profiling {
   Seconds interval = Seconds::unlimited();
   Seconds duration;
-  /// The standard deviation of a measurement's relative error.
   double noise = 0;
 };
 
@@ -37,26 +37,40 @@ enum class RemoteGpus : std::uint8_t { off, exclusive, shared };
 inline constexpr auto remote_gpus_names = std::to_array<std::string_view>({"off", "exclusive", "shared"});
 constexpr const auto& names_of(RemoteGpus /*kind*/) { return remote_gpus_names; }
 
-enum class SwitchMethod : std::uint8_t { unicast, broadcast, automatic };
-inline constexpr auto switch_method_names = std::to_array<std::string_view>({"unicast", "broadcast", "auto"});
-constexpr const auto& names_of(SwitchMethod /*kind*/) { return switch_method_names; }
-
-/// docs/sharing.md says where each default comes from.
-struct Gang {
-  Seconds slice{0.5};
-  SwitchMethod method = SwitchMethod::broadcast;
-  /// The chance that a node misses a broadcast.
-  double loss = 0;
-  /// How many batch jobs may take turns on a GPU.
-  int slots = 4;
-  /// To send one node its order; how far apart nodes obey a broadcast; to swap the jobs on a node.
-  Seconds message_time{6.7e-3};
-  Seconds jitter{1e-3};
-  Seconds switch_cost;
-  /// How long `auto` watches a method before it judges.
-  Seconds watch{60};
+/// Code outside a policy asks these, and never compares the policy's name.
+struct PolicyAbilities {
+  bool runs_on_hardware = true;
+  /// It starts jobs in the order of a `PriorityQueue`, so MIG cards can be cut anew for the front of that queue.
+  bool starts_by_priority = false;
+  /// It plans by the jobs' time limits, and by the true length of a job that has none.
+  bool plans_by_time_limits = false;
+  /// It moves jobs between GPUs and CPUs, and times their steps on both.
+  bool moves_jobs_to_cpus = false;
+  /// Its jobs take turns on a GPU, and what the GPU cannot hold of their memory is swapped.
+  bool swaps_gpu_memory = false;
 };
 
+/// Holds one value of each type of settings that a policy has declared.
+class PolicySettings {
+ public:
+  /// Gives the defaults if the scenario has none of the type's keys.
+  template <class Settings>
+  [[nodiscard]] const Settings& get() const {
+    static const Settings defaults{};
+    const auto found = by_type_.find(typeid(Settings));
+    return found == by_type_.end() ? defaults : std::any_cast<const Settings&>(found->second);
+  }
+
+  template <class Settings>
+  Settings& edit() {
+    return std::any_cast<Settings&>(by_type_.try_emplace(typeid(Settings), Settings{}).first->second);
+  }
+
+ private:
+  std::map<std::type_index, std::any> by_type_;
+};
+
+/// The table in scheduling/scheduler_keys.cpp says what each key means.
 struct Scheduler {
   std::string policy = "fifo";
   std::string placement = "packed";
@@ -70,25 +84,15 @@ struct Scheduler {
   Seconds migration_cost;
   double cross_node_penalty = 1;
   PriorityWeights priority;
-  /// For the jobs that have none of their own.
   std::optional<Checkpoint> checkpoint;
   Profiling profiling;
   PowerPolicy power = PowerPolicy::equal;
-
-  /// Tiresias: the GPU time at which a job moves down a queue, and the wait over its run time that brings it back.
-  std::vector<Seconds> thresholds{hours(16)};
-  std::optional<double> promote_after;
-  /// Gavel: the least time between two allocations.
-  Seconds reallocation_interval;
-  /// Sia: the power of goodput in the objective, and the price of leaving a job out.
-  double fairness_power = -0.5;
-  double queue_penalty = 1.1;
-  /// Adaptive allocation: the mini-batches that are timed on each kind of processor.
-  int probe_steps = 10;
   RemoteGpus remote_gpus = RemoteGpus::off;
-  Gang gang;
-  /// Whether the scenario gives any of the three costs of a start; otherwise their being zero is a guess.
+
+  /// Unless the scenario gives one of the three costs of a start, their being zero is a guess.
   bool states_start_costs = false;
+  PolicyAbilities abilities;
+  PolicySettings policy_settings;
 };
 
 }  // namespace gputwin::inline workloads

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tests/support/replay.hpp"
+#include "workloads/jobs/policies/gang.hpp"
 
 namespace gputwin::sim {
 namespace {
@@ -127,10 +128,11 @@ double swapped_at_a_switch(std::string_view jobs, std::string_view node = R"("gp
       replay(fmt::format(R"([{{"gpu": "A100-SXM4-80GB", {}}}])", node), jobs, {"scheduler.policy=gang"});
   const GpuType& gpu = result.scenario.cluster.type_of(0);
   const Seconds time = result.gang.value_or(GangFigures{}).mean_switch_time;
-  EXPECT_NEAR(result.makespan / result.jobs()[0].duration * Gang().slice.value(),
-              (Gang().slice + time).value() * std::round(result.series.samples[0].running * result.jobs()[0].gpus /
-                                                         result.scenario.cluster.gpu_count()),
-              1e-6);
+  EXPECT_NEAR(
+      result.makespan / result.jobs()[0].duration * GangSettings().slice.value(),
+      (GangSettings().slice + time).value() *
+          std::round(result.series.samples[0].running * result.jobs()[0].gpus / result.scenario.cluster.gpu_count()),
+      1e-6);
   return gpu.pcie_bandwidth * gpu.constants.pcie_share * time / gibibytes(1);
 }
 

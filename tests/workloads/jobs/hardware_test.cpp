@@ -218,7 +218,7 @@ TEST(Events, TooCloseToReplayAreRefused) {
        {"cluster.failures.gpu_mtbf=1ms", "scheduler.profiling.interval=1ms",
         R"(cluster.variability.drift={"spread": 0.1, "time": 1})", R"(jobs.0.phases={"cpu": "1ms", "gpu": "1ms"})"}) {
     EXPECT_THAT(refusal_of([&] { replay(round_gpus, R"([{"duration": "100h"}])", {setting}); }),
-                testing::AnyOf(HasSubstr("check the unit"), HasSubstr("too many")));
+                testing::AnyOf(HasSubstr("unit"), HasSubstr("too many")));
   }
 }
 

@@ -5,8 +5,8 @@
 #include "tests/support/replay.hpp"
 #include "workloads/jobs/placements/fragmentation.hpp"
 #include "workloads/jobs/placements/score_bins.hpp"
+#include "workloads/jobs/policies/registry.hpp"
 #include "workloads/jobs/scheduling/listed_speeds.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
 
 namespace gputwin {
 namespace {

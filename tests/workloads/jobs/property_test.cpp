@@ -14,6 +14,7 @@
 #include "hardware/mig.hpp"
 #include "tests/workloads/jobs/random_replays.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
+#include "workloads/jobs/policies/gang.hpp"
 #include "workloads/jobs/scheduling/listed_speeds.hpp"
 #include "workloads/jobs/scheduling/ordered_cluster.hpp"
 
@@ -88,7 +89,7 @@ void expect_nothing_over_committed(const Replayed& result, const std::vector<Str
       const NodeGroup& group = cluster.group_of(gpu);
       shares[gpu] += share_held(job, settings);
       ASSERT_LE(memory[node] += job.memory * part, group.memory.value_or(Bytes::unlimited()) * 1.001);
-      if (settings.policy == "gang") continue;
+      if (settings.abilities.swaps_gpu_memory) continue;
       ASSERT_LE(shares[gpu], 1 + tolerance);
       // A card is sold as a little larger than it is.
       ASSERT_LE(gpu_memory[gpu] += job.gpu_memory, cluster.type_of(gpu).memory * 1.08);
@@ -150,7 +151,8 @@ void expect_work_conserved(const Replayed& result, const std::vector<Stretch>& s
           std::min(speed, speeds.on_type(static_cast<JobId>(stretch.job), cluster.gpus[gpu].type, 1) / slowdowns[gpu]);
     // Under gang scheduling a job has one stretch, and runs in a part of it.
     const double length = stretch.end - stretch.start;
-    const double turns = settings_of(result).policy == "gang" ? result.outcomes[stretch.job].held.value() : length;
+    const double turns =
+        settings_of(result).abilities.swaps_gpu_memory ? result.outcomes[stretch.job].held.value() : length;
     EXPECT_LE(turns, length + tolerance);
     work[stretch.job] += turns * speed;
   }
@@ -276,7 +278,7 @@ TEST_P(EveryPolicy, EndsEveryJobDespiteFailuresDriftAndABudget) {
 }
 
 TEST_P(EveryPolicy, CombinesWithTheWaysOfSharing) {
-  const bool queues = policy().name == "fifo" || policy().name == "easy-backfill";
+  const bool queues = policy().abilities.starts_by_priority;
   for (const std::string remote : {"off", policy().shares_time ? "exclusive" : "shared"}) {
     for_each_replay(
         {mig_node, queues ? "cluster.nodes.2.mig.reconfigure=20" : "name=fixed", "scheduler.remote_gpus=" + remote,
@@ -307,7 +309,7 @@ TEST_P(EveryPolicy, RunsEveryKernelOnceHoweverGpusAreShared) {
 
 TEST_P(EveryPolicy, RunsNoMoreJobsOnCpusThanThereAreCores) {
   for_each_trial(1, [](Dice& dice, const std::vector<std::string>& settings) {
-    const bool adaptive = policy().name == "adaptive-gpu";
+    const bool adaptive = policy().abilities.moves_jobs_to_cpus;
     const std::string jobs = list_of(30, [&] {
       return dice.one_of(
           {R"({"duration": 100, "gpus": 0})", R"({"duration": 100, "phases": {"cpu": 30, "gpu": 20}})",
@@ -316,7 +318,7 @@ TEST_P(EveryPolicy, RunsNoMoreJobsOnCpusThanThereAreCores) {
     const Replayed result =
         replay(R"([{"gpu": "V100", "gpus": 8, "cpus": 3}, {"gpus": 0, "cpus": 2}])", jobs, settings);
     ASSERT_EQ(result.completed, 30);
-    const int turns = policy().name == "gang" ? Gang().slots : 1;
+    const int turns = policy().abilities.swaps_gpu_memory ? GangSettings().slots : 1;
     for (const ClusterSample& sample : result.series.samples) ASSERT_LE(sample.running, 5 * turns + tolerance);
   });
 }

@@ -4,7 +4,7 @@
 
 #include "base/random.hpp"
 #include "tests/support/replay.hpp"
-#include "workloads/jobs/scheduling/registry.hpp"
+#include "workloads/jobs/policies/registry.hpp"
 
 namespace gputwin {
 
@@ -39,7 +39,7 @@ inline constexpr auto mig_node =
 
 class EveryPolicy : public testing::TestWithParam<std::size_t> {
  protected:
-  static const PolicyEntry& policy() { return policies()[GetParam()]; }
+  static const PolicyEntry& policy() { return policy_named(policies()[GetParam()].name); }
 
   /// Calls `trial` a few times for each placement, with random settings of the scheduler.
   static void for_each_trial(int trials, const std::function<void(Dice&, std::vector<std::string>)>& trial);

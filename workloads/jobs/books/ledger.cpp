@@ -37,10 +37,10 @@ Ledger::Ledger(const Site& site, bool keeps_timeline, TimelineSize size)
       now_(first_submission(site)),
       meter_(cluster_, now_) {
   if (keeps_timeline) timeline_.emplace(cluster_, size);
-  accounts_.reserve(site.job_count());
+  states_.reserve(site.job_count());
   for (JobId id = 0; id < site.job_count(); ++id) {
     const Job& job = site.job(id);
-    accounts_.push_back({{job.work(), job.checkpoint ? job.checkpoint : site.settings().checkpoint}});
+    states_.push_back({{job.work(), job.checkpoint ? job.checkpoint : site.settings().checkpoint}});
     if (!site.obstacle(id).empty()) reject(id, site.obstacle(id));
   }
   skip_rejected();
@@ -51,7 +51,7 @@ Ledger::Ledger(const Site& site, bool keeps_timeline, TimelineSize size)
 }
 
 const Allocation* Ledger::allocation(JobId job) const {
-  return accounts_[job].run ? &accounts_[job].run->allocation : nullptr;
+  return states_[job].run ? &states_[job].run->allocation : nullptr;
 }
 
 Seconds Ledger::crowded_time(const Run& run) const {
@@ -63,14 +63,14 @@ Seconds Ledger::unbooked_time(const Run& run) const {
 }
 
 Progress Ledger::progress(JobId job) const {
-  const Account& account = accounts_[job];
+  const JobState& state = states_[job];
   const JobOutcome& outcome = outcomes_[job];
-  Progress progress{account.clock.remaining(now_), outcome.held, outcome.gpu_time, account.since,
+  Progress progress{state.clock.remaining(now_), outcome.held, outcome.gpu_time, state.since,
                     outcome.preemptions + outcome.migrations + outcome.failures};
-  if (const Run* run = account.run.get()) {
+  if (const Run* run = state.run.get()) {
     progress.held += (now_ - run->booked) * run->duty;
     progress.gpu_time += unbooked_time(*run) * run->cards;
-    progress.restarting = account.clock.paused(now_);
+    progress.restarting = state.clock.paused(now_);
     progress.duty = run->duty;
   }
   return progress;
@@ -98,8 +98,8 @@ void Ledger::skip_rejected() {
 }
 
 void Ledger::enqueue(JobId job) {
-  accounts_[job].waiting = true;
-  accounts_[job].since = now_;
+  states_[job].waiting = true;
+  states_[job].since = now_;
   joined_.push_back(job);
   ++queued_;
 }
@@ -130,7 +130,7 @@ void Ledger::begin_outage(Outage outage, double failed_cards) {
 }
 
 void Ledger::meter(JobId job, int sign) {
-  Run& run = *accounts_[job].run;
+  Run& run = *states_[job].run;
   JobOutcome& outcome = outcomes_[job];
   const Seconds gpu_time = unbooked_time(run);
   const Seconds elapsed = now_ - std::exchange(run.booked, now_);
@@ -150,35 +150,35 @@ void Ledger::meter(JobId job, int sign) {
 
 void Ledger::start(const Decisions::Start& start, bool takes_turns) {
   const auto& [job, allocation] = start;
-  Account& account = accounts_[job];
+  JobState& state = states_[job];
   JobOutcome& outcome = outcomes_[job];
-  if (!account.waiting) refuse(site_, job, "started a job that was not waiting");
+  if (!state.waiting) refuse(site_, job, "started a job that was not waiting");
   if (!(takes_turns ? in_service_ : free_).has_room_for(allocation)) refuse(site_, job, "gave out what was not free");
   const auto stopped = std::ranges::find(joined_, job);
-  account.clock.start(now_);
+  state.clock.start(now_);
   if (stopped != joined_.end()) {
     joined_.erase(stopped);
     --outcome.preemptions;
     ++outcome.migrations;
     pause(job, site_.settings().migration_cost);
-  } else if (account.has_run) {
+  } else if (state.has_run) {
     pause(job, site_.settings().preemption_cost);
   } else {
     outcome.start = std::max(now_, site_.job(job).submit);
     pause(job, site_.settings().start_cost);
   }
-  account.waiting = false;
-  account.has_run = true;
-  account.run = std::make_unique<Run>(Run{.allocation = allocation,
-                                          .claim = std::min(1.0, site_.job(job).gpus),
-                                          .position = running_.size(),
-                                          .booked = now_,
-                                          .waited = now_ - account.since,
-                                          .work_at_start = account.clock.remaining(now_),
-                                          .gpu_time_at_start = outcome.gpu_time});
-  account.run->crowded = crowded_time(*account.run);
-  account.since = now_;
-  for (const GpuId gpu : allocation.gpus) account.run->cards += cluster_.size_of(gpu);
+  state.waiting = false;
+  state.has_run = true;
+  state.run = std::make_unique<Run>(Run{.allocation = allocation,
+                                        .claim = std::min(1.0, site_.job(job).gpus),
+                                        .position = running_.size(),
+                                        .booked = now_,
+                                        .waited = now_ - state.since,
+                                        .work_at_start = state.clock.remaining(now_),
+                                        .gpu_time_at_start = outcome.gpu_time});
+  state.run->crowded = crowded_time(*state.run);
+  state.since = now_;
+  for (const GpuId gpu : allocation.gpus) state.run->cards += cluster_.size_of(gpu);
   running_.push_back(job);
   --queued_;
   free_.take(allocation);
@@ -188,34 +188,34 @@ void Ledger::start(const Decisions::Start& start, bool takes_turns) {
 
 Span Ledger::span_of(JobId id, std::string_view category) const {
   const Job& job = site_.job(id);
-  const Account& account = accounts_[id];
-  const Run& run = *account.run;
+  const JobState& state = states_[id];
+  const Run& run = *state.run;
   Span span{.name = job.id,
             .category = std::string(category),
-            .start = account.since,
-            .duration = now_ - account.since,
+            .start = state.since,
+            .duration = now_ - state.since,
             .facts = {{"wait_s", run.waited.value()},
                       {"placement", gpus_text(cluster_, run.allocation.gpus)},
                       {"gpu_time_s", (outcomes_[id].gpu_time - run.gpu_time_at_start).value()},
                       {"preemptions", static_cast<double>(outcomes_[id].preemptions)}}};
-  const Seconds done = run.work_at_start - account.clock.remaining(now_);
+  const Seconds done = run.work_at_start - state.clock.remaining(now_);
   if (done.positive()) span.facts.push_back({"slowdown", span.duration * site_.best_speed(id) / done});
   if (!job.user.empty()) span.facts.push_back({"user", job.user});
   return span;
 }
 
 void Ledger::stop(JobId job, std::string_view category) {
-  Account& account = accounts_[job];
-  if (!account.run) refuse(site_, job, "stopped a job that was not running");
+  JobState& state = states_[job];
+  if (!state.run) refuse(site_, job, "stopped a job that was not running");
   meter(job, -1);
-  if (timeline_ && timeline_->wants(account.run->allocation.gpus, account.since))
-    timeline_->add_span(account.run->allocation.gpus, span_of(job, category));
-  const std::unique_ptr<Run> run = std::move(account.run);
+  if (timeline_ && timeline_->wants(state.run->allocation.gpus, state.since))
+    timeline_->add_span(state.run->allocation.gpus, span_of(job, category));
+  const std::unique_ptr<Run> run = std::move(state.run);
   Allocation& allocation = run->allocation;
   meter_.count_nodes(allocation, -1);
   free_.give_back(allocation);
-  account.clock.set_speed(now_, 0);
-  if (const JobId last = running_.back(); last != job) running_[accounts_[last].run->position = run->position] = last;
+  state.clock.set_speed(now_, 0);
+  if (const JobId last = running_.back(); last != job) running_[states_[last].run->position = run->position] = last;
   running_.pop_back();
   outcomes_[job].remote = is_remote(allocation, site_.layout());
   JobPlace& place = places_[job] = {std::move(allocation.gpus)};
@@ -225,9 +225,9 @@ void Ledger::stop(JobId job, std::string_view category) {
 
 void Ledger::take_turns(const Decisions& decisions) {
   for (const auto& [job, duty] : decisions.turns) {
-    if (!accounts_[job].run) refuse(site_, job, "gave turns to a job that was not running");
+    if (!states_[job].run) refuse(site_, job, "gave turns to a job that was not running");
     meter(job, -1);
-    accounts_[job].run->duty = duty;
+    states_[job].run->duty = duty;
     meter(job, 1);
   }
   for (const JobId job : running_) {
@@ -261,8 +261,8 @@ void Ledger::apply(const Decisions& decisions) {
 
 void Ledger::set_pace(JobId job, Pace pace) {
   meter(job, -1);
-  accounts_[job].clock.set_speed(now_, pace.speed);
-  accounts_[job].run->pace = std::move(pace);
+  states_[job].clock.set_speed(now_, pace.speed);
+  states_[job].run->pace = std::move(pace);
   meter(job, 1);
 }
 
@@ -277,17 +277,17 @@ void Ledger::finish(JobId job, JobEnd end) {
 }
 
 void Ledger::interrupt(JobId job) {
-  Account& account = accounts_[job];
-  const Seconds undone = account.clock.roll_back(now_);
+  JobState& state = states_[job];
+  const Seconds undone = state.clock.roll_back(now_);
   // The GPU time of a run that shared its GPUs is taken to be spread evenly over it.
-  const Seconds gpu_time = progress(job).gpu_time - account.run->gpu_time_at_start;
-  if (undone.positive()) outcomes_[job].lost_gpu_time += gpu_time * (undone / (now_ - account.since));
+  const Seconds gpu_time = progress(job).gpu_time - state.run->gpu_time_at_start;
+  if (undone.positive()) outcomes_[job].lost_gpu_time += gpu_time * (undone / (now_ - state.since));
   ++outcomes_[job].failures;
   stop(job, "failed");
-  const Seconds remaining = account.clock.remaining(now_);
-  account.fruitless_restarts = remaining < account.least_remaining ? 0 : account.fruitless_restarts + 1;
-  account.least_remaining = remaining;
-  if (account.fruitless_restarts < limits::fruitless_restarts) {
+  const Seconds remaining = state.clock.remaining(now_);
+  state.fruitless_restarts = remaining < state.least_remaining ? 0 : state.fruitless_restarts + 1;
+  state.least_remaining = remaining;
+  if (state.fruitless_restarts < limits::fruitless_restarts) {
     enqueue(job);
     return;
   }

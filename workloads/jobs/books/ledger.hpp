@@ -49,7 +49,7 @@ class Ledger final : public View {
   /// The next submission or the end of an outage.
   [[nodiscard]] Seconds next_due() const;
   /// When a running job will have only so much work left, at its present pace.
-  [[nodiscard]] Seconds when_left(JobId job, Seconds work) const { return accounts_[job].clock.when_left(work); }
+  [[nodiscard]] Seconds when_left(JobId job, Seconds work) const { return states_[job].clock.when_left(work); }
 
   void advance_to(Seconds now);
   /// Queues the jobs submitted, and ends the outages that are over, by `slack` from now. False if there was none.
@@ -57,9 +57,9 @@ class Ledger final : public View {
   /// Throws SimulationError if they over-commit a GPU or a node. A job that starts again first pays for that in time.
   void apply(const Decisions& decisions);
   void set_pace(JobId job, Pace pace);
-  void pause(JobId job, Seconds length) { accounts_[job].clock.pause(now_, length); }
+  void pause(JobId job, Seconds length) { states_[job].clock.pause(now_, length); }
   /// Now is the moment that `when_left` gave for so much work.
-  void reach(JobId job, Seconds remaining) { accounts_[job].clock.reach(now_, remaining); }
+  void reach(JobId job, Seconds remaining) { states_[job].clock.reach(now_, remaining); }
   void finish(JobId job, JobEnd end = JobEnd::completed);
   /// A failure stops the job, which goes back to its last checkpoint and joins the queue, or is given up.
   void interrupt(JobId job);
@@ -90,7 +90,7 @@ class Ledger final : public View {
     /// The meter's crowded time of its GPU, when it was last booked.
     Seconds crowded;
   };
-  struct Account {
+  struct JobState {
     WorkClock clock;
     Seconds since;
     bool waiting = false;
@@ -122,7 +122,7 @@ class Ledger final : public View {
   const Cluster& cluster_;
   Pool free_;
   Pool in_service_;
-  std::vector<Account> accounts_;
+  std::vector<JobState> states_;
   std::vector<JobOutcome> outcomes_;
   std::vector<JobPlace> places_;
   std::map<std::string, int> reasons_;

@@ -2,12 +2,13 @@
 
 #include "base/io/field.hpp"
 #include "base/io/schema.hpp"
-#include "workloads/jobs/job.hpp"
+#include "hardware/cluster.hpp"
+#include "workloads/jobs/scheduler.hpp"
 
 namespace gputwin::inline workloads {
 
-/// The names of the policy and the placement are left to the registry that knows them.
-Scheduler read_scheduler(const Field& field);
+/// The keys of every registered policy are accepted, so that a sweep can change the policy alone.
+Scheduler read_scheduler(const Field& field, const Cluster& cluster);
 Json write_scheduler(const Scheduler& scheduler);
 Schema scheduler_schema();
 

@@ -13,6 +13,10 @@
 namespace gputwin::inline workloads {
 namespace {
 
+struct AdaptiveSettings {
+  int probe_steps = 10;
+};
+
 /// A job's work in its present phase, and its measured speeds.
 struct Prospect {
   Seconds work;
@@ -232,8 +236,8 @@ class AdaptiveGpu final : public Policy {
     const double known = has_gpus(turn.draft.allocation(job)) ? track.on_gpu : track.on_cpu;
     if (!is_flexible(job) || !track.wants_gpus || track.probe || known > 0) return;
     const Seconds remaining = turn.remaining(job);
-    const Seconds until =
-        std::max(remaining - batch_of(job) * settings_.probe_steps, site_.job(job).phase_at(remaining).second);
+    const int steps = site_.policy_settings<AdaptiveSettings>().probe_steps;
+    const Seconds until = std::max(remaining - batch_of(job) * steps, site_.job(job).phase_at(remaining).second);
     const Seconds start = turn.view.now() + delay;
     track.probe = {start, remaining, until, start + patience_with(job)};
     turn.alarms[job] = until;
@@ -327,8 +331,14 @@ class AdaptiveGpu final : public Policy {
 
 }  // namespace
 
-std::unique_ptr<Policy> make_adaptive_gpu(const Site& site, Placement& placement) {
-  return std::make_unique<AdaptiveGpu>(site, placement);
+PolicyEntry adaptive_gpu_policy() {
+  return {.name = "adaptive-gpu",
+          .summary = "Times each job on CPUs and on a GPU, and lends GPUs where they save most",
+          .make = construct_policy<AdaptiveGpu>,
+          .shares_time = true,
+          .abilities = {.moves_jobs_to_cpus = true},
+          .keys = policy_keys(Key("probe_steps", &AdaptiveSettings::probe_steps, takes::integer(1, 1'000'000),
+                                  "Under adaptive-gpu, so many mini-batches are timed on each kind of processor."))};
 }
 
 }  // namespace gputwin::inline workloads

@@ -154,8 +154,11 @@ class EasyBackfill final : public Policy {
 
 }  // namespace
 
-std::unique_ptr<Policy> make_easy_backfill(const Site& site, Placement& placement) {
-  return std::make_unique<EasyBackfill>(site, placement);
+PolicyEntry easy_backfill_policy() {
+  return {.name = "easy-backfill",
+          .summary = "As fifo, but later jobs may start if they do not delay the first",
+          .make = construct_policy<EasyBackfill>,
+          .abilities = {.starts_by_priority = true, .plans_by_time_limits = true}};
 }
 
 }  // namespace gputwin::inline workloads

@@ -34,8 +34,11 @@ class Fifo final : public Policy {
 
 }  // namespace
 
-std::unique_ptr<Policy> make_fifo(const Site& site, Placement& placement) {
-  return std::make_unique<Fifo>(site, placement);
+PolicyEntry fifo_policy() {
+  return {.name = "fifo",
+          .summary = "In order of priority or arrival; a blocked job holds up its partition",
+          .make = construct_policy<Fifo>,
+          .abilities = {.starts_by_priority = true}};
 }
 
 }  // namespace gputwin::inline workloads

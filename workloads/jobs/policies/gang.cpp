@@ -1,5 +1,7 @@
 // Gang scheduling on Ousterhout's matrix: each row is a set of jobs that fit together, and the rows take turns.
 
+#include "workloads/jobs/policies/gang.hpp"
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -193,7 +195,7 @@ class GangPolicy final : public Policy {
       const JobId job = walk.job();
       const Demand& demand = site_.demand(job);
       const bool interactive = site_.job(job).interactive;
-      const std::size_t rows = site_.settings().gang.slots + (interactive ? interactive_rows : 0);
+      const std::size_t rows = site_.policy_settings<GangSettings>().slots + (interactive ? interactive_rows : 0);
       if (auto allocation = blocked.contains(demand.partition) ? std::nullopt : matrix.add(job, rows, placement_)) {
         decisions.starts.push_back({job, *std::move(allocation)});
         walk.remove();
@@ -211,10 +213,40 @@ class GangPolicy final : public Policy {
   std::map<JobId, Member> members_;
 };
 
+/// The settings lie in an object of their own, under the one key `gang`.
+Key<GangSettings> gang_key() {
+  const auto pause = takes::quantity_or_zero(longest_pause);
+  static const Keys<GangSettings> keys(
+      "gang",
+      Key("slice", &GangSettings::slice, takes::quantity<Seconds>({.least = Seconds(1e-3), .most = longest_pause}),
+          "This time passes from the last node's switch to the next order."),
+      Key("switch", &GangSettings::method, takes::choice<SwitchMethod>(),
+          "The nodes are ordered to switch one by one, all at once, or in the way that proves faster."),
+      Key("loss", &GangSettings::loss, takes::number(0, 0.5), "A node misses a broadcast with this chance."),
+      Key("slots", &GangSettings::slots, takes::integer(1, 64), "So many batch jobs may take turns on a GPU."),
+      Key("message_time", &GangSettings::message_time, pause, "Ordering one node to switch takes this time."),
+      Key("jitter", &GangSettings::jitter, pause, "The nodes obey a broadcast this far apart."),
+      Key("switch_cost", &GangSettings::switch_cost, pause,
+          "Stopping one job on a node and resuming the next takes this time."),
+      Key("watch", &GangSettings::watch, takes::quantity<Seconds>({.least = Seconds(1)}),
+          "The switch auto tries a method for this time."));
+  return {"gang",
+          keys.schema(),
+          "These settings apply under the policy gang.",
+          {.by_default = "that of each of its keys"},
+          [](const Field& field, GangSettings& gang, const std::monostate& /*none*/) { keys.read(field, gang); },
+          [](const GangSettings& gang, const std::monostate& /*none*/) { return keys.write(gang); }};
+}
+
 }  // namespace
 
-std::unique_ptr<Policy> make_gang(const Site& site, Placement& placement) {
-  return std::make_unique<GangPolicy>(site, placement);
+PolicyEntry gang_policy() {
+  return {.name = "gang",
+          .summary = "Jobs take turns on all their nodes at once, so an interactive one never waits",
+          .make = construct_policy<GangPolicy>,
+          .shares_time = true,
+          .abilities = {.runs_on_hardware = false, .swaps_gpu_memory = true},
+          .keys = policy_keys(gang_key())};
 }
 
 }  // namespace gputwin::inline workloads

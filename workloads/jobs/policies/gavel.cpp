@@ -17,13 +17,19 @@ namespace {
 
 enum class Goal : std::uint8_t { first_come, fairness, makespan };
 
+constexpr Seconds gavel_round(360);
+
+struct GavelSettings {
+  Seconds reallocation_interval;
+};
+
 class Gavel final : public Policy {
  public:
   Gavel(const Site& site, Placement& placement, Goal goal)
       : site_(site),
         placement_(placement),
         goal_(goal),
-        round_(site.settings().round.value_or(Seconds(360))),
+        round_(site.settings().round.value_or(gavel_round)),
         random_(site.seed(), Chance::policy),
         types_(site.layout().type_count()) {
     std::iota(types_.begin(), types_.end(), 0);
@@ -32,7 +38,7 @@ class Gavel final : public Policy {
   Decisions decide(const View& view) override {
     credit_time(view);
     follow_jobs(view);
-    const Seconds due = allocated_at_ + site_.settings().reallocation_interval;
+    const Seconds due = allocated_at_ + site_.policy_settings<GavelSettings>().reallocation_interval;
     if (stale_ && (view.now() >= due || allocated_at_ == Seconds() || view.running().empty())) allocate(view);
     Draft draft(view, site_, placement_);
     place(select(), view, draft);
@@ -235,18 +241,32 @@ class Gavel final : public Policy {
   Seconds decided_at_;
 };
 
+PolicyEntry gavel_entry(std::string name, std::string summary, Goal goal) {
+  static const PolicyKeys keys = policy_keys(
+      Key("reallocation_interval", &GavelSettings::reallocation_interval, takes::quantity_or_zero<Seconds>(),
+          "Under Gavel's policies, at least this time lies between two allocations."));
+  return {
+      .name = std::move(name),
+      .summary = std::move(summary),
+      .make = [goal](const Site& site, Placement& placement) { return std::make_unique<Gavel>(site, placement, goal); },
+      .round = gavel_round,
+      .one_type = true,
+      .rotates = goal != Goal::first_come,
+      .keys = keys};
+}
+
 }  // namespace
 
-std::unique_ptr<Policy> make_gavel_fifo(const Site& site, Placement& placement) {
-  return std::make_unique<Gavel>(site, placement, Goal::first_come);
+PolicyEntry gavel_fifo_policy() {
+  return gavel_entry("gavel-fifo", "In order of arrival, each job on the fastest type with room", Goal::first_come);
 }
 
-std::unique_ptr<Policy> make_gavel_fair(const Site& site, Placement& placement) {
-  return std::make_unique<Gavel>(site, placement, Goal::fairness);
+PolicyEntry gavel_fair_policy() {
+  return gavel_entry("gavel-fair", "Max-min fair shares of each GPU type, in rounds", Goal::fairness);
 }
 
-std::unique_ptr<Policy> make_gavel_makespan(const Site& site, Placement& placement) {
-  return std::make_unique<Gavel>(site, placement, Goal::makespan);
+PolicyEntry gavel_makespan_policy() {
+  return gavel_entry("gavel-makespan", "Shares of each GPU type that end all jobs soonest, in rounds", Goal::makespan);
 }
 
 }  // namespace gputwin::inline workloads

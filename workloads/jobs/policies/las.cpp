@@ -38,8 +38,11 @@ class Las final : public PreemptivePolicy {
 
 }  // namespace
 
-std::unique_ptr<Policy> make_las(const Site& site, Placement& placement) {
-  return std::make_unique<Las>(site, placement);
+PolicyEntry las_policy() {
+  return {.name = "las",
+          .summary = "Least time run so far first, with preemption",
+          .make = construct_policy<Las>,
+          .rotates = true};
 }
 
 }  // namespace gputwin::inline workloads

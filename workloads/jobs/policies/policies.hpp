@@ -1,22 +1,28 @@
 #pragma once
 
-#include <memory>
+#include <vector>
 
-#include "workloads/jobs/scheduling/placement.hpp"
-#include "workloads/jobs/scheduling/policy.hpp"
+#include "workloads/jobs/policies/registry.hpp"
 
 namespace gputwin::inline workloads {
 
-std::unique_ptr<Policy> make_fifo(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_easy_backfill(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_srtf(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_las(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_tiresias(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_gavel_fifo(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_gavel_fair(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_gavel_makespan(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_sia(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_adaptive_gpu(const Site& site, Placement& placement);
-std::unique_ptr<Policy> make_gang(const Site& site, Placement& placement);
+PolicyEntry fifo_policy();
+PolicyEntry easy_backfill_policy();
+PolicyEntry srtf_policy();
+PolicyEntry las_policy();
+PolicyEntry tiresias_policy();
+PolicyEntry gavel_fifo_policy();
+PolicyEntry gavel_fair_policy();
+PolicyEntry gavel_makespan_policy();
+PolicyEntry sia_policy();
+PolicyEntry adaptive_gpu_policy();
+PolicyEntry gang_policy();
+
+/// `gputwin list policies` and a stored scenario's keys follow this order.
+inline std::vector<PolicyEntry> built_in_policies() {
+  return {fifo_policy(),     easy_backfill_policy(), srtf_policy(),       las_policy(),
+          tiresias_policy(), gavel_fifo_policy(),    gavel_fair_policy(), gavel_makespan_policy(),
+          sia_policy(),      adaptive_gpu_policy(),  gang_policy()};
+}
 
 }  // namespace gputwin::inline workloads

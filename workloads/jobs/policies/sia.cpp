@@ -14,9 +14,26 @@
 namespace gputwin::inline workloads {
 namespace {
 
+struct SiaSettings {
+  double fairness_power = -0.5;
+  double queue_penalty = 1.1;
+};
+
+Value<double> fairness_power_value() {
+  Value<double> value = takes::number(-5, 1);
+  value.read = [read = value.read](const Field& field) {
+    const double power = read(field);
+    if (power == 0) field.fail("at 0 all goodputs count alike; use -0.5 or 1");
+    return power;
+  };
+  value.schema = schemas::with(value.schema, "not", Json::object({{"const", 0}}));
+  return value;
+}
+
 class Sia final : public Policy {
  public:
-  Sia(const Site& site, Placement& placement) : site_(site), settings_(site.settings()), placement_(placement) {}
+  Sia(const Site& site, Placement& placement)
+      : site_(site), settings_(site.policy_settings<SiaSettings>()), placement_(placement) {}
 
   Decisions decide(const View& view) override {
     for (const JobId job : view.joined()) active_.try_emplace(job);
@@ -89,7 +106,7 @@ class Sia final : public Policy {
 
   /// What is left of a running job's goodput if it moves: little for a young job, or one that has moved often.
   [[nodiscard]] double restart_factor(Seconds age, int restarts) const {
-    const Seconds cost = settings_.migration_cost;
+    const Seconds cost = site_.settings().migration_cost;
     return age < cost || !cost.positive() ? 1 : std::max(Seconds(), age - cost * restarts) / (age + cost);
   }
 
@@ -150,15 +167,23 @@ class Sia final : public Policy {
   }
 
   const Site& site_;
-  const Scheduler& settings_;
+  const SiaSettings& settings_;
   Placement& placement_;
   std::map<JobId, Active> active_;
 };
 
 }  // namespace
 
-std::unique_ptr<Policy> make_sia(const Site& site, Placement& placement) {
-  return std::make_unique<Sia>(site, placement);
+PolicyEntry sia_policy() {
+  return {.name = "sia",
+          .summary = "A type and a number of GPUs for each job, for the best goodput of all",
+          .make = construct_policy<Sia>,
+          .round = Seconds(60),
+          .one_type = true,
+          .keys = policy_keys(Key("fairness_power", &SiaSettings::fairness_power, fairness_power_value(),
+                                  "Under sia, each job's goodput counts to this power, which is not 0."),
+                              Key("queue_penalty", &SiaSettings::queue_penalty, takes::number(1.001, 1e3),
+                                  "Under sia, leaving a job out costs this much."))};
 }
 
 }  // namespace gputwin::inline workloads

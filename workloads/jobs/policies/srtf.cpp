@@ -17,8 +17,8 @@ class Srtf final : public PreemptivePolicy {
 
 }  // namespace
 
-std::unique_ptr<Policy> make_srtf(const Site& site, Placement& placement) {
-  return std::make_unique<Srtf>(site, placement);
+PolicyEntry srtf_policy() {
+  return {.name = "srtf", .summary = "Shortest remaining time first, with preemption", .make = construct_policy<Srtf>};
 }
 
 }  // namespace gputwin::inline workloads

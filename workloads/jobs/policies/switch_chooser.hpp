@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "workloads/jobs/scheduling/policy.hpp"
+#include "workloads/jobs/policies/gang.hpp"
 
 namespace gputwin::inline workloads {
 
@@ -12,7 +12,7 @@ namespace gputwin::inline workloads {
 class SwitchChooser {
  public:
   explicit SwitchChooser(const Site& site)
-      : site_(site), gang_(site.settings().gang), hold_(gang_.watch), left_(hold_) {}
+      : site_(site), gang_(site.policy_settings<GangSettings>()), hold_(gang_.watch), left_(hold_) {}
 
   /// Sets the method, and when to look again. `sharing` are the jobs that take turns from now on.
   void choose(const View& view, const std::vector<Decisions::Turn>& sharing, Decisions& decisions);
@@ -34,7 +34,7 @@ class SwitchChooser {
   [[nodiscard]] bool trial_won() const;
 
   const Site& site_;
-  const Gang& gang_;
+  const GangSettings& gang_;
   bool prefers_broadcast_ = true;
   bool on_trial_ = false;
   /// The time between trials, and what is left of that or of the trial.

@@ -10,11 +10,29 @@
 namespace gputwin::inline workloads {
 namespace {
 
+struct TiresiasSettings {
+  std::vector<Seconds> thresholds{hours(16)};
+  std::optional<double> promote_after;
+};
+
+Value<std::vector<Seconds>> thresholds_value() {
+  Value<std::vector<Seconds>> value = takes::one_or_many(takes::quantity<Seconds>());
+  value.read = [read = value.read](const Field& field) {
+    std::vector<Seconds> thresholds = read(field);
+    for (std::size_t index = 1; index < thresholds.size(); ++index) {
+      if (thresholds[index] <= thresholds[index - 1]) field.items()[index].fail("list them in rising order");
+    }
+    return thresholds;
+  };
+  return value;
+}
+
 class Tiresias final : public PreemptivePolicy {
  public:
   Tiresias(const Site& site, Placement& placement)
       : PreemptivePolicy(site, placement, WhenBlocked::skip),
-        thresholds_(site.settings().thresholds),
+        thresholds_(site.policy_settings<TiresiasSettings>().thresholds),
+        promote_after_(site.policy_settings<TiresiasSettings>().promote_after),
         places_(site.job_count()) {}
 
   Decisions decide(const View& view) override {
@@ -76,9 +94,10 @@ class Tiresias final : public PreemptivePolicy {
   }
 
   Seconds promotion_of(JobId job, Seconds stopped, const View& view) {
-    const auto& ratio = site().settings().promote_after;
-    if (!ratio || updated(job, view).queue == 0) return Seconds::unlimited();
-    return stopped + (view.progress(job).held - places_[job].forgiven_time) * *ratio;
+    if (!promote_after_) return Seconds::unlimited();
+    const double ratio = *promote_after_;
+    if (updated(job, view).queue == 0) return Seconds::unlimited();
+    return stopped + (view.progress(job).held - places_[job].forgiven_time) * ratio;
   }
 
   void await_promotion(JobId job, const View& view) {
@@ -105,14 +124,23 @@ class Tiresias final : public PreemptivePolicy {
   }
 
   const std::vector<Seconds>& thresholds_;
+  std::optional<double> promote_after_;
   std::vector<Place> places_;
   std::set<std::pair<Seconds, JobId>> promotions_;
 };
 
 }  // namespace
 
-std::unique_ptr<Policy> make_tiresias(const Site& site, Placement& placement) {
-  return std::make_unique<Tiresias>(site, placement);
+PolicyEntry tiresias_policy() {
+  return {.name = "tiresias",
+          .summary = "Queues by GPU time received, with preemption",
+          .make = construct_policy<Tiresias>,
+          .keys = policy_keys(
+              Key("thresholds", &TiresiasSettings::thresholds, thresholds_value(),
+                  "Under tiresias, a job moves down a queue at each of these GPU times."),
+              Key("promote_after", &TiresiasSettings::promote_after, takes::number(0.01, 1e6),
+                  "Under tiresias, a demoted job returns to the top once it has waited so many times its running time.",
+                  {.by_default = "never"}))};
 }
 
 }  // namespace gputwin::inline workloads

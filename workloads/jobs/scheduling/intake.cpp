@@ -19,7 +19,7 @@ constexpr double millicpus_in_a_core = 1000;
 /// Work on CPUs needs a core on which to run, whether or not the job asks for one.
 double cores_of(const Job& job, const Demand& demand, const Scheduler& settings) {
   if (demand.gpus == 0) return job.cpus > 0 ? job.cpus : demand.nodes;
-  const bool may_leave_gpus = settings.policy == "adaptive-gpu" && job.cpu_speed() > 0;
+  const bool may_leave_gpus = settings.abilities.moves_jobs_to_cpus && job.cpu_speed() > 0;
   const bool has_cpu_phases = !std::ranges::all_of(job.phases, &JobPhase::on_gpu);
   return may_leave_gpus || has_cpu_phases ? std::max({job.cpus, 1.0, static_cast<double>(demand.nodes)}) : job.cpus;
 }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "base/pinned.hpp"
 #include "workloads/jobs/scheduling/site.hpp"
@@ -35,6 +38,14 @@ class Placement : Pinned {
   std::optional<Allocation> place_as_asked(JobId job, const Demand& demand, const Pool& pool);
 
   const Site& site_;
+};
+
+struct PlacementEntry {
+  std::string name;
+  std::string summary;
+  std::function<std::unique_ptr<Placement>(const Site&)> make;
+  /// Unless the scheduler is sticky, it gives jobs other GPUs in every round.
+  bool moves_every_round = false;
 };
 
 /// On the fullest node that holds it, else within a leaf, else on the fewest nodes; on one type of GPU if any has

@@ -31,6 +31,10 @@ struct Outage {
   Seconds until;
 };
 
+enum class SwitchMethod : std::uint8_t { unicast, broadcast, automatic };
+inline constexpr auto switch_method_names = std::to_array<std::string_view>({"unicast", "broadcast", "auto"});
+constexpr const auto& names_of(SwitchMethod /*kind*/) { return switch_method_names; }
+
 /// Of gang scheduling: the orders to switch that were sent to nodes, and those that the nodes' counters lack.
 struct SwitchCounts {
   double sent = 0;

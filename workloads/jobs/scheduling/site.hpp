@@ -38,6 +38,11 @@ class Site : Pinned {
   [[nodiscard]] const Pool& empty() const { return empty_; }
   [[nodiscard]] const JobList& list() const { return list_; }
   [[nodiscard]] const Scheduler& settings() const { return list_.scheduler; }
+  /// Gives what the scenario says for the keys that a policy declared with `policy_keys`.
+  template <class Settings>
+  [[nodiscard]] const Settings& policy_settings() const {
+    return settings().policy_settings.get<Settings>();
+  }
   [[nodiscard]] const Scores& scores() const { return scores_; }
   [[nodiscard]] std::uint64_t seed() const { return seed_; }
 

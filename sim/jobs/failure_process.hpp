@@ -9,7 +9,7 @@
 namespace gputwin::sim {
 
 /// Cards and nodes fail at constant rates, busy or not, so every policy meets the same failures.
-class Breakdowns {
+class FailureProcess {
  public:
   struct Failure {
     Outage outage;
@@ -19,7 +19,7 @@ class Breakdowns {
     [[nodiscard]] bool strikes(const Allocation& allocation) const;
   };
 
-  Breakdowns(const Layout& layout, std::uint64_t seed, Seconds start);
+  FailureProcess(const Layout& layout, std::uint64_t seed, Seconds start);
 
   [[nodiscard]] Seconds next() const { return next_; }
   /// The one that is due at `next`; nothing if it falls on what is being repaired.

@@ -8,7 +8,7 @@
 namespace gputwin::sim {
 
 /// What one unit of a job's work takes where it runs, on nominal GPUs at full power and with no neighbours.
-struct Effort {
+struct WorkProfile {
   /// By GPU, the time in kernels, and that in transfers which no kernel hides.
   std::vector<Seconds> kernels;
   std::vector<Seconds> transfers;

@@ -6,9 +6,9 @@
 namespace gputwin::sim {
 
 /// What any job's work takes on any allocation. It also answers the policies' questions about speed.
-class Efforts final : public Speeds {
+class WorkProfiles final : public Speeds {
  public:
-  Efforts(const Cluster& cluster, const JobList& list)
+  WorkProfiles(const Cluster& cluster, const JobList& list)
       : cluster_(cluster),
         list_(list),
         router_(cluster),
@@ -19,11 +19,11 @@ class Efforts final : public Speeds {
   double on_type(JobId job, int type, int gpus) override;
   Bytes training_memory(JobId job, int type, int gpus) override;
   /// `wants_gpus` is false in a job's CPU phases.
-  Effort of(JobId job, const Allocation& allocation, bool wants_gpus);
+  WorkProfile of(JobId job, const Allocation& allocation, bool wants_gpus);
   [[nodiscard]] const Links& links() const { return router_.links(); }
 
  private:
-  Effort on_gpus(JobId job, const Allocation& allocation, double host_speed);
+  WorkProfile on_gpus(JobId job, const Allocation& allocation, double host_speed);
 
   const Cluster& cluster_;
   const JobList& list_;

@@ -4,32 +4,33 @@
 #include <vector>
 
 #include "sim/jobs/contention.hpp"
-#include "sim/jobs/efforts.hpp"
 #include "sim/jobs/power_caps.hpp"
 #include "sim/jobs/slowdowns.hpp"
 #include "sim/jobs/switching.hpp"
+#include "sim/jobs/work_profiles.hpp"
 #include "workloads/jobs/books/ledger.hpp"
 
 namespace gputwin::sim {
 
-/// Works out how fast each running job goes and what it draws: from its effort, its GPUs' slowdowns and power caps,
+/// Works out how fast each running job goes and what it draws: from its work, its GPUs' slowdowns and power caps,
 /// its turns and its neighbours.
-class Pacer {
+class JobSpeeds {
  public:
-  Pacer(const Site& site, Ledger& ledger, Efforts& efforts, const Slowdowns& slowdowns, const Switching& switching);
+  JobSpeeds(const Site& site, Ledger& ledger, WorkProfiles& work_profiles, const Slowdowns& slowdowns,
+            const Switching& switching);
 
   /// The job has started, or entered another phase.
   void begin(JobId job);
   void end(JobId job);
-  void reconsider(JobId job) { stale_.push_back(job); }
-  void reconsider_all();
+  void invalidate(JobId job) { stale_.push_back(job); }
+  void invalidate_all();
   /// Tells the ledger every pace that has changed, and returns those jobs.
   std::vector<JobId> settle();
 
  private:
-  struct Runner {
+  struct RunningJob {
     std::vector<GpuId> gpus;
-    Effort effort;
+    WorkProfile work;
     /// By GPU: its kernels' time for one unit of work as it truly runs, and its draw meanwhile.
     std::vector<Seconds> kernels;
     std::vector<Watts> above_idle;
@@ -37,19 +38,19 @@ class Pacer {
     double speed = 0;
   };
 
-  [[nodiscard]] std::vector<Watts> limits_for(JobId job, const Runner& runner) const;
-  void run_alone(JobId job, Runner& runner);
+  [[nodiscard]] std::vector<Watts> limits_for(JobId job, const RunningJob& running) const;
+  void run_alone(JobId job, RunningJob& running);
   [[nodiscard]] Pace pace_at(double speed, JobId job) const;
 
   const Site& site_;
   const Cluster& cluster_;
   Ledger& ledger_;
-  Efforts& efforts_;
+  WorkProfiles& work_profiles_;
   const Slowdowns& slowdowns_;
   const Switching& switching_;
   PowerCaps caps_;
   Contention contention_;
-  std::unordered_map<JobId, Runner> runners_;
+  std::unordered_map<JobId, RunningJob> running_;
   std::vector<JobId> stale_;
 };
 

@@ -1,4 +1,4 @@
-#include "sim/jobs/efforts.hpp"
+#include "sim/jobs/work_profiles.hpp"
 
 #include <limits>
 #include <utility>
@@ -7,7 +7,7 @@
 
 namespace gputwin::sim {
 
-double Efforts::on_type(JobId job, int type, int gpus) {
+double WorkProfiles::on_type(JobId job, int type, int gpus) {
   const auto& model = list_.jobs[job].model;
   if (model) return steps_.on_type(*model, type, gpus).speed;
   auto& [known_job, speed] = last_speeds_[type];
@@ -15,34 +15,34 @@ double Efforts::on_type(JobId job, int type, int gpus) {
   return speed;
 }
 
-Bytes Efforts::training_memory(JobId job, int type, int gpus) {
+Bytes WorkProfiles::training_memory(JobId job, int type, int gpus) {
   const auto& model = list_.jobs[job].model;
   return model ? steps_.on_type(*model, type, gpus).memory : Bytes();
 }
 
-Effort Efforts::on_gpus(JobId job, const Allocation& allocation, double host_speed) {
+WorkProfile WorkProfiles::on_gpus(JobId job, const Allocation& allocation, double host_speed) {
   const Job& given = list_.jobs[job];
   const std::vector<GpuId>& gpus = allocation.gpus;
   const bool spans_nodes = cluster_.gpus[gpus.front()].node != cluster_.gpus[gpus.back()].node;
-  Effort effort{.exposure = spans_nodes ? list_.scheduler.cross_node_penalty : 1};
+  WorkProfile work{.exposure = spans_nodes ? list_.scheduler.cross_node_penalty : 1};
   for (const GpuId gpu : gpus)
-    effort.kernels.emplace_back(1 / on_type(job, cluster_.gpus[gpu].type, static_cast<int>(gpus.size())));
-  const Seconds slowest = std::ranges::max(effort.kernels);
+    work.kernels.emplace_back(1 / on_type(job, cluster_.gpus[gpu].type, static_cast<int>(gpus.size())));
+  const Seconds slowest = std::ranges::max(work.kernels);
   // Its time is kernels, copies and the host's own work. The copies come out of the host's part first.
   HostCopies copies = host_copies(given, allocation, cluster_, router_);
   constexpr double least_busy = 1e-3;
   const double busy = std::clamp(1 - copies.local_time / slowest, least_busy, given.gpu_busy);
   const Seconds host = std::max(Seconds(), slowest * (1 - busy) - copies.local_time);
-  for (Seconds& kernels : effort.kernels) kernels *= busy;
-  effort.fixed = (host / host_speed + copies.time) * effort.exposure;
-  effort.traffic = std::move(copies.traffic);
-  effort.transfers.assign(gpus.size(), slowest * (effort.exposure - 1));
-  return effort;
+  for (Seconds& kernels : work.kernels) kernels *= busy;
+  work.fixed = (host / host_speed + copies.time) * work.exposure;
+  work.traffic = std::move(copies.traffic);
+  work.transfers.assign(gpus.size(), slowest * (work.exposure - 1));
+  return work;
 }
 
-Effort Efforts::of(JobId job, const Allocation& allocation, bool wants_gpus) {
+WorkProfile WorkProfiles::of(JobId job, const Allocation& allocation, bool wants_gpus) {
   const Job& given = list_.jobs[job];
-  if (given.model) return steps_.effort_on(*given.model, allocation.gpus);
+  if (given.model) return steps_.work_on(*given.model, allocation.gpus);
   double host_speed = std::numeric_limits<double>::infinity();
   for (const Allocation::Host& host : allocation.hosts) {
     host_speed = std::min(host_speed, cluster_.groups[cluster_.nodes[host.node].group].cpu_speed);

@@ -1,17 +1,17 @@
-#include "sim/jobs/breakdowns.hpp"
+#include "sim/jobs/failure_process.hpp"
 
 #include <algorithm>
 
 namespace gputwin::sim {
 
-bool Breakdowns::Failure::strikes(const Allocation& allocation) const {
+bool FailureProcess::Failure::strikes(const Allocation& allocation) const {
   const Allocation& closed = outage.closed;
   if (whole_node && std::ranges::count(allocation.hosts, closed.hosts.front().node, &Allocation::Host::node) > 0)
     return true;
   return std::ranges::any_of(closed.gpus, [&](GpuId gpu) { return std::ranges::binary_search(allocation.gpus, gpu); });
 }
 
-Breakdowns::Breakdowns(const Layout& layout, std::uint64_t seed, Seconds start)
+FailureProcess::FailureProcess(const Layout& layout, std::uint64_t seed, Seconds start)
     : layout_(layout),
       failures_(layout.cluster->failures.value_or(Failures{})),
       random_(seed, Chance::failures),
@@ -27,12 +27,12 @@ Breakdowns::Breakdowns(const Layout& layout, std::uint64_t seed, Seconds start)
   draw_next();
 }
 
-void Breakdowns::draw_next() {
+void FailureProcess::draw_next() {
   const double rate = card_rate_ + node_rate_;
   next_ = rate > 0 ? next_ + Seconds(random_.exponential() / rate) : Seconds::unlimited();
 }
 
-std::optional<Breakdowns::Failure> Breakdowns::take() {
+std::optional<FailureProcess::Failure> FailureProcess::take() {
   const Cluster& cluster = *layout_.cluster;
   const Seconds now = next_;
   draw_next();

@@ -1,4 +1,4 @@
-#include "sim/jobs/pacer.hpp"
+#include "sim/jobs/job_speeds.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -26,44 +26,45 @@ double part_used_by(const Job& job) { return std::min(1.0, job.gpus); }
 
 }  // namespace
 
-Pacer::Pacer(const Site& site, Ledger& ledger, Efforts& efforts, const Slowdowns& slowdowns, const Switching& switching)
+JobSpeeds::JobSpeeds(const Site& site, Ledger& ledger, WorkProfiles& work_profiles, const Slowdowns& slowdowns,
+                     const Switching& switching)
     : site_(site),
       cluster_(*site.layout().cluster),
       ledger_(ledger),
-      efforts_(efforts),
+      work_profiles_(work_profiles),
       slowdowns_(slowdowns),
       switching_(switching),
       caps_(cluster_),
-      contention_(contention_on(efforts.links(), cluster_)) {}
+      contention_(contention_on(work_profiles.links(), cluster_)) {}
 
-void Pacer::begin(JobId job) {
+void JobSpeeds::begin(JobId job) {
   end(job);
   const Allocation& allocation = *ledger_.allocation(job);
   const bool wants_gpus = site_.job(job).phase_at(ledger_.progress(job).remaining).first;
-  runners_[job] = {allocation.gpus, efforts_.of(job, allocation, wants_gpus)};
+  running_[job] = {allocation.gpus, work_profiles_.of(job, allocation, wants_gpus)};
   caps_.count(allocation.gpus, 1);
-  reconsider(job);
+  invalidate(job);
 }
 
-void Pacer::end(JobId job) {
-  const auto runner = runners_.extract(job);
-  if (runner.empty()) return;
-  caps_.count(runner.mapped().gpus, -1);
+void JobSpeeds::end(JobId job) {
+  const auto running = running_.extract(job);
+  if (running.empty()) return;
+  caps_.count(running.mapped().gpus, -1);
   contention_.set(job, {}, 0);
 }
 
-void Pacer::reconsider_all() { stale_.assign(ledger_.running().begin(), ledger_.running().end()); }
+void JobSpeeds::invalidate_all() { stale_.assign(ledger_.running().begin(), ledger_.running().end()); }
 
 /// The balanced policy goes by the scores, as it cannot know the truth.
-std::vector<Watts> Pacer::limits_for(JobId job, const Runner& runner) const {
-  const std::vector<GpuId>& gpus = runner.gpus;
+std::vector<Watts> JobSpeeds::limits_for(JobId job, const RunningJob& running) const {
+  const std::vector<GpuId>& gpus = running.gpus;
   const bool alone_on_gpus = ledger_.progress(job).duty == 1;
   if (site_.settings().power == PowerPolicy::balanced && caps_.share() < 1 && gpus.size() > 1 && alone_on_gpus &&
-      std::ranges::max(runner.effort.kernels).positive()) {
+      std::ranges::max(running.work.kernels).positive()) {
     const std::vector<double>& scores = site_.scores().by_class[site_.class_of(job)];
     std::vector<double> times(gpus.size());
     for (std::size_t index = 0; index < gpus.size(); ++index)
-      times[index] = runner.effort.kernels[index].value() * scores[gpus[index]];
+      times[index] = running.work.kernels[index].value() * scores[gpus[index]];
     return balanced_limits(caps_.share(), gpus, times, cluster_);
   }
   std::vector<Watts> limits;
@@ -72,53 +73,53 @@ std::vector<Watts> Pacer::limits_for(JobId job, const Runner& runner) const {
   return limits;
 }
 
-void Pacer::run_alone(JobId job, Runner& runner) {
-  runner.above_idle = limits_for(job, runner);
-  runner.kernels = runner.effort.kernels;
+void JobSpeeds::run_alone(JobId job, RunningJob& running) {
+  running.above_idle = limits_for(job, running);
+  running.kernels = running.work.kernels;
   Seconds busiest;
-  for (std::size_t index = 0; index < runner.gpus.size(); ++index) {
-    const GpuType& type = cluster_.type_of(runner.gpus[index]);
-    const OperatingPoint point = operating_point(type, runner.above_idle[index]);
-    runner.above_idle[index] = point.busy_power - type.idle_power;
-    runner.kernels[index] *= point.slowdown * slowdowns_.truth(site_.class_of(job), runner.gpus[index]);
-    busiest = std::max(busiest, runner.kernels[index]);
+  for (std::size_t index = 0; index < running.gpus.size(); ++index) {
+    const GpuType& type = cluster_.type_of(running.gpus[index]);
+    const OperatingPoint point = operating_point(type, running.above_idle[index]);
+    running.above_idle[index] = point.busy_power - type.idle_power;
+    running.kernels[index] *= point.slowdown * slowdowns_.truth(site_.class_of(job), running.gpus[index]);
+    busiest = std::max(busiest, running.kernels[index]);
   }
-  runner.speed = 1 / runner.effort.time(busiest).value();
+  running.speed = 1 / running.work.time(busiest).value();
   const Allocation& allocation = *ledger_.allocation(job);
   if (const double duty = ledger_.progress(job).duty; duty < 1)
-    runner.speed *= duty * switching_.useful_share(job, allocation);
-  std::vector<LinkLoad> traffic = runner.effort.traffic;
+    running.speed *= duty * switching_.useful_share(job, allocation);
+  std::vector<LinkLoad> traffic = running.work.traffic;
   if (site_.settings().remote_gpus == RemoteGpus::shared && allocation.share < whole_gpu && busiest.positive()) {
-    traffic.push_back({efforts_.links().count() + runner.gpus.front(),
+    traffic.push_back({work_profiles_.links().count() + running.gpus.front(),
                        (kernel_rate * busiest).value() * part_used_by(site_.job(job))});
   }
-  contention_.set(job, traffic, runner.speed);
+  contention_.set(job, traffic, running.speed);
 }
 
-Pace Pacer::pace_at(double speed, JobId job) const {
-  const Runner& runner = runners_.at(job);
+Pace JobSpeeds::pace_at(double speed, JobId job) const {
+  const RunningJob& running = running_.at(job);
   const double part = part_used_by(site_.job(job));
   Pace pace{speed};
-  pace.loads.reserve(runner.gpus.size());
-  for (std::size_t index = 0; index < runner.gpus.size(); ++index) {
-    const double computing = runner.kernels[index].value() * speed;
-    const double moving = std::min(runner.effort.transfers[index].value() * speed, std::max(0.0, 1 - computing));
-    const double draw = computing + moving * cluster_.type_of(runner.gpus[index]).constants.transfer_power_share;
-    pace.loads.push_back({computing * part, runner.above_idle[index] * draw * part});
+  pace.loads.reserve(running.gpus.size());
+  for (std::size_t index = 0; index < running.gpus.size(); ++index) {
+    const double computing = running.kernels[index].value() * speed;
+    const double moving = std::min(running.work.transfers[index].value() * speed, std::max(0.0, 1 - computing));
+    const double draw = computing + moving * cluster_.type_of(running.gpus[index]).constants.transfer_power_share;
+    pace.loads.push_back({computing * part, running.above_idle[index] * draw * part});
   }
   return pace;
 }
 
-std::vector<JobId> Pacer::settle() {
-  if (caps_.adjust()) reconsider_all();
+std::vector<JobId> JobSpeeds::settle() {
+  if (caps_.adjust()) invalidate_all();
   std::vector<JobId> changed = std::exchange(stale_, {});
   std::ranges::sort(changed);
   changed.erase(std::ranges::unique(changed).begin(), changed.end());
-  std::erase_if(changed, [&](JobId job) { return !runners_.contains(job); });
-  for (const JobId job : changed) run_alone(job, runners_.at(job));
+  std::erase_if(changed, [&](JobId job) { return !running_.contains(job); });
+  for (const JobId job : changed) run_alone(job, running_.at(job));
   const std::map<JobId, double> contended = contention_.settle();
   std::erase_if(changed, [&](JobId job) { return contended.contains(job); });
-  for (const JobId job : changed) ledger_.set_pace(job, pace_at(runners_.at(job).speed, job));
+  for (const JobId job : changed) ledger_.set_pace(job, pace_at(running_.at(job).speed, job));
   for (const auto& [job, speed] : contended) {
     ledger_.set_pace(job, pace_at(speed, job));
     changed.push_back(job);
