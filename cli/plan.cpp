@@ -9,8 +9,7 @@
 #include "base/io/host.hpp"
 #include "base/io/quantity_text.hpp"
 #include "cli/option_values.hpp"
-#include "cli/plan_page.hpp"
-#include "cli/plan_summary.hpp"
+#include "cli/plan_report.hpp"
 #include "cli/progress_bar.hpp"
 #include "formats/output/output_folder.hpp"
 #include "formats/output/single_output.hpp"
@@ -46,8 +45,8 @@ void read_software(const std::string& word, study::PlanRequest& request) {
 }
 
 study::PlanRequest request_of(const PlanArguments& arguments) {
-  study::PlanRequest request{.goal = {option_choice<study::Objective>("--objective", arguments.objective),
-                                      option_time("--deadline", arguments.deadline)},
+  study::PlanRequest request{.goal = {.objective = option_choice<study::Objective>("--objective", arguments.objective),
+                                      .deadline = option_time("--deadline", arguments.deadline)},
                              .time_limit = option_time("--time-limit", arguments.time_limit),
                              .effort = arguments.effort,
                              .top = arguments.top,
@@ -118,7 +117,7 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
   const Simulation simulation = simulate(best, {.timeline = folder && report.has_answer()});
   const Result& result = simulation.result;
   const std::string json = write_plan_report(report, problem, result).indented();
-  // Printed first, so that a file which cannot be written does not lose the search.
+  // The report is printed first, so that a file which cannot be written does not lose the search.
   out << (arguments.scenario.json ? json : summarize_plans(report, problem, result)) << std::flush;
   print_warnings(warnings_of(report, problem, result), log);
   if (!report.has_answer()) {

@@ -1,11 +1,9 @@
-#include "cli/plan_page.hpp"
-
 #include <fmt/format.h>
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "cli/description.hpp"
-#include "cli/plan_tables.hpp"
+#include "cli/plan_report.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
 
@@ -26,7 +24,7 @@ std::string answer_text(const study::Trial& best) {
   return fmt::format("{}. It fills {} of the tightest GPU's memory.", text, percent_text(metrics.fullness));
 }
 
-/// A plan that does not fit has no metric to draw.
+/// A plan that does not fit gets no bar.
 void add_bar(BarChart& chart, std::string label, const study::PlanMetrics& metrics, double value) {
   if (!metrics.fits()) return;
   chart.bars.push_back({.label = std::move(label), .values = {value}, .remark = counted(metrics.gpus, "GPU")});
@@ -37,7 +35,7 @@ void add_comparison(const study::PlanReport& report, const study::PlanningProble
   BarChart steps{"Step time", "time_s", {"step"}};
   BarChart goals{
       objective_heading(report, objective), objective == study::Objective::energy ? "energy_j" : "cost", {"objective"}};
-  for (const auto& [name, trial] : contenders(report, problem)) {
+  for (const auto& [name, trial] : compared_plans(report, problem)) {
     add_bar(steps, name, trial->metrics, trial->metrics.step_time.value());
     add_bar(goals, name, trial->metrics, objective_value(trial->metrics, objective));
   }
@@ -58,7 +56,7 @@ void add_gains(const study::PlanReport& report, viz::Page& page) {
   page.add_chart(chart);
 }
 
-/// The report of the run lists the result's own.
+/// Adds only what the search assumed, as the report of the run lists the result's own assumptions.
 void add_assumptions_of_search(const study::PlanningProblem& problem, const Result& result, viz::Page& page) {
   std::vector<std::string> assumed = assumptions_of(problem, result);
   assumed.erase(assumed.begin(), assumed.begin() + std::ssize(result.assumed));

@@ -1,11 +1,9 @@
-#include "cli/plan_summary.hpp"
-
 #include <fmt/format.h>
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "cli/description.hpp"
-#include "cli/plan_tables.hpp"
+#include "cli/plan_report.hpp"
 #include "cli/summary.hpp"
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"

@@ -1,5 +1,3 @@
-#include "cli/plan_tables.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -9,6 +7,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
+#include "cli/plan_report.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "study/launch/report.hpp"
 #include "study/plan/findings.hpp"
@@ -17,7 +16,7 @@
 namespace gputwin::cli {
 namespace {
 
-/// "2", or "1-4".
+/// Gives "2" for one value, and "1-4" for several.
 std::string span_text(const std::set<int>& values) {
   return values.size() == 1 ? std::to_string(*values.begin()) : fmt::format("{}-{}", *values.begin(), *values.rbegin());
 }
@@ -31,7 +30,8 @@ std::vector<std::vector<const Pipeline*>> alike_pipelines(const Plan& plan, cons
       key.insert(key.end(), {stage.layers, plan.tp_of(stage), cluster.gpus[stage.gpus.front()].type});
     }
     const auto [kind, is_new] = known.try_emplace(key, kinds.size());
-    (is_new ? kinds.emplace_back() : kinds[kind->second]).push_back(&pipeline);
+    if (is_new) kinds.emplace_back();
+    kinds[kind->second].push_back(&pipeline);
   }
   return kinds;
 }
@@ -58,9 +58,9 @@ std::string standing_text(const study::PlanMetrics& metrics, const study::PlanRe
   return ratio_text(objective_value(metrics, report.goal.objective), objective_value(best, report.goal.objective));
 }
 
-std::vector<std::string> comparison_row(const Contender& contender, const study::PlanReport& report) {
-  const auto& [plan, metrics, framework] = *contender.trial;
-  std::vector<std::string> row{contender.name, metrics.fits() ? to_text(metrics.step_time) : ""};
+std::vector<std::string> comparison_row(const ComparedPlan& compared, const study::PlanReport& report) {
+  const auto& [plan, metrics, framework] = *compared.trial;
+  std::vector<std::string> row{compared.name, metrics.fits() ? to_text(metrics.step_time) : ""};
   const bool comparable = metrics.fits() && metrics.run.has_value() == report.best().metrics.run.has_value();
   for (const study::Objective metric : compared_metrics(report)) {
     const bool known = comparable && (metric != study::Objective::cost || metrics.price_per_hour);
@@ -85,7 +85,9 @@ std::string short_plan_text(const Plan& plan) {
     sizes.insert(pipeline.micro_batch);
   }
   std::string text = fmt::format("tp {}, pp {}, dp {}", span_text(tps), span_text(depths), plan.dp());
-  const auto add = [&](bool applies, std::string_view phrase) { text += applies ? fmt::format(", {}", phrase) : ""; };
+  const auto add = [&](bool applies, std::string_view phrase) {
+    if (applies) text += fmt::format(", {}", phrase);
+  };
   add(plan.cp > 1, fmt::format("cp {}", plan.cp));
   add(plan.ep > 1, fmt::format("ep {}", plan.ep));
   add(batches.size() > 1, "batches " + span_text(batches));
@@ -109,9 +111,9 @@ std::string_view gain_title(study::Optimisation optimisation) {
   return titles.at(static_cast<std::size_t>(optimisation));
 }
 
-std::vector<Contender> contenders(const study::PlanReport& report, const study::PlanningProblem& problem) {
+std::vector<ComparedPlan> compared_plans(const study::PlanReport& report, const study::PlanningProblem& problem) {
   const std::string first_name = report.has_answer() ? "Best" : "Nearest";
-  std::vector<Contender> all;
+  std::vector<ComparedPlan> all;
   all.reserve(report.top.size());
   for (const study::Trial& trial : report.top)
     all.push_back({all.empty() ? first_name : fmt::format("No. {}", all.size() + 1), &trial});
@@ -151,7 +153,8 @@ Cells comparison_cells(const study::PlanReport& report, const study::PlanningPro
   for (const study::Objective metric : metrics) header.push_back(objective_heading(report, metric));
   header.insert(header.end(), {"To best", "Memory", "GPUs", "Plan"});
   Cells cells{header};
-  for (const Contender& contender : contenders(report, problem)) cells.push_back(comparison_row(contender, report));
+  for (const ComparedPlan& compared : compared_plans(report, problem))
+    cells.push_back(comparison_row(compared, report));
   std::vector<std::string> ideal{"Ideal bound", to_text(report.ideal_step_time)};
   ideal.resize(ideal.size() + metrics.size());
   const double best = report.goal.objective == study::Objective::time ? report.best().metrics.step_time.value() : 0;

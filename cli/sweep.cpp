@@ -35,9 +35,10 @@ study::Matrix matrix_of(const SweepArguments& arguments) {
   if (arguments.seeds) varied.insert("seed");
   for (const std::string& text : arguments.axes) {
     study::Axis axis = study::parse_axis(text);
-    if (!varied.insert(axis.name).second) {
+    if (varied.contains(axis.name)) {
       throw InputError(fmt::format("--vary {}: this key is varied twice; list its values once", printable(text)));
     }
+    varied.insert(axis.name);
     matrix.set_axis(std::move(axis));
   }
   if (arguments.seeds) matrix.set_axis(study::seed_axis(*arguments.seeds));

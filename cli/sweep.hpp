@@ -20,9 +20,9 @@ struct SweepArguments {
   std::vector<std::string> slurm_options;
 };
 
-/// False if a variant failed.
+/// Returns false if a variant failed.
 bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostream& log);
-/// What a task of a sweep's Slurm array runs. False if a variant failed.
+/// Runs one task of a sweep's Slurm array. Returns false if a variant failed.
 bool sweep_task_command(int task, int tasks);
 
 }  // namespace gputwin::cli

@@ -76,18 +76,17 @@ std::string summarize_comparison(const study::Comparison& comparison) {
 std::vector<std::string> warnings_of_variants(const std::vector<study::VariantOutcome>& outcomes) {
   constexpr std::size_t most_of_each = 5;
   std::set<std::string> said;
+  const auto say_once = [&](std::vector<std::string>& list, const std::string& prefix, const std::string& sentence) {
+    if (list.size() == most_of_each || said.contains(sentence)) return;
+    said.insert(sentence);
+    list.push_back(prefix + ": " + sentence);
+  };
   std::vector<std::string> warnings;
   std::vector<std::string> failures;
   for (const study::VariantOutcome& outcome : outcomes) {
-    if (!outcome.result) {
-      if (failures.size() < most_of_each && said.insert(outcome.failure).second) {
-        failures.push_back(fmt::format("{} FAILED: {}", outcome.variant.folder, outcome.failure));
-      }
-    }
-    for (const std::string& warning : sentences_in(outcome, "warnings")) {
-      if (warnings.size() == most_of_each || !said.insert(warning).second) continue;
-      warnings.push_back(fmt::format("{}: {}", outcome.variant.folder, warning));
-    }
+    if (!outcome.result) say_once(failures, outcome.variant.folder + " FAILED", outcome.failure);
+    for (const std::string& warning : sentences_in(outcome, "warnings"))
+      say_once(warnings, outcome.variant.folder, warning);
   }
   warnings.insert(warnings.end(), failures.begin(), failures.end());
   return warnings;

@@ -8,8 +8,8 @@
 #include "formats/scenario_format.hpp"
 #include "real/dispatch/dispatcher.hpp"
 #include "real/failure.hpp"
-#include "real/launch/launcher.hpp"
 #include "real/launch/process.hpp"
+#include "real/launch/rules.hpp"
 #include "real/session/rendezvous.hpp"
 #include "real/stopwatch.hpp"
 

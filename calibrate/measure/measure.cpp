@@ -24,7 +24,7 @@
 #include "hardware/format/cluster_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
-#include "real/launch/launcher.hpp"
+#include "real/launch/rules.hpp"
 #include "real/survey/survey.hpp"
 
 namespace gputwin::calibrate {

@@ -1,5 +1,3 @@
-#include "real/launch/launcher.hpp"
-
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -13,6 +11,7 @@
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/preflight.hpp"
+#include "real/launch/rules.hpp"
 #include "real/launch/supervisor.hpp"
 #include "real/report/report.hpp"
 #include "real/report/run_folder.hpp"

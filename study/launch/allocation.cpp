@@ -17,17 +17,18 @@ std::string slurm_type(int type, const Cluster& cluster) {
   return lower_case(alone ? gpu.family : gpu.name);
 }
 
-/// The other groups whose nodes Slurm may give in place of this group's, if only hosts and partitions are asked for.
-std::vector<const NodeGroup*> rivals_of(const NodeGroup& group, const Cluster& cluster) {
-  std::vector<const NodeGroup*> rivals;
-  if (!group.hosts.empty()) return rivals;
+/// Lists the other groups whose nodes Slurm may give in place of this group's, if only hosts and partitions are asked
+/// for.
+std::vector<const NodeGroup*> substitutes_for(const NodeGroup& group, const Cluster& cluster) {
+  std::vector<const NodeGroup*> substitutes;
+  if (!group.hosts.empty()) return substitutes;
   for (const NodeGroup& other : cluster.groups) {
     const bool shares_partition =
         group.partitions.empty() ||
         std::ranges::find_first_of(group.partitions, other.partitions) != group.partitions.end();
-    if (&other != &group && other.count > 0 && other.gpus() > 0 && shares_partition) rivals.push_back(&other);
+    if (&other != &group && other.count > 0 && other.gpus() > 0 && shares_partition) substitutes.push_back(&other);
   }
-  return rivals;
+  return substitutes;
 }
 
 void ask_for_gpus(JobComponent& component, const std::vector<int>& types, const Cluster& cluster) {
@@ -37,9 +38,12 @@ void ask_for_gpus(JobComponent& component, const std::vector<int>& types, const 
   const auto differs = [&](const NodeGroup* other) { return other->slots != group.slots; };
   const bool picks_from_mix =
       types != group.slots && std::ranges::count(group.slots, types.front()) != std::ssize(group.slots);
-  component.guesses_type = picks_from_mix || std::ranges::any_of(rivals_of(group, cluster), differs);
+  component.guesses_type = picks_from_mix || std::ranges::any_of(substitutes_for(group, cluster), differs);
   std::map<std::string, int> counts;
-  for (const int type : types) ++counts[component.guesses_type ? "gpu:" + slurm_type(type, cluster) : "gpu"];
+  for (const int type : types) {
+    const std::string resource = component.guesses_type ? "gpu:" + slurm_type(type, cluster) : "gpu";
+    ++counts[resource];
+  }
   std::vector<std::string> requests;
   requests.reserve(counts.size());
   for (const auto& [name, count] : counts) requests.push_back(fmt::format("{}:{}", name, count));
@@ -89,7 +93,7 @@ std::vector<std::string> assumptions_of(const std::vector<JobComponent>& compone
       assume(fmt::format(R"(Slurm knows their GPUs as {}; give "hosts", or edit --gres in the script)",
                          printable(component.gres)));
     }
-    if (std::ranges::any_of(rivals_of(group, cluster), has_same_gpus)) {
+    if (std::ranges::any_of(substitutes_for(group, cluster), has_same_gpus)) {
       assume(R"(other nodes with the same GPUs serve as well; give "hosts" or "partitions")");
     } else if (group.hosts.empty() && group.count > 1 && tells_nodes_apart(cluster)) {
       assume(R"(Slurm gives the nodes that were simulated, in their order; give "hosts")");

@@ -8,25 +8,25 @@
 
 namespace gputwin::study {
 
-/// The nodes that a run asks Slurm for from one node group. Several make a heterogeneous job.
+/// A run asks Slurm for these nodes of one node group. Several components make a heterogeneous job.
 struct JobComponent {
   const NodeGroup* group = nullptr;
   int nodes = 0;
-  /// The GPUs asked for on each node: all of them, unless the run has only one.
+  /// The run asks for this many GPUs on each node: all of them, unless it has only one.
   int gpus = 0;
   /// This is empty where the scenario names no hosts. Any nodes of the group then serve.
   std::vector<std::string> hosts;
-  /// The value of `--gres`.
+  /// This is the value of `--gres`.
   std::string gres;
-  /// Whether `gres` guesses what Slurm calls the GPUs, as nothing else tells these nodes from the others.
+  /// `gres` guesses what Slurm calls the GPUs, as nothing else tells these nodes from the others.
   bool guesses_type = false;
-  /// By node and then by GPU, its rank if it has one.
+  /// The ranks go by node and then by GPU. An idle GPU has none.
   std::vector<std::optional<int>> ranks;
 };
 
 /// The components are in the order of the cluster's groups. `ranks` has the GPU of each rank.
 std::vector<JobComponent> job_components(const std::vector<GpuId>& ranks, const Cluster& cluster);
-/// Sentences that say what the request rests on and the scenario does not state.
+/// Says what the request rests on and the scenario does not state.
 std::vector<std::string> assumptions_of(const std::vector<JobComponent>& components, const Cluster& cluster);
 
 }  // namespace gputwin::study

@@ -4,7 +4,7 @@
 
 namespace gputwin::study {
 
-// Each framework's own part of a recipe, which `launch_recipe` completes.
+// Each of these gives one framework's own part of a recipe, which `launch_recipe` completes.
 
 LaunchRecipe megatron_recipe(const Training& training, const Cluster& cluster);
 LaunchRecipe deepspeed_recipe(const Training& training, const Cluster& cluster);

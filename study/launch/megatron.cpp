@@ -11,7 +11,7 @@
 namespace gputwin::study {
 namespace {
 
-/// Megatron's spelling of the virtual stages: E is the embedding, t a block and L the loss.
+/// Spells the virtual stages as Megatron does: E is the embedding, t a block and L the loss.
 std::string stage_layout(const Model& model, const Plan& plan) {
   std::vector<std::string> stages;
   for (const UnitRange& units : cut_units(model, plan.pipelines.front(), plan.virtual_stages)) {
@@ -94,7 +94,8 @@ class ArgumentWriter {
            fmt::format("'[{}]'", fmt::join(windowed(), ",")));
   }
 
-  /// For each block, 1 if it has the window. The simulation spreads the others evenly over the stages.
+  /// Gives 1 for each block that has the window and 0 for the others, which the simulation spreads evenly over the
+  /// stages.
   [[nodiscard]] std::vector<int> windowed() const {
     const auto full_before = [&](std::int64_t block) { return block * model_.full_attention_layers / model_.layers; };
     std::vector<int> marks;

@@ -107,16 +107,14 @@ std::vector<std::string> ddp_instructions(const Training& training) {
 }
 
 std::vector<std::string> fsdp_instructions(const Training& training) {
-  std::vector<std::string> instructions{
-      fmt::format("Keep the trained weights in fp32, and wrap each block{} in FSDP with {}{}.",
-                  training.lora_rank > 0 ? " and each adapter" : "",
-                  training.plan.zero == 3 ? "FULL_SHARD" : "SHARD_GRAD_OP",
-                  training.plan.overlap_dp ? "" : " and backward_prefetch=None"),
-      fmt::format("Give it MixedPrecision(param_dtype={}, reduce_dtype={}){}.", torch_type(training.precision),
-                  torch_type(training.gradient_precision),
-                  training.precision == Precision::fp16 ? ", and use a ShardedGradScaler" : ""),
-      "Do not use no_sync(), which keeps whole gradients."};
-  return instructions;
+  return {fmt::format("Keep the trained weights in fp32, and wrap each block{} in FSDP with {}{}.",
+                      training.lora_rank > 0 ? " and each adapter" : "",
+                      training.plan.zero == 3 ? "FULL_SHARD" : "SHARD_GRAD_OP",
+                      training.plan.overlap_dp ? "" : " and backward_prefetch=None"),
+          fmt::format("Give it MixedPrecision(param_dtype={}, reduce_dtype={}){}.", torch_type(training.precision),
+                      torch_type(training.gradient_precision),
+                      training.precision == Precision::fp16 ? ", and use a ShardedGradScaler" : ""),
+          "Do not use no_sync(), which keeps whole gradients."};
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "study/launch/frameworks.hpp"
-#include "study/launch/launcher.hpp"
+#include "study/launch/rules.hpp"
 #include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
@@ -49,7 +49,10 @@ std::vector<ReplicaWork> replica_work(const Training& training) {
   work.reserve(training.plan.pipelines.size());
   for (const Pipeline& pipeline : training.plan.pipelines) {
     const double weight = 1.0 * pipeline.batch * training.plan.dp() / training.global_batch;
-    work.push_back({pipeline.batch, pipeline.micro_batch, pipeline.microbatches(), weight});
+    work.push_back({.batch = pipeline.batch,
+                    .micro_batch = pipeline.micro_batch,
+                    .accumulation_steps = pipeline.microbatches(),
+                    .loss_weight = weight});
   }
   return work;
 }

@@ -12,26 +12,26 @@ namespace gputwin::study {
 
 using Environment = std::vector<std::pair<std::string, std::string>>;
 
-/// What starts the simulated run under its framework. Ranks follow `rank_order`.
+/// A recipe starts the simulated run under its framework. Ranks follow `rank_order`.
 struct LaunchRecipe {
-  /// The usual name of the training script.
+  /// This is the usual name of the training script.
   std::string script = "train.py";
   /// Each is an option with its value, quoted for a shell.
   std::vector<std::string> arguments;
   Environment environment;
-  /// The framework's configuration, if it takes one.
+  /// Only some frameworks take a configuration.
   std::optional<Json> config;
-  /// Sentences that say what no setting can: what the training script must do, and what the user must add.
+  /// These sentences say what no setting can: what the training script must do, and what the user must add.
   std::vector<std::string> instructions;
 };
 
-/// The share of the batch that one data-parallel replica takes.
+/// One data-parallel replica takes this share of the batch.
 struct ReplicaWork {
   int batch = 1;
   int micro_batch = 1;
   int accumulation_steps = 1;
-  /// This multiplies the replica's mean loss, so that the average of the replicas' gradients is that of the whole
-  /// batch.
+  /// The weight is batch x dp / global batch. It multiplies the replica's mean loss, so that the average of the
+  /// replicas' gradients is that of the whole batch.
   double loss_weight = 1;
 
   bool operator==(const ReplicaWork&) const = default;

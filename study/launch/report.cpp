@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "base/io/text_table.hpp"
-#include "study/launch/launcher.hpp"
 #include "study/launch/rules.hpp"
 #include "study/launch/script.hpp"
 #include "workloads/training/plan_traits.hpp"

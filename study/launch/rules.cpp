@@ -7,10 +7,14 @@
 namespace gputwin::study {
 namespace {
 
-/// Each is a condition, and the reason that it gives.
-std::string_view first_reason(std::initializer_list<std::pair<bool, std::string_view>> reasons) {
-  const auto* found = std::ranges::find(reasons, true, &std::pair<bool, std::string_view>::first);
-  return found == reasons.end() ? "" : found->second;
+struct Obstacle {
+  bool applies = false;
+  std::string_view reason;
+};
+
+std::string_view first_reason(std::initializer_list<Obstacle> obstacles) {
+  const auto* found = std::ranges::find(obstacles, true, &Obstacle::applies);
+  return found == obstacles.end() ? "" : found->reason;
 }
 
 std::string_view first_of(std::initializer_list<std::string_view> reasons) {
@@ -18,7 +22,7 @@ std::string_view first_of(std::initializer_list<std::string_view> reasons) {
   return found == reasons.end() ? "" : *found;
 }
 
-/// Whether gradients are reduced in fp32 or else as the kernels make them.
+/// Plain gradients are reduced in fp32, or in the precision that the kernels make them in.
 bool has_plain_gradients(const Training& training) {
   return element_size(training.gradient_precision) == element_size(Precision::fp32) ||
          training.gradient_precision == working_precision(training.precision);
@@ -54,7 +58,7 @@ std::string_view nanotron_job_obstacle(const Training& training) {
        {!has_plain_gradients(training), "it reduces gradients in fp32 or in the training's precision"}});
 }
 
-/// What tensor and context parallelism cannot divide.
+/// Says what tensor and context parallelism cannot divide.
 std::string_view division_obstacle(const Training& training, const PlanOutline& outline) {
   const Transformer* model = training.model.transformer();
   if (model == nullptr) return "";
@@ -108,6 +112,13 @@ std::string_view own_obstacle(const Training& training, const PlanOutline& outli
 }
 
 }  // namespace
+
+std::optional<Launcher> launcher_of(const Framework& framework) {
+  if (framework.name.starts_with("megatron")) return Launcher::megatron;
+  if (framework.name == "deepspeed") return Launcher::deepspeed;
+  if (framework.name == "ddp" || framework.name == "fsdp") return Launcher::torchrun;
+  return std::nullopt;
+}
 
 bool has_window(const Training& training) {
   const Transformer* model = training.model.transformer();

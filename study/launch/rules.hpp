@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -7,7 +10,14 @@
 
 namespace gputwin::study {
 
-/// The values that a framework has for each choice of a plan. In each list the plainest value comes first.
+/// A plan can be handed to this software.
+enum class Launcher : std::uint8_t { megatron, deepspeed, torchrun };
+inline constexpr auto launcher_names = std::to_array<std::string_view>({"megatron", "deepspeed", "torchrun"});
+constexpr const auto& names_of(Launcher /*kind*/) { return launcher_names; }
+
+std::optional<Launcher> launcher_of(const Framework& framework);
+
+/// A framework has these values for each choice of a plan. In each list the plainest value comes first.
 struct LaunchLimits {
   std::vector<Schedule> schedules;
   std::vector<int> zeros;
@@ -22,7 +32,7 @@ struct LaunchLimits {
   bool layer_cuts = false;
 };
 
-/// What is known of a plan before its layers and samples are shared out.
+/// This much is known of a plan before its layers and samples are shared out.
 struct PlanOutline {
   int tp = 1;
   int pp = 1;
@@ -38,16 +48,16 @@ struct PlanOutline {
 // 1f1b", and is empty where there is none.
 
 LaunchLimits launch_limits(const Training& training);
-/// Why the framework cannot run this job under any plan.
+/// Says why the framework cannot run this job under any plan.
 std::string_view launch_obstacle(const Training& training);
-/// Why it cannot run these choices together. The overlaps are those of `training.plan`.
+/// Says why it cannot run these choices together. The overlaps are those of `training.plan`.
 std::string_view launch_obstacle(const Training& training, const PlanOutline& outline);
-/// Why it cannot run this plan on any GPUs.
+/// Says why it cannot run this plan on any GPUs.
 std::string_view launch_obstacle(const Training& training, const Plan& plan);
-/// Why it cannot run this plan on the GPUs that the plan names. This covers all the reasons above.
+/// Says why it cannot run this plan on the GPUs that the plan names. This covers all the reasons above.
 std::string_view launch_obstacle(const Training& training, const Plan& plan, const Cluster& cluster);
 
-/// Whether the model's sliding window is shorter than the sequences.
+/// Tells whether the model's sliding window is shorter than the sequences.
 bool has_window(const Training& training);
 
 /// Sharded gradients are reduced after each microbatch, so every replica must have the same number of them.

@@ -6,14 +6,14 @@
 #include <algorithm>
 
 #include "base/io/ranges.hpp"
-#include "study/launch/launcher.hpp"
+#include "study/launch/rules.hpp"
 
 namespace gputwin::study {
 namespace {
 
 constexpr std::string_view plain_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:";
 
-/// One word on one line, for both bash and sbatch.
+/// Quotes the text as one word on one line, for both bash and sbatch.
 std::string as_word(std::string_view text) {
   if (!text.empty() && text.find_first_not_of(plain_characters) == std::string_view::npos) return std::string(text);
   std::string word = "'";
@@ -24,7 +24,7 @@ std::string as_word(std::string_view text) {
   return word + "'";
 }
 
-/// The words on lines of limited width, of which all but the first are indented.
+/// Puts the words on lines of limited width, and indents all lines but the first.
 std::string wrapped(const std::vector<std::string>& words, int indent) {
   constexpr std::size_t width = 100;
   std::vector<std::string> lines;
@@ -49,7 +49,7 @@ std::string request_lines(const JobComponent& component, bool whole_nodes) {
   return text + "\n";
 }
 
-/// The words of a bash array, with rising runs written as {4..7}.
+/// Gives the words of a bash array, with rising runs written as {4..7}.
 std::vector<std::string> rank_words(const std::vector<std::optional<int>>& ranks) {
   std::vector<std::string> words;
   for (std::size_t first = 0, end = 0; first < ranks.size(); first = end) {
@@ -81,9 +81,10 @@ std::string work_lines(const std::vector<ReplicaWork>& work) {
 
 std::string rank_function(const Training& training, const std::vector<JobComponent>& components) {
   std::string cases;
-  for (int index = 0; const JobComponent& component : components) {
-    cases += fmt::format("    {}) gpus={} ranks=({}) ;;\n", index++, component.gpus,
-                         wrapped(rank_words(component.ranks), 6));
+  for (std::size_t index = 0; index < components.size(); ++index) {
+    const JobComponent& component = components[index];
+    cases +=
+        fmt::format("    {}) gpus={} ranks=({}) ;;\n", index, component.gpus, wrapped(rank_words(component.ranks), 6));
   }
   const bool shares_batch = launcher_of(training.framework) == Launcher::torchrun;
   return fmt::format(
@@ -122,7 +123,7 @@ std::string command_lines(const Training& training, const LaunchRecipe& recipe) 
 }
 
 /// Lists each component's nodes in the order of its ranks, and names the node of rank 0, where the ranks meet.
-std::string meeting_lines(const std::vector<JobComponent>& components) {
+std::string rendezvous_lines(const std::vector<JobComponent>& components) {
   std::string text;
   std::string first_node;
   std::ptrdiff_t world_size = 0;
@@ -170,7 +171,7 @@ std::string sbatch_script(std::string_view job_name, const Training& training, c
   return fmt::format("#!/bin/bash\n#SBATCH --job-name={}\n{}set -euo pipefail\n\nexport{}\n{}\n{}\n{}{}",
                      as_word(printable(job_name.empty() ? "training" : job_name)),
                      fmt::join(requests, "#SBATCH hetjob\n"), exports, command_lines(training, recipe),
-                     rank_function(training, components), meeting_lines(components), srun_lines(components));
+                     rank_function(training, components), rendezvous_lines(components), srun_lines(components));
 }
 
 }  // namespace gputwin::study

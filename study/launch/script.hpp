@@ -9,7 +9,7 @@
 
 namespace gputwin::study {
 
-/// A script for `sbatch` that starts each rank on its GPU. Its arguments are the training script and that script's
+/// Gives a script for `sbatch` that starts each rank on its GPU. The script's arguments are the training script and its
 /// further options.
 std::string sbatch_script(std::string_view job_name, const Training& training, const LaunchRecipe& recipe,
                           const std::vector<JobComponent>& components);

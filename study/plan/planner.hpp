@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "study/launch/launcher.hpp"
+#include "study/launch/rules.hpp"
 #include "study/plan/trials.hpp"
 
 namespace gputwin::study {

@@ -14,21 +14,21 @@
 namespace gputwin::study {
 namespace {
 
-using Keys = std::vector<std::string>;
+using MetricKeys = std::vector<std::string>;
 
 constexpr auto main_metrics = std::to_array<std::string_view>({"step_time_s", "mean_jct_s", "p99_jct_s", "mean_wait_s",
                                                                "makespan_s", "tokens_per_s", "mfu", "gpu_utilization",
                                                                "peak_memory_bytes", "fits", "energy_j", "total_cost"});
 constexpr std::size_t most_shown = 8;
 
-bool has_key(const Keys& keys, std::string_view key) { return std::ranges::find(keys, key) != keys.end(); }
+bool has_key(const MetricKeys& keys, std::string_view key) { return std::ranges::find(keys, key) != keys.end(); }
 
-/// The numbers at the top of the results, and the time of each point of a collective.
-Keys metrics_found(const std::vector<VariantOutcome>& outcomes) {
-  Keys found;
+/// Lists the numbers at the top of the results, and the time of each point of a collective.
+MetricKeys metrics_found(const std::vector<VariantOutcome>& outcomes) {
+  MetricKeys found;
   for (const VariantOutcome& outcome : outcomes) {
     if (!outcome.result) continue;
-    Keys keys;
+    MetricKeys keys;
     for (const auto& [key, value] : outcome.result->members()) {
       if (key != "version") keys.push_back(key);
       const std::size_t points = key == "points" && value.is_list() ? value.items().size() : 0;
@@ -41,8 +41,8 @@ Keys metrics_found(const std::vector<VariantOutcome>& outcomes) {
   return found;
 }
 
-Keys main_metrics_among(const Keys& found) {
-  Keys shown;
+MetricKeys main_metrics_among(const MetricKeys& found) {
+  MetricKeys shown;
   for (const std::string_view key : main_metrics) {
     if (has_key(found, key)) shown.emplace_back(key);
   }
@@ -60,7 +60,7 @@ ComparisonRow row_of(std::span<const VariantOutcome> repeats, const Comparison& 
   row.not_ranked = shortfall_of(repeats);
   row.work = {.size = 0, .batch = repeats.front().work.batch};
   for (const VariantOutcome& outcome : repeats) {
-    ++(outcome.result ? row.succeeded : row.failed);
+    if (outcome.result) ++row.succeeded;
     row.work.size += outcome.work.size / static_cast<double>(repeats.size());
     for (const std::string& sentence : sentences_in(outcome, "assumed")) {
       if (!has_key(row.assumed, sentence)) row.assumed.push_back(sentence);
@@ -70,6 +70,7 @@ ComparisonRow row_of(std::span<const VariantOutcome> repeats, const Comparison& 
       if (value) samples[metric].push_back(*value);
     }
   }
+  row.failed = static_cast<int>(repeats.size()) - row.succeeded;
   for (const auto& [metric, values] : samples) row.metrics[metric] = statistic_of(values);
   return row;
 }
@@ -111,13 +112,14 @@ std::vector<std::string> sentences_in(const VariantOutcome& outcome, std::string
 
 Statistic statistic_of(std::span<const double> values) {
   const auto count = static_cast<double>(values.size());
-  // Measured from the first, so that equal values have exactly their own mean and no spread.
+  // The values are measured from the first, so that equal ones have exactly their own mean and no spread.
   double offset = 0;
   for (const double value : values) offset += (value - values.front()) / count;
   Statistic statistic{values.front() + offset};
   if (values.size() == 1) return statistic;
   double squares = 0;
   for (const double value : values) squares += (value - statistic.mean) * (value - statistic.mean);
+  // The margin is t(0.975, n - 1) x s / sqrt(n), with Student's t and the sample's standard deviation s.
   statistic.margin = quantile(boost::math::students_t(count - 1), 0.975) * std::sqrt(squares / (count - 1) / count);
   return statistic;
 }
@@ -140,7 +142,7 @@ std::optional<double> metric_in(const Field& result, std::string_view path) {
 }
 
 Comparison compare_outcomes(const Matrix& matrix, const std::vector<VariantOutcome>& outcomes) {
-  const Keys found = metrics_found(outcomes);
+  const MetricKeys found = metrics_found(outcomes);
   Comparison comparison{.metrics = found};
   for (const Axis& axis : matrix.axes) {
     if (!axis.repeats()) comparison.axes.push_back(axis.name);

@@ -56,7 +56,7 @@ void add_levels(Axis& axis, std::string_view value) {
   for (std::int64_t number = *first; number <= *last; ++number) add(std::to_string(number));
 }
 
-/// Readable, and safe in any shell and file system. The digest keeps apart labels that read the same.
+/// The name is readable, and safe in any shell and file system. Its digest keeps apart labels that read the same.
 std::string folder_name(const std::vector<Axis>& axes, const std::vector<std::string>& labels) {
   constexpr std::size_t longest_label = 24;
   constexpr std::size_t longest_name = 100;
@@ -96,7 +96,11 @@ bool is_excluded(const Variant& variant, const Matrix& matrix) {
 
 void Matrix::set_axis(Axis axis) {
   const auto same = std::ranges::find(axes, axis.name, &Axis::name);
-  (same == axes.end() ? axes.emplace_back() : *same) = std::move(axis);
+  if (same == axes.end()) {
+    axes.push_back(std::move(axis));
+  } else {
+    *same = std::move(axis);
+  }
   sort_by(axes, &Axis::repeats);
 }
 
@@ -122,7 +126,8 @@ std::vector<Variant> Matrix::variants() const {
   if (const std::string problem = size_problem(); !problem.empty()) throw InputError(problem);
   std::vector<Variant> all{{.assignments = assignments}};
   for (const Axis& axis : axes) {
-    for (const Variant& start : std::exchange(all, {})) {
+    const std::vector<Variant> starts = std::exchange(all, {});
+    for (const Variant& start : starts) {
       for (const Level& level : axis.levels) {
         Variant& variant = all.emplace_back(start);
         variant.labels.push_back(level.label);
@@ -161,7 +166,7 @@ Axis parse_axis(std::string_view text) {
 Axis seed_axis(int count) { return parse_axis(fmt::format("seed=1..{}", count)); }
 
 std::string digest_of(std::string_view text) {
-  // CRC-64/XZ. It guards against change, not against forgery.
+  // The digest is CRC-64/XZ, which guards against change and not against forgery.
   boost::crc_optimal<64, 0x42F0E1EBA9EA3693U, ~std::uint64_t{0}, ~std::uint64_t{0}, true, true> crc;
   crc.process_bytes(text.data(), text.size());
   return fmt::format("{:016x}", crc.checksum());

@@ -6,7 +6,7 @@
 
 namespace gputwin::study {
 
-/// A matrix file, which has the key "scenario"; or a scenario, which is a matrix with no axis yet.
+/// Reads a matrix file, which has the key "scenario". A scenario's own file gives a matrix with no axis yet.
 Matrix load_matrix(const std::filesystem::path& path);
 
 }  // namespace gputwin::study

@@ -21,7 +21,7 @@ void mark_smaller_workloads(std::vector<ComparisonRow>& rows) {
   }
 }
 
-/// The tokens or samples that a row's time is for.
+/// Counts the tokens or samples that a row's time covers.
 double items_in(const ComparisonRow& row, const std::string& key) {
   const bool is_of_whole_run = key == "total_time_s" || key == "checkpoint_time_s" || key == "failure_time_s";
   const auto steps = row.metrics.find("steps");
@@ -44,18 +44,18 @@ void rank_rows(Comparison& comparison) {
   mark_smaller_workloads(comparison.rows);
   if (comparison.rows.size() < 2 || comparison.shown.empty() || !is_time_key(comparison.shown.front())) return;
   const std::string& key = comparison.shown.front();
-  std::vector<ComparisonRow*> rivals;
+  std::vector<ComparisonRow*> ranked;
   for (ComparisonRow& row : comparison.rows) {
-    if (row.not_ranked.empty() && row.metrics.contains(key)) rivals.push_back(&row);
+    if (row.not_ranked.empty() && row.metrics.contains(key)) ranked.push_back(&row);
   }
-  const auto pace_of = [&](const ComparisonRow* row) { return row->metrics.at(key).mean / items_in(*row, key); };
-  if (rivals.empty()) return;
-  const double best = pace_of(std::ranges::min(rivals, {}, pace_of));
+  const auto time_per_item = [&](const ComparisonRow* row) { return row->metrics.at(key).mean / items_in(*row, key); };
+  if (ranked.empty()) return;
+  const double best = time_per_item(std::ranges::min(ranked, {}, time_per_item));
   if (best <= 0) return;
   comparison.ranked_by = key;
-  for (ComparisonRow* row : rivals) {
-    row->to_best = pace_of(row) / best;
-    if (items_in(*row, key) != items_in(*rivals.front(), key)) comparison.ranks_per_item = true;
+  for (ComparisonRow* row : ranked) {
+    row->to_best = time_per_item(row) / best;
+    if (items_in(*row, key) != items_in(*ranked.front(), key)) comparison.ranks_per_item = true;
   }
 }
 

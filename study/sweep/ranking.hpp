@@ -7,7 +7,8 @@
 
 namespace gputwin::study {
 
-/// Why a row of these repeats cannot be ranked, whatever the other rows did. It is empty if all of them did all.
+/// Says why a row of these repeats cannot be ranked, whatever the other rows did. The text is empty if every repeat did
+/// all its work.
 std::string shortfall_of(std::span<const VariantOutcome> repeats);
 
 /// Sets each row against the best by the first figure shown, if that is a time. A row that did less work than another

@@ -21,9 +21,9 @@ namespace {
 
 constexpr const char* subfolder = "slurm";
 constexpr const char* script_file = "array.sh";
-/// There from before the submission until the array has ended.
+/// This file exists from before the submission until the array has ended.
 constexpr const char* task_list = "tasks.json";
-/// It holds none of the user's text: the program's path comes as an argument.
+/// The script holds none of the user's text, as the program's path comes as an argument.
 constexpr const char* batch_script = "#!/bin/sh\nexec \"$1\" sweep-task \"$SLURM_ARRAY_TASK_ID\" \"$2\"\n";
 
 std::string one_line(std::string text) {
@@ -34,7 +34,7 @@ std::string one_line(std::string text) {
 
 std::string in_subfolder(const char* name) { return fs::path(subfolder) / name; }
 
-/// The number after "KEY = " or "KEY=". Slurm takes its keys in any letter case.
+/// Reads the number after "KEY = " or "KEY=". Slurm takes its keys in any letter case.
 std::optional<long> setting_in(const std::string& configuration, std::string_view key) {
   const std::size_t equals = configuration.find('=', lower_case(configuration).find(key));
   if (equals == std::string::npos) return std::nullopt;
@@ -95,21 +95,23 @@ std::string SlurmArray::submit(const std::vector<std::string>& variant_folders, 
   return one_line(reply.output);
 }
 
-void SlurmArray::await(const std::function<void()>& on_look) const {
+void SlurmArray::await(const std::function<void()>& on_poll) const {
   // Short arrays are seen to end soon, and long ones do not load the controller.
   constexpr std::chrono::duration<double> longest_pause(15);
   constexpr int most_failures = 8;
   std::chrono::duration<double> pause(0.2);
-  for (int failures = 0;; pause = std::min(longest_pause, pause * 1.25)) {
+  int failures = 0;
+  while (true) {
     const Reply reply = ask({"squeue", "--noheader", "--all", "--format=%i", "--name=" + job_name_});
     failures = reply.status == 0 ? 0 : failures + 1;
     if (failures == most_failures) {
       throw MissingComponent(fmt::format(
           "Slurm does not answer ({}); once it does, run this again to collect the array", one_line(reply.error)));
     }
-    on_look();
+    on_poll();
     if (reply.status == 0 && trimmed(reply.output).empty()) break;
     std::this_thread::sleep_for(pause);
+    pause = std::min(longest_pause, pause * 1.25);
   }
   files_.remove({in_subfolder(task_list)});
 }
@@ -120,7 +122,9 @@ bool run_array_task(int task, int tasks, const fs::path& program) {
   for (std::size_t index = task; index < folders.size(); index += tasks) {
     const VariantFolder folder(fs::path("..") / folders[index].text());
     // Slurm starts a task again after a node fails.
-    if (!folder.result()) all_succeeded &= folder.execute(program) == 0;
+    if (folder.result()) continue;
+    const int exit_status = folder.execute(program);
+    if (exit_status != 0) all_succeeded = false;
   }
   return all_succeeded;
 }

@@ -87,7 +87,7 @@ Sweep::Sweep(const Matrix& matrix, SweepSettings settings)
     arguments_.insert(arguments_.end(), settings_.real->begin(), settings_.real->end());
   }
   // A prediction changes with the simulator. A measurement is not made again merely because gputwin was rebuilt.
-  circumstances_ = Json(arguments_).compact() + (settings_.real ? "" : digest_of_program(settings_.program));
+  other_inputs_ = Json(arguments_).compact() + (settings_.real ? "" : digest_of_program(settings_.program));
 }
 
 VariantFolder Sweep::folder_of(int variant) const {
@@ -98,7 +98,7 @@ VariantFolder Sweep::folder_of(int variant) const {
 bool Sweep::is_measured(const VariantFolder& folder, const Scenario& scenario) const {
   if (!settings_.real) return false;
   try {
-    return folder.is_done(digest_of(circumstances_ + read_text_file(folder.scenario_path()))) &&
+    return folder.is_done(digest_of(other_inputs_ + read_text_file(folder.scenario_path()))) &&
            write_scenario(as_it_runs(open_scenario(folder.scenario_path()))).compact() ==
                write_scenario(as_it_runs(scenario)).compact();
   } catch (const InputError&) {
@@ -124,7 +124,7 @@ std::string Sweep::advance(int variant) const {
     }
     const std::string text = write_scenario(resolved).indented();
     const WorkAsked work = work_of(resolved);
-    status.inputs = digest_of(circumstances_ + text);
+    status.inputs = digest_of(other_inputs_ + text);
     if (folder.is_done(status.inputs) || is_measured(folder, resolved)) return answer_of(reused_mark, work);
     folder.prepare(status, text);
     if (settings_.slurm) return answer_of(prepared_mark, work);
@@ -163,7 +163,9 @@ std::vector<VariantOutcome> Sweep::run() {
   double ended = 0;
   const auto collect = [&](int variant, std::string_view answer) {
     answers[variant] = answer;
-    if (answer.front() != prepared_mark) settings_.on_progress(++ended / count);
+    if (answer.front() == prepared_mark) return;
+    ++ended;
+    settings_.on_progress(ended / count);
   };
   const int local_default = settings_.real ? 1 : usable_cores();
   run_in_parallel({count, [&](int variant) { return advance(variant); }, collect},
@@ -176,18 +178,24 @@ std::vector<VariantOutcome> Sweep::run() {
   if (!prepared.empty()) run_on_slurm(prepared);
 
   std::vector<VariantOutcome> outcomes;
-  for (int variant = 0; variant < count; ++variant) {
-    const char mark = answers[variant].front();
-    VariantOutcome& outcome = outcomes.emplace_back(VariantOutcome{variants_[variant]});
-    outcome.reused = mark == reused_mark;
-    if (mark != fault_mark) outcome.result = folder_of(variant).result();
-    if (outcome.result) {
-      outcome.work = work_in(answers[variant]);
-    } else {
-      outcome.failure = mark == fault_mark ? answers[variant].substr(1) : folder_of(variant).failure();
-    }
-  }
+  outcomes.reserve(variants_.size());
+  for (int variant = 0; variant < count; ++variant) outcomes.push_back(outcome_of(variant, answers[variant]));
   return outcomes;
+}
+
+VariantOutcome Sweep::outcome_of(int variant, const std::string& answer) const {
+  VariantOutcome outcome{.variant = variants_[variant], .reused = answer.front() == reused_mark};
+  if (answer.front() == fault_mark) {
+    outcome.failure = answer.substr(1);
+    return outcome;
+  }
+  outcome.result = folder_of(variant).result();
+  if (outcome.result) {
+    outcome.work = work_in(answer);
+  } else {
+    outcome.failure = folder_of(variant).failure();
+  }
+  return outcome;
 }
 
 void Sweep::write_tables(std::string summary, std::string runs, std::string report, std::ostream& log) const {

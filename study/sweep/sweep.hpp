@@ -16,13 +16,13 @@ namespace gputwin::study {
 
 struct SweepSettings {
   std::filesystem::path folder;
-  /// The gputwin that runs each variant.
+  /// This copy of gputwin runs each variant.
   std::filesystem::path program;
-  /// On hardware, with these further arguments for `gputwin real`.
+  /// If this is set, the variants run on hardware, with these further arguments for `gputwin real`.
   std::optional<std::vector<std::string>> real;
-  /// As a Slurm array, with these further options for sbatch.
+  /// If this is set, the variants run as a Slurm array, with these further options for sbatch.
   std::optional<std::vector<std::string>> slurm;
-  /// How many variants run at once. By default one for each core, one on hardware, and what Slurm allows.
+  /// This many variants run at once. The default is one for each core, one on hardware, and what Slurm allows.
   std::optional<int> at_once;
   std::optional<Seconds> timeout;
   /// Applies these assignments to the scenario. Throws InputError.
@@ -34,9 +34,9 @@ struct SweepSettings {
 struct VariantOutcome {
   Variant variant;
   std::optional<Field> result;
-  /// Why there is no result.
+  /// This says why there is no result.
   std::string failure;
-  /// It had been done before this sweep.
+  /// An earlier sweep gave the result.
   bool reused = false;
   WorkAsked work;
 };
@@ -55,18 +55,20 @@ class Sweep {
 
  private:
   [[nodiscard]] VariantFolder folder_of(int variant) const;
-  /// Answers with a letter for its state, and then with its work or, after a fault, the message.
+  /// Reuses, prepares or runs the variant, in a worker process. The answer is a letter for its state, and then its work
+  /// or, after a fault, the message.
   [[nodiscard]] std::string advance(int variant) const;
   [[nodiscard]] bool is_measured(const VariantFolder& folder, const Scenario& scenario) const;
   void run_on_slurm(const std::vector<int>& prepared) const;
+  [[nodiscard]] VariantOutcome outcome_of(int variant, const std::string& answer) const;
 
   const Matrix& matrix_;
   SweepSettings settings_;
   std::vector<Variant> variants_;
   OutputFolder folder_;
   std::vector<std::string> arguments_;
-  /// What a result depends on beside its scenario.
-  std::string circumstances_;
+  /// A result depends on its scenario and on this: the arguments and, for a prediction, the program.
+  std::string other_inputs_;
 };
 
 }  // namespace gputwin::study

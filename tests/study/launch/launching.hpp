@@ -8,7 +8,7 @@
 
 namespace gputwin::study {
 
-/// Llama 3.1 8B on one node of eight H100, with these keys of `training` set: {"plan.tp=2", "framework=fsdp"}.
+/// Gives Llama 3.1 8B on one node of eight H100, with keys of `training` set like {"plan.tp=2", "framework=fsdp"}.
 Scenario job_with(const std::vector<std::string>& keys,
                   const std::string& nodes = R"([{"name": "n", "preset": "dgx-h100"}])");
 

@@ -53,7 +53,7 @@ Choices choices_for(const std::string& framework) {
       {"global_batch", {"96"}}};
 }
 
-/// Random plans that gputwin takes the framework to run.
+/// Draws plans that gputwin takes the framework to run.
 void add_cases(const std::string& framework, int count, std::vector<Case>& cases) {
   const Choices choices = choices_for(framework);
   std::mt19937 random(count);
@@ -115,7 +115,7 @@ std::vector<int> layers_of_chunks(const Training& training) {
   return layers;
 }
 
-/// The simulated run, in the words of read_settings.py.
+/// Describes the simulated run in the words of read_settings.py.
 Json simulated(const Training& training) {
   const Plan& plan = training.plan;
   const Sharding sharding(training);
@@ -146,7 +146,7 @@ Json simulated(const Training& training) {
       .set("chunk_layers", layers_of_chunks(training));
 }
 
-/// Recipes without a setting that their framework needs, to show that its validation is at work.
+/// These recipes lack a setting that their framework needs, which shows that its validation is at work.
 std::vector<Case> broken_cases() {
   const Scenario split = job_with({"plan.tp=2"});
   const Scenario sgd = job_with({"framework=deepspeed", "plan.zero=1", "optimizer=sgd"});

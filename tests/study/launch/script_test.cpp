@@ -26,8 +26,8 @@ constexpr const char* unlike_nodes = R"([
     {"name": "b", "gpu": "A100", "gpus": 2, "count": 2},
     {"name": "c", "gpu": "L40S", "gpus": 3}])";
 
-/// Slurm's commands as bash functions, and a training script that says where it runs. Slurm gives a component's nodes
-/// in its own order, which here is that of their names.
+/// These stand in for Slurm's commands, and for a training script, which says where it runs. Slurm gives a component's
+/// nodes in its own order, which here is that of their names.
 constexpr std::string_view mock_slurm = R"sh(
 scontrol() { tr , '\n' <<<"$3"; }
 srun() {
@@ -103,7 +103,8 @@ void expect_rank_order(const Scenario& job, const Scratch& scratch = {}) {
   EXPECT_EQ(run_script(job, scratch), expected) << script_of(job);
 }
 
-/// Some of the GPUs in any order: as pipelines of two stages under Megatron, or as replicas with their own batches.
+/// Takes some of the GPUs in any order: as pipelines of two stages under Megatron, or as replicas with their own
+/// batches.
 Scenario scattered_job(unsigned seed, const std::string& framework) {
   const Cluster cluster = job_with({"plan.dp=1"}, unlike_nodes).cluster;
   std::mt19937 random(seed);

@@ -10,7 +10,7 @@
 
 namespace gputwin::study {
 
-/// A program that runs beside the test, and is killed with SIGKILL when this object goes.
+/// Runs a program beside the test, and kills it with SIGKILL when this object goes.
 class Background : Pinned {
  public:
   /// `in_child` runs just before the program starts. Its output goes to `log`.
@@ -21,7 +21,7 @@ class Background : Pinned {
   pid_t process_;
 };
 
-/// False if it did not come true in a minute.
+/// Returns false if the condition did not come true in a minute.
 bool eventually(const std::function<bool()>& condition);
 
 }  // namespace gputwin::study

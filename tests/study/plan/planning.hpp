@@ -12,11 +12,11 @@ namespace gputwin::study {
 /// Reads a scenario as `gputwin plan` does.
 PlanningProblem problem_of(std::string_view json, const std::vector<std::string>& overrides = {});
 
-/// Every valid plan that keeps the keys given, found without the planner's help: every choice of GPUs, grouping into
+/// Lists every valid plan that keeps the keys given, without the planner's help: every choice of GPUs, grouping into
 /// stages and pipelines, cut, batch share, microbatch and option.
 std::vector<Plan> every_plan(const PlanningProblem& problem);
 
-/// By simulation, among the plans that fit. It skips only those whose own work already takes longer.
+/// Simulates the plans that fit, but for those whose own work already takes longer than the fastest so far.
 std::optional<Trial> fastest_of(const PlanningProblem& problem, const std::vector<Plan>& plans);
 
 }  // namespace gputwin::study

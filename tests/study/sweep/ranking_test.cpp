@@ -1,5 +1,6 @@
-#include "base/io/table.hpp"
 #include "study/sweep/ranking.hpp"
+
+#include "base/io/table.hpp"
 #include "study/sweep/slurm.hpp"
 #include "tests/support/in_a_folder.hpp"
 
@@ -17,7 +18,7 @@ class SweepRanking : public InAFolder {
         {"id": "wide", "gpus": 4, "duration": 900}, {"id": "narrow", "duration": 100, "time_limit": 50}]})");
   }
 
-  /// Why each row is not ranked. This checks that the table, the JSON, the CSV and the report agree.
+  /// Says why each row is not ranked, and checks that the table, the JSON, the CSV and the report agree.
   std::vector<std::string> reasons(const std::string& scenario, const std::string& axis) {
     table = gputwin({"sweep", scenario, "--vary", axis, "--out", "out"}).out;
     rows = field_of(gputwin({"sweep", scenario, "--vary", axis, "--out", "out", "--json"}).out)["rows"].items();

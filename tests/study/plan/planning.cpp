@@ -1,4 +1,4 @@
-#include "tests/study/planning.hpp"
+#include "tests/study/plan/planning.hpp"
 
 #include <algorithm>
 #include <map>
@@ -16,7 +16,7 @@ namespace {
 
 using Pipelines = std::vector<Pipeline>;
 
-/// Every list of `parts` numbers, each at least `least`, that add up to `total`.
+/// Gives every list of `parts` numbers, each at least `least`, that add up to `total`.
 std::vector<std::vector<int>> compositions(int total, int parts, int least) {
   if (parts == 1) return total >= least ? std::vector{1, std::vector{total}} : std::vector<std::vector<int>>{};
   std::vector<std::vector<int>> all;
@@ -26,7 +26,7 @@ std::vector<std::vector<int>> compositions(int total, int parts, int least) {
   return all;
 }
 
-/// Equal for layouts that differ only in which of a node's equal GPUs they take.
+/// Layouts that differ only in which of a node's equal GPUs they take have the same shape.
 std::multiset<std::vector<std::multiset<std::tuple<int, int, double>>>> shape_of(const Pipelines& pipelines,
                                                                                  const PlanningProblem& problem) {
   const Cluster& cluster = problem.cluster();
@@ -139,7 +139,7 @@ std::vector<Plan> with_every_option(const Pipelines& pipelines, const PlanningPr
   return plans;
 }
 
-/// The work of the busiest stage, which no step can be shorter than; nothing if the plan does not fit.
+/// Gives the work of the busiest stage, which no step can be shorter than, or nothing if the plan does not fit.
 std::optional<Seconds> busiest_stage(const PlanningProblem& problem, const Plan& plan) {
   const Scenario scenario = problem.with(plan);
   const auto& training = std::get<Training>(scenario.workload);

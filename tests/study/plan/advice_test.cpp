@@ -10,7 +10,7 @@
 #include "study/plan/caveats.hpp"
 #include "study/plan/findings.hpp"
 #include "study/plan/software.hpp"
-#include "tests/study/planning.hpp"
+#include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::study {
@@ -204,8 +204,8 @@ TEST(PlanAdvice, ListsDrawnSlowdownsAsAssumed) {
   EXPECT_THAT(assumed(R"(cluster.variability.slowdowns={"all": [1, 2, 1, 1]})"), Not(Contains(HasSubstr("drawn"))));
 }
 
-/// The verdict on a search whose best plan uses both types and takes `time` at `price`, where the H100s alone take
-/// 10 s at 6 an hour.
+/// Gives the verdict on a search whose best plan uses both types and takes `time` at `price`, where the H100s alone
+/// take 10 s at 6 an hour.
 std::string verdict_on(double time, std::optional<double> price, Objective objective = Objective::time) {
   const PlanningProblem problem = problem_of(advised_job);
   const Plan plan = std::get<Training>(scenario_of(advised_job).workload).plan;

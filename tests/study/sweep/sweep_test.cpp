@@ -9,7 +9,7 @@
 #include "study/parallel.hpp"
 #include "study/sweep/comparison.hpp"
 #include "study/sweep/matrix_format.hpp"
-#include "tests/study/background.hpp"
+#include "tests/study/sweep/background.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::study {
@@ -65,6 +65,8 @@ TEST(Matrix, FileNamesAxesExcludesAndFindsFilesBesideItself) {
   EXPECT_THAT(variants[1].assignments, ElementsAre(R"(name="4")", "a=1", "cluster=\"" + base + '"', "b=1", "seed=9"));
   EXPECT_THAT(refusal_of([&] { load(R"("vary": {"b": []})"); }), HasSubstr("m.json: vary.b = []: list at least one"));
   EXPECT_THAT(refusal_of([&] { load(R"("vary": {"b": [1]}, "exclude": {"b": 3})"); }), HasSubstr("no variant has"));
+  EXPECT_THAT(refusal_of([&] { load(R"("seeds": 2, "vary": {"seed": [1]})"); }), HasSubstr("also lists seeds"));
+  EXPECT_THAT(load(R"("exclude": {"seed": 1}, "seeds": 3, "metrics": "mfu")").variants(), testing::SizeIs(2));
   EXPECT_THAT(refusal_of([&] { load(R"("seed": 3)"); }), HasSubstr("did you mean \"seeds\""));
 }
 
@@ -117,7 +119,7 @@ class SweepCommand : public testing::Test {
     return options;
   }
 
-  /// How many variants ran, were reused and failed, then the exit status.
+  /// Gives how many variants ran, were reused and failed, and then the exit status.
   std::vector<int> sweep(const std::vector<std::string>& options) {
     last = run_gputwin(words(options));
     const Field report = field_of(last.out);

@@ -1,4 +1,4 @@
-#include "tests/study/background.hpp"
+#include "tests/study/sweep/background.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

@@ -10,7 +10,7 @@
 #include "base/io/command.hpp"
 #include "base/io/descriptor.hpp"
 #include "base/io/files.hpp"
-#include "tests/study/background.hpp"
+#include "tests/study/sweep/background.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::study {
@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 using testing::HasSubstr;
 
-/// Two ports of the loopback address that are free at this moment.
+/// Finds two ports of the loopback address that are free at this moment.
 std::array<int, 2> free_ports() {
   std::array<int, 2> ports{};
   std::list<Descriptor> sockets;
@@ -40,7 +40,7 @@ bool name_host_localhost() {
   return unshare(CLONE_NEWUTS) == 0 && sethostname(name.data(), name.size()) == 0;
 }
 
-/// A cluster of one node with its own key, state and ports.
+/// Starts a cluster of one node with its own key, state and ports.
 class Slurm : public testing::Test {
  protected:
   void SetUp() override {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "tests/study/planning.hpp"
+#include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/format/plan_format.hpp"
 

@@ -10,7 +10,7 @@
 #include "study/plan/caveats.hpp"
 #include "study/plan/estimate.hpp"
 #include "study/plan/findings.hpp"
-#include "tests/study/planning.hpp"
+#include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/plan_traits.hpp"
 
@@ -31,7 +31,7 @@ PlanReport quick_plan(const PlanningProblem& problem, PlanRequest request = {}) 
   return find_plans(problem, request);
 }
 
-/// Through the scenario's text, so the plan passes every check of the reader.
+/// Runs the plan from the scenario's text, so that it passes every check of the reader.
 TrainingResult replay(const PlanningProblem& problem, const Plan& plan) {
   return train(scenario_of(write_scenario(problem.with(plan)).compact()));
 }
