@@ -11,7 +11,7 @@
 #include "cli/jobs_summary.hpp"
 #include "cli/mig_listing.hpp"
 #include "cli/replay_summary.hpp"
-#include "workloads/training/gpu_types_in_use.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::cli {
 namespace {

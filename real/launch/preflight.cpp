@@ -7,7 +7,7 @@
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/memory.hpp"
+#include "workloads/training/gpu_use.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -14,7 +14,7 @@
 #include "hardware/format/cluster_format.hpp"
 #include "sim/simulate.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/memory.hpp"
+#include "workloads/training/gpu_use.hpp"
 
 namespace gputwin {
 namespace {

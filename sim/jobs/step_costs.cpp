@@ -7,7 +7,7 @@
 #include "base/limits.hpp"
 #include "sim/training/executor.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/memory.hpp"
+#include "workloads/training/gpu_use.hpp"
 
 namespace gputwin::sim {
 namespace {

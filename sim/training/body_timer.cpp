@@ -1,7 +1,6 @@
 #include "sim/training/body_timer.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -15,11 +14,9 @@ namespace {
 class WorkWriter {
  public:
   void kernel(Seconds time, Seconds jitter) {
-    const Seconds dragged = std::min(in_flight_, time / (1 - drag_));
     work_.gpu.compute += time;
     work_.gpu.waiting += jitter;
-    work_.gpu.on(stream_) += dragged * drag_;
-    in_flight_ = std::max(Seconds(), in_flight_ - dragged - jitter);
+    work_.gpu.on(stream_) += overlap_.run_kernel(time, jitter);
   }
 
   void launch(Seconds time) { work_.host += time; }
@@ -27,11 +24,10 @@ class WorkWriter {
   void start(Stream stream, const TransferCost& cost) {
     wait();
     stream_ = stream;
-    in_flight_ = cost.latency + cost.transfer;
-    drag_ = cost.drag;
+    overlap_.start(cost);
   }
 
-  void wait() { work_.gpu.on(stream_) += std::exchange(in_flight_, {}); }
+  void wait() { work_.gpu.on(stream_) += overlap_.wait(); }
 
   /// Leaves an operation to the simulation.
   void pass_on(const TimedOp& op) {
@@ -46,14 +42,15 @@ class WorkWriter {
 
  private:
   void close() {
-    if (work_.gpu.total().positive() || work_.host.positive()) ops_.emplace_back(std::exchange(work_, {}));
+    if (!work_.gpu.total().positive() && !work_.host.positive()) return;
+    ops_.emplace_back(work_);
+    work_ = {};
   }
 
   std::vector<TimedOp> ops_;
   Work work_;
   Stream stream_ = Stream::tensor;
-  Seconds in_flight_;
-  double drag_ = 0;
+  TransferOverlap overlap_;
 };
 
 std::vector<double> uses_of_bodies(const Role& role) {
@@ -68,13 +65,6 @@ std::vector<double> uses_of_bodies(const Role& role) {
   return uses;
 }
 
-/// Passing slowdowns have a long tail, taken as exponential, so the worst of n grows with the logarithm of n.
-double expected_worst(double deviation, const Program& program) {
-  double gpus = 0;
-  for (const Worker& worker : program.workers) gpus += static_cast<double>(worker.gpus.size());
-  return deviation * std::log(gpus);
-}
-
 }  // namespace
 
 BodyTimer::BodyTimer(const Training& training, const Cluster& cluster, const Program& program,
@@ -83,7 +73,7 @@ BodyTimer::BodyTimer(const Training& training, const Cluster& cluster, const Pro
       cluster_(cluster),
       program_(program),
       slowdowns_(slowdowns),
-      jitter_(expected_worst(training.framework.constants.jitter, program)) {}
+      jitter_(jitter_share(training.framework.constants, static_cast<int>(training.plan.gpus().size()))) {}
 
 BodyTimer::BodyTimes BodyTimer::time_kernels(const Role& role, const Body& body, const GpuType& gpu) const {
   const LayerTiming* row = body.part ? training_.timing_for(gpu, role.tp, role.micro_batch, *body.part) : nullptr;
@@ -96,7 +86,7 @@ BodyTimer::BodyTimes BodyTimer::time_kernels(const Role& role, const Body& body,
   if (row == nullptr) return times;
   // The kernels share the measured time as they share the estimate, which keeps other transfers in their places.
   const Seconds estimate = std::reduce(times.kernels.begin(), times.kernels.end());
-  const Seconds measured = row->forward * body.forward_passes + row->backward * body.backward_passes;
+  const Seconds measured = body.measured_time(*row);
   for (Seconds& time : times.kernels) time = measured * (time / estimate);
   return times;
 }
@@ -115,17 +105,17 @@ const BodyTimer::RoleTimes& BodyTimer::times_of(int role, int gpu_type) {
   return times;
 }
 
-GpuId BodyTimer::find_pacer(const Worker& worker, std::vector<double>& busy_shares) {
+GpuId BodyTimer::find_slowest_gpu(const Worker& worker, std::vector<double>& busy_shares) {
   const auto need = [&](GpuId gpu) { return times_of(worker.role, cluster_.gpus[gpu].type).step * slowdowns_[gpu]; };
-  const GpuId pacer = std::ranges::max(worker.gpus, {}, need);
-  const Seconds longest = need(pacer);
+  const GpuId slowest_gpu = std::ranges::max(worker.gpus, {}, need);
+  const Seconds longest = need(slowest_gpu);
   for (const GpuId gpu : worker.gpus) busy_shares[gpu] = longest.positive() ? need(gpu) / longest : 1;
-  return pacer;
+  return slowest_gpu;
 }
 
 void BodyTimer::time_bodies(int role, const std::vector<TimedChannel>& channels, TimedWorker& worker) {
   const FrameworkConstants& framework = training_.framework.constants;
-  const RoleTimes& role_times = times_of(role, cluster_.gpus[worker.pacer].type);
+  const RoleTimes& role_times = times_of(role, cluster_.gpus[worker.slowest_gpu].type);
   for (std::size_t body = 0; body < role_times.bodies.size(); ++body) {
     const BodyTimes& times = role_times.bodies[body];
     // A measured time includes the host's work and the tensor-parallel traffic.
@@ -133,7 +123,7 @@ void BodyTimer::time_bodies(int role, const std::vector<TimedChannel>& channels,
     WorkWriter writer;
     const auto write = [&]<class Operation>(const Operation& op, Seconds nominal) {
       if constexpr (std::is_same_v<Operation, Kernel>) {
-        const Seconds time = nominal * slowdowns_[worker.pacer];
+        const Seconds time = nominal * slowdowns_[worker.slowest_gpu];
         writer.kernel(time, time * jitter_);
         writer.launch(framework.launch_time * op.launches * estimated);
       } else if (!times.measured || op.slot != slot::tensor) {

@@ -1,12 +1,42 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <map>
-#include <optional>
+#include <utility>
 #include <vector>
 
 #include "sim/training/step_model.hpp"
 
 namespace gputwin::sim {
+
+/// Runs kernels beside one transfer at a time. A kernel that needs t alone takes t / (1 - drag) beside a transfer.
+class TransferOverlap {
+ public:
+  /// The transfer before it must have been waited for.
+  void start(const TransferCost& cost) {
+    in_flight_ = cost.latency + cost.transfer;
+    drag_ = cost.drag;
+  }
+
+  /// Gives the time that the kernel loses to the transfer, which also goes on during a `pause` after the kernel.
+  [[nodiscard]] Seconds run_kernel(Seconds time, Seconds pause = {}) {
+    const Seconds together = std::min(in_flight_, time / (1 - drag_));
+    in_flight_ = std::max(Seconds(), in_flight_ - together - pause);
+    return together * drag_;
+  }
+
+  /// Ends the transfer, and gives the time that it still needed.
+  [[nodiscard]] Seconds wait() { return std::exchange(in_flight_, {}); }
+
+ private:
+  Seconds in_flight_;
+  double drag_ = 0;
+};
+
+/// Gives the time lost to whichever GPU is slowest at the moment, as a share of the compute time. Passing slowdowns
+/// have a long tail, taken as exponential, so the worst of n exceeds the mean by about jitter x ln n.
+inline double jitter_share(const FrameworkConstants& framework, int gpus) { return framework.jitter * std::log(gpus); }
 
 /// Gives the bodies of a role their times on the GPUs of a worker.
 class BodyTimer {
@@ -14,14 +44,14 @@ class BodyTimer {
   BodyTimer(const Training& training, const Cluster& cluster, const Program& program,
             const std::vector<double>& slowdowns);
 
-  /// The GPU of the worker that needs longest for a step. Sets the busy share of each of its GPUs.
-  GpuId find_pacer(const Worker& worker, std::vector<double>& busy_shares);
+  /// Finds the GPU of the worker that needs longest for a step, and sets the busy share of each of its GPUs.
+  GpuId find_slowest_gpu(const Worker& worker, std::vector<double>& busy_shares);
   /// Kernels, and the transfers of self-contained channels, are joined into as few pieces of work as can be.
   void time_bodies(int role, const std::vector<TimedChannel>& channels, TimedWorker& worker);
 
  private:
   struct BodyTimes {
-    /// By operation; zero for all but kernels.
+    /// Each operation has an entry, which is zero unless it is a kernel.
     std::vector<Seconds> kernels;
     bool measured = false;
   };
@@ -37,7 +67,6 @@ class BodyTimer {
   const Cluster& cluster_;
   const Program& program_;
   const std::vector<double>& slowdowns_;
-  /// The time lost to whichever GPU is slowest at the moment, over the compute time.
   double jitter_;
   std::map<std::pair<int, int>, RoleTimes> known_;
 };

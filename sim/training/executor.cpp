@@ -182,7 +182,8 @@ class Executor {
     WorkerState& worker = workers_[id];
     catch_up(worker);
     const TimeSplit work = std::exchange(worker.work, {});
-    const int gpu_type = std::min(model_.cluster->gpus[model_.workers[id].pacer].type, CriticalPath::gpu_types - 1);
+    const int gpu_type =
+        std::min(model_.cluster->gpus[model_.workers[id].slowest_gpu].type, CriticalPath::gpu_types - 1);
     worker.time.add(work);
     worker.path.time.add(work);
     worker.path.compute_by_type.at(gpu_type) += work.compute;

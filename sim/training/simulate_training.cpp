@@ -13,9 +13,8 @@
 #include "sim/training/executor.hpp"
 #include "sim/training/step_timeline.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/energy.hpp"
+#include "workloads/training/gpu_use.hpp"
 #include "workloads/training/interruptions.hpp"
-#include "workloads/training/memory.hpp"
 
 namespace gputwin::sim {
 namespace {

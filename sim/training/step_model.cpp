@@ -70,18 +70,13 @@ TimedChannel timed_channel(int index, const Program& program, Route route, bool 
   return timed;
 }
 
-double events_of(const TimedWorker& worker) {
-  std::vector<double> by_routine;
-  for (const Routine& routine : worker.role->routines) {
-    double& events = by_routine.emplace_back(1);
-    for (const Segment& segment : routine.segments) {
-      const std::size_t ops =
-          segment.before.size() + segment.after.size() + (segment.body ? worker.bodies[*segment.body].size() : 0);
-      events += ops == 1 ? 1 : static_cast<double>(ops) * segment.repeat;
-    }
+template <class Ops>
+double events_in(const Ops& ops, const TimedWorker& worker, const EventWeights& weights) {
+  auto events = static_cast<double>(ops.size());
+  if (weights.transfers.empty()) return events;
+  for (const auto& op : ops) {
+    if (const auto* start = std::get_if<Start>(&op)) events += weights.transfers[worker.channels[start->slot]];
   }
-  double events = 0;
-  for (const Call& call : worker.role->calls) events += by_routine[call.routine];
   return events;
 }
 
@@ -108,6 +103,22 @@ TransferCost TimedChannel::cost(const Start& transfer, const FrameworkConstants&
   return cost;
 }
 
+double count_events(const TimedWorker& worker, const EventWeights& weights) {
+  std::vector<double> by_routine;
+  for (const Routine& routine : worker.role->routines) {
+    double& events = by_routine.emplace_back(1);
+    for (const Segment& segment : routine.segments) {
+      const double once = events_in(segment.before, worker, weights) + events_in(segment.after, worker, weights) +
+                          (segment.body ? events_in(worker.bodies[*segment.body], worker, weights) : 0);
+      // The cursor takes all the repeats of a lone piece of work at once.
+      events += once <= 1 ? std::max(once, weights.empty_segment) : once * segment.repeat;
+    }
+  }
+  double events = 0;
+  for (const Call& call : worker.role->calls) events += by_routine[call.routine];
+  return events;
+}
+
 StepModel make_step_model(const Training& training, const Cluster& cluster, const Program& program,
                           const std::vector<double>& slowdowns, bool folds) {
   StepModel model{.cluster = &cluster, .framework = training.framework.constants};
@@ -122,11 +133,11 @@ StepModel make_step_model(const Training& training, const Cluster& cluster, cons
 
   BodyTimer timer(training, cluster, program, slowdowns);
   model.busy_shares.resize(cluster.gpus.size());
-  std::vector<GpuId> pacers;
+  std::vector<GpuId> slowest_gpus;
   std::vector<Fingerprint> worker_prints;
   for (const Worker& worker : program.workers) {
-    const GpuId pacer = pacers.emplace_back(timer.find_pacer(worker, model.busy_shares));
-    worker_prints.push_back(mixed_real(mixed(worker.role, cluster.gpus[pacer].type), slowdowns[pacer]));
+    const GpuId slowest_gpu = slowest_gpus.emplace_back(timer.find_slowest_gpu(worker, model.busy_shares));
+    worker_prints.push_back(mixed_real(mixed(worker.role, cluster.gpus[slowest_gpu].type), slowdowns[slowest_gpu]));
   }
 
   const Folding folding = folds ? fold(program, network, worker_prints, channel_prints) : unfolded(program, network);
@@ -140,12 +151,13 @@ StepModel make_step_model(const Training& training, const Cluster& cluster, cons
   for (const int index : folding.workers.representatives) {
     const Worker& worker = program.workers[index];
     TimedWorker& timed =
-        model.workers.emplace_back(TimedWorker{&program.roles[worker.role], pacers[index], worker.channels});
+        model.workers.emplace_back(TimedWorker{&program.roles[worker.role], slowest_gpus[index], worker.channels});
     for (int& channel : timed.channels) {
       if (channel != Worker::no_channel) channel = folding.channels.class_of[channel];
     }
     timer.time_bodies(worker.role, model.channels, timed);
-    check_size(events += events_of(timed), folding.workers.classes());
+    events += count_events(timed);
+    check_size(events, folding.workers.classes());
   }
   return model;
 }

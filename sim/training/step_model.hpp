@@ -24,7 +24,7 @@ using TimedOp = std::variant<Work, Start, Wait>;
 struct TimedWorker {
   const Role* role = nullptr;
   /// The GPU that the others of the stage wait for.
-  GpuId pacer = 0;
+  GpuId slowest_gpu = 0;
   /// By slot, a position in `StepModel::channels`.
   std::vector<int> channels;
   std::vector<std::vector<TimedOp>> bodies;
@@ -69,11 +69,21 @@ struct StepModel {
   sim::FlowNetwork network;
   /// By worker of the program, a position in `workers`.
   std::vector<int> class_of_worker;
-  /// By GPU, its own compute time over that of its pacer.
+  /// By GPU, its own compute time over that of its slowest_gpu.
   std::vector<double> busy_shares;
 };
 
-/// `slowdowns` is by GPU. The model points into its arguments.
+/// What some parts of a step count for, beside one event for each call and operation.
+struct EventWeights {
+  double empty_segment = 0;
+  /// Starting a transfer on a channel adds that channel's entry, if there are entries.
+  std::vector<double> transfers;
+};
+
+/// Counts the events that a worker's step takes to simulate.
+double count_events(const TimedWorker& worker, const EventWeights& weights = {});
+
+/// `slowdowns` has an entry for each GPU. The model points into its arguments.
 StepModel make_step_model(const Training& training, const Cluster& cluster, const Program& program,
                           const std::vector<double>& slowdowns, bool folds);
 

@@ -57,7 +57,7 @@ struct Recording {
 
 struct StepRecord {
   Seconds step_time;
-  /// By worker, for its pacer.
+  /// By worker, for its slowest_gpu.
   std::vector<TimeSplit> times;
   CriticalPath critical_path;
   /// In order of time.

@@ -11,7 +11,7 @@
 #include "workloads/timeline/timeline_budget.hpp"
 #include "workloads/timeline/timeline_counters.hpp"
 #include "workloads/training/compiler/labels.hpp"
-#include "workloads/training/memory.hpp"
+#include "workloads/training/gpu_use.hpp"
 
 namespace gputwin::sim {
 namespace {
@@ -29,7 +29,8 @@ ShownGpus choose_gpus(const SimulatedStep& step, std::size_t most) {
   if (all.size() <= most) return {all.begin(), all.end()};
   std::map<GpuId, Seconds> time_on_chain;
   for (const Activity& link : step.critical_chain) {
-    if (link.worker != Activity::none) time_on_chain[step.model.workers[link.worker].pacer] += link.end - link.start;
+    if (link.worker != Activity::none)
+      time_on_chain[step.model.workers[link.worker].slowest_gpu] += link.end - link.start;
   }
   std::vector<std::pair<GpuId, Seconds>> critical(time_on_chain.begin(), time_on_chain.end());
   std::ranges::sort(critical, {}, [](const auto& entry) { return std::pair(-entry.second.value(), entry.first); });
@@ -86,7 +87,7 @@ class TrackWriter {
       Span& span = lane.spans.emplace_back(
           placed(labels.transfer(slot, activity.transfer.op, activity.transfer.bytes, lane.spans.size()), activity));
       if (activity.cause != timed)
-        span.facts.push_back({"waited_for", model_.cluster->gpu_name(model_.workers[activity.cause].pacer)});
+        span.facts.push_back({"waited_for", model_.cluster->gpu_name(model_.workers[activity.cause].slowest_gpu)});
     }
     return lane;
   }
@@ -177,7 +178,7 @@ class Abridger {
   [[nodiscard]] ShownGpus those_that_fit(const std::map<Kind, std::size_t>& spans, std::size_t most_spans) const {
     std::set<GpuId> critical;
     for (const Activity& link : step_.critical_chain) {
-      if (link.worker != Activity::none) critical.insert(step_.model.workers[link.worker].pacer);
+      if (link.worker != Activity::none) critical.insert(step_.model.workers[link.worker].slowest_gpu);
     }
     std::vector<std::pair<GpuId, int>> ranked(gpus_.begin(), gpus_.end());
     std::ranges::sort(ranked, {}, [&](const auto& entry) {

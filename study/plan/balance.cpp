@@ -4,6 +4,7 @@
 
 #include "study/plan/apportion.hpp"
 #include "study/plan/cuts.hpp"
+#include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -17,7 +18,7 @@ class Balancer {
         space_(space),
         training_(space.problem->training()),
         batch_(training_.global_batch),
-        round_(context.options.ordering.virtual_stages > 1 ? layout_.deepest : 1) {}
+        round_(microbatch_round(context.options, layout_.deepest)) {}
 
   std::optional<std::vector<PipelineWork>> run(Batching batching) {
     const int per_part = batch_ / std::max(batching.size, batching.count);
@@ -41,7 +42,7 @@ class Balancer {
  private:
   void cut() {
     const Model& model = training_.model;
-    const bool shared = needs_same_cuts(context_.options, space_) || layout_.cp > 1;
+    const bool shared = needs_same_cuts(context_.options, layout_, space_);
     for (PipelineWork& work : works_) {
       const int depth = layout_.classes[work.class_index].depth();
       if (!space_.problem->given.stage_layers.empty()) {

@@ -1,10 +1,11 @@
 #include "study/plan/draft.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <span>
 
-#include "base/limits.hpp"
 #include "study/launch/rules.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 std::optional<Grid> grid_of(const Plan& plan) {
   const PlanTraits traits = traits_of(plan);
   if (!traits.equal_batches || !traits.same_cuts || !traits.one_shape) return std::nullopt;
-  GpuId next = 0;
-  if (!std::ranges::all_of(rank_order(plan), [&](GpuId gpu) { return gpu == next++; })) return std::nullopt;
+  const std::vector<GpuId> ranks = rank_order(plan);
+  if (!std::ranges::equal(ranks, std::views::iota(0, static_cast<GpuId>(ranks.size())))) return std::nullopt;
   Grid grid{.tp = traits.widest_tp, .dp = plan.dp()};
   for (const Stage& stage : plan.pipelines.front().stages) grid.stage_layers.push_back(stage.layers);
   return grid;
@@ -26,31 +27,47 @@ bool suits_framework(const PlanOptions& options, const PlanLayout& layout, const
                             .ep = options.ep,
                             .zero = options.zero,
                             .sequence_parallel = options.sequence_parallel,
-                            .schedule = options.ordering.schedule,
+                            .schedule = options.schedule,
                             .recompute = options.recompute};
   return launch_obstacle(space.problem->training(), outline).empty();
+}
+
+/// The pipelines are taken to get work that is as alike as their depths allow.
+PlanTraits traits_on(const PlanLayout& layout) {
+  return {.same_cuts = layout.shallowest == layout.deepest,
+          .same_sizes = layout.same_sizes,
+          .one_shape = layout.gpus == std::int64_t{layout.dp()} * layout.deepest * layout.widest,
+          .deepest = layout.deepest,
+          .widest_tp = layout.widest / layout.cp,
+          .cp = layout.cp,
+          .dp = layout.dp()};
+}
+
+/// An option that has no effect on the layout makes a plan that is already there with the plainest value.
+bool is_redundant(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
+  return (layout.deepest == 1 && options != space.orderings.front().applied_to(options)) ||
+         (layout.dp() * layout.cp == 1 && options.zero != space.zeros.front()) ||
+         (layout.widest == layout.cp && options.sequence_parallel != space.sequence_parallels.front());
+}
+
+bool suits_traits(const PlanOptions& options, const PlanLayout& layout, const PlanTraits& traits, const Space& space) {
+  if (is_redundant(options, layout, space) || (!traits.same_cuts && !space.own_cuts)) return false;
+  if (plan_fault(space.problem->training(), options, traits)) return false;
+  return !space.framework_only || suits_framework(options, layout, space);
 }
 
 }  // namespace
 
 bool suits(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
-  const Model& model = space.problem->training().model;
-  const int chunks = options.ordering.virtual_stages;
-  if (needs_same_cuts(options, space) && layout.shallowest != layout.deepest) return false;
-  if (chunks > 1 && (layout.deepest == 1 || layout.deepest * chunks > model.layers() + 2)) return false;
-  if (options.ep > 1 && (layout.dp() % options.ep != 0 || !layout.same_sizes)) return false;
-  if (layout.deepest == 1 && options.ordering != space.orderings.front()) return false;
-  if (layout.dp() * layout.cp == 1 && options.zero != space.zeros.front()) return false;
-  if (layout.widest == layout.cp && options.sequence_parallel != space.sequence_parallels.front()) return false;
-  return !space.framework_only || suits_framework(options, layout, space);
+  return suits_traits(options, layout, traits_on(layout), space);
 }
 
-bool needs_same_cuts(const PlanOptions& options, const Space& space) {
-  return !space.own_cuts || options.zero > 0 || options.ep > 1 || options.ordering.virtual_stages > 1;
+bool needs_same_cuts(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
+  return !space.own_cuts || !allows_unlike_cuts(options, layout.cp);
 }
 
 bool needs_equal_batches(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
-  return !space.allows(Optimisation::batch_shares) || options.ep > 1 || layout.cp > 1;
+  return !space.allows(Optimisation::batch_shares) || !allows_unequal_batches(options, layout.cp);
 }
 
 bool needs_equal_counts(const PlanOptions& options, const Space& space) {
@@ -59,51 +76,43 @@ bool needs_equal_counts(const PlanOptions& options, const Space& space) {
 
 bool is_valid(const PlanDraft& draft, const PlanLayout& layout, const Space& space) {
   const PipelineWork& first = draft.works.front();
-  const int chunks = draft.options.ordering.virtual_stages;
-  const bool same_cuts = needs_same_cuts(draft.options, space) || layout.cp > 1;
-  const bool equal_batches = needs_equal_batches(draft.options, layout, space);
-  const bool same_counts = needs_equal_counts(draft.options, space);
-  return suits(draft.options, layout, space) && std::ranges::all_of(draft.works, [&](const PipelineWork& work) {
-           const auto depth = std::ssize(work.layers);
-           return (!same_cuts || work.layers == first.layers) &&
-                  (!equal_batches || work.micro_batch == first.micro_batch) &&
-                  (!(equal_batches || same_counts) || work.microbatches == first.microbatches) &&
-                  (chunks == 1 || work.microbatches % depth == 0) &&
-                  work.microbatches * depth <= limits::passes / chunks;
-         });
-}
-
-PlanOptions options_of(const Plan& plan) {
-  return {plan.zero, plan.recompute, plan.sequence_parallel, {plan.schedule, plan.virtual_stages}, plan.ep};
+  PlanTraits traits = traits_on(layout);
+  for (const PipelineWork& work : draft.works) {
+    if (microbatch_fault(draft.options, work.microbatches, static_cast<int>(work.layers.size()))) return false;
+    traits.same_cuts &= work.layers == first.layers;
+    traits.equal_microbatch_counts &= work.microbatches == first.microbatches;
+    traits.equal_batches &= work.microbatches == first.microbatches && work.micro_batch == first.micro_batch;
+  }
+  if (!traits.equal_batches && !space.allows(Optimisation::batch_shares)) return false;
+  if (!traits.equal_microbatch_counts && needs_equal_counts(draft.options, space)) return false;
+  return suits_traits(draft.options, layout, traits, space);
 }
 
 PlanDraft draft_of(const PlanLayout& layout, const PlanOptions& options) {
   PlanDraft draft{options};
   for (int index = 0; index < std::ssize(layout.classes); ++index) {
     const Pipeline& pipeline = layout.pipelines[layout.classes[index].members.front()];
-    PipelineWork& work = draft.works.emplace_back(
-        PipelineWork{index, layout.classes[index].size(), pipeline.micro_batch, pipeline.microbatches()});
+    PipelineWork& work = draft.works.emplace_back(PipelineWork{.class_index = index,
+                                                               .count = layout.classes[index].size(),
+                                                               .micro_batch = pipeline.micro_batch,
+                                                               .microbatches = pipeline.microbatches()});
     for (const Stage& stage : pipeline.stages) work.layers.push_back(stage.layers);
   }
   return draft;
 }
 
 Plan plan_of(const PlanDraft& draft, const PlanLayout& layout, const Training& training) {
-  const PlanOptions& options = draft.options;
-  Plan plan{.pipelines = layout.pipelines,
-            .cp = layout.cp,
-            .ep = options.ep,
-            .zero = options.zero,
-            .sequence_parallel = options.sequence_parallel,
-            .schedule = options.ordering.schedule,
-            .virtual_stages = options.ordering.virtual_stages,
-            .recompute = options.recompute,
-            .overlap_tp = training.plan.overlap_tp,
-            .overlap_dp = training.plan.overlap_dp};
+  Plan plan = training.plan;
+  plan.options() = draft.options;
+  plan.pipelines = layout.pipelines;
+  plan.cp = layout.cp;
   std::vector<int> taken(layout.classes.size());
   for (const PipelineWork& work : draft.works) {
-    for (int member = 0; member < work.count; ++member) {
-      Pipeline& pipeline = plan.pipelines[layout.classes[work.class_index].members[taken[work.class_index]++]];
+    const auto members =
+        std::span(layout.classes[work.class_index].members).subspan(taken[work.class_index], work.count);
+    taken[work.class_index] += work.count;
+    for (const int member : members) {
+      Pipeline& pipeline = plan.pipelines[member];
       pipeline.batch = work.batch();
       pipeline.micro_batch = work.micro_batch;
       for (int stage = 0; stage < pipeline.depth(); ++stage) pipeline.stages[stage].layers = work.layers[stage];

@@ -6,13 +6,13 @@
 
 namespace gputwin::study {
 
-/// Members of one class that get the same work.
+/// The work that each of `count` pipelines of one class gets.
 struct PipelineWork {
   int class_index = 0;
   int count = 1;
   int micro_batch = 1;
   int microbatches = 1;
-  /// By stage.
+  /// Each stage holds this many layers.
   std::vector<int> layers;
 
   [[nodiscard]] int batch() const { return micro_batch * microbatches; }
@@ -21,24 +21,22 @@ struct PipelineWork {
 /// A plan on a layout, in a form whose size does not grow with the number of alike pipelines.
 struct PlanDraft {
   PlanOptions options;
-  /// Those of one class take its members in order.
+  /// The works of one class take its members in order.
   std::vector<PipelineWork> works;
 };
 
 /// Whether the options are valid on the layout, and are not a costlier spelling of plainer ones that the space has.
 bool suits(const PlanOptions& options, const PlanLayout& layout, const Space& space);
-/// Whether every pipeline must be cut alike.
-bool needs_same_cuts(const PlanOptions& options, const Space& space);
+bool needs_same_cuts(const PlanOptions& options, const PlanLayout& layout, const Space& space);
 bool needs_equal_batches(const PlanOptions& options, const PlanLayout& layout, const Space& space);
 /// Whether pipelines with different batches must differ in the size of their microbatches, and not in their number.
 bool needs_equal_counts(const PlanOptions& options, const Space& space);
 /// Whether a scenario may hold this plan, and its cuts and batches are as alike as the space asks.
 bool is_valid(const PlanDraft& draft, const PlanLayout& layout, const Space& space);
 
-PlanOptions options_of(const Plan& plan);
-/// The batches and cuts that the layout's own pipelines have.
+/// Takes the batches and cuts that the layout's own pipelines have.
 PlanDraft draft_of(const PlanLayout& layout, const PlanOptions& options);
-/// In the short form if it has one.
+/// Gives the short form if the plan has one. What a draft does not choose stays as in `training.plan`.
 Plan plan_of(const PlanDraft& draft, const PlanLayout& layout, const Training& training);
 
 }  // namespace gputwin::study

@@ -6,40 +6,21 @@
 namespace gputwin::study {
 namespace {
 
-// Rough ratios of the simulator's costs.
+// These are rough ratios of the simulator's costs.
 constexpr double gpus_per_effort = 200;
 constexpr double events_per_effort = 20000;
 constexpr double events_per_flow = 40;
 constexpr double events_per_link_of_flow = 4;
 
 /// A transfer that contends for links goes through SimGrid's solver, once for all the members of its channel.
-template <class Ops>
-double events_in(const Ops& ops, const sim::TimedWorker& worker, const sim::StepModel& model) {
-  auto events = static_cast<double>(ops.size());
-  for (const auto& op : ops) {
-    const auto* start = std::get_if<Start>(&op);
-    if (start == nullptr) continue;
-    const int channel = worker.channels[start->slot];
+sim::EventWeights event_weights(const sim::StepModel& model) {
+  sim::EventWeights weights{.empty_segment = 1};
+  for (std::size_t channel = 0; channel < model.channels.size(); ++channel) {
     const auto links = static_cast<double>(model.network.routes[channel].size());
     const auto members = static_cast<double>(model.channels[channel].members.size());
-    if (links > 0) events += (events_per_flow + events_per_link_of_flow * links) / members;
+    weights.transfers.push_back(links > 0 ? (events_per_flow + events_per_link_of_flow * links) / members : 0);
   }
-  return events;
-}
-
-double events_of_step(const sim::TimedWorker& worker, const sim::StepModel& model) {
-  std::vector<double> by_routine;
-  for (const Routine& routine : worker.role->routines) {
-    double& events = by_routine.emplace_back(1);
-    for (const Segment& segment : routine.segments) {
-      const double once = events_in(segment.before, worker, model) + events_in(segment.after, worker, model) +
-                          (segment.body ? events_in(worker.bodies[*segment.body], worker, model) : 0);
-      events += once <= 1 ? 1 : once * segment.repeat;
-    }
-  }
-  double events = 0;
-  for (const Call& call : worker.role->calls) events += by_routine[call.routine];
-  return events;
+  return weights;
 }
 
 }  // namespace
@@ -49,8 +30,9 @@ double simulation_effort(const Scenario& scenario) {
   const Program program = compile(training, scenario.cluster);
   const std::vector<double> slowdowns = scenario.cluster.slowdowns(training.job_class, scenario.seed);
   const sim::StepModel model = sim::make_step_model(training, scenario.cluster, program, slowdowns, true);
+  const sim::EventWeights weights = event_weights(model);
   double events = 0;
-  for (const sim::TimedWorker& worker : model.workers) events += events_of_step(worker, model);
+  for (const sim::TimedWorker& worker : model.workers) events += sim::count_events(worker, weights);
   return least_effort(scenario.cluster) + events / events_per_effort;
 }
 

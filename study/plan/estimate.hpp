@@ -4,6 +4,8 @@
 
 #include "study/plan/draft.hpp"
 #include "study/plan/goal.hpp"
+#include "workloads/training/pipeline_schedule.hpp"
+#include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 
@@ -11,39 +13,44 @@ namespace gputwin::study {
 struct PlanContext {
   const PlanLayout* layout = nullptr;
   PlanOptions options;
-  LinearCost exchange;
-  /// Passing slowdowns multiply the kernels' times by this.
+  Sharding sharding;
+  SendRules sends;
+  LinearCost expert_exchange;
+  /// Passing slowdowns multiply the time of every kernel by this factor.
   double jitter = 1;
-  /// The time of a stage to reduce its gradients, and to gather its weights.
+  /// A stage needs these times to reduce its gradients and to gather its weights.
   Seconds reduce;
   Seconds gather;
-  /// What of these comes with every pass.
+  /// Sharding repeats this much of that traffic in every forward pass and in every backward pass.
   Seconds forward_traffic;
   Seconds backward_traffic;
+  /// Kernels lose this share of their speed beside that traffic.
   double drag = 0;
-  /// The share of either that comes before the first unit or after the last, where nothing can hide it.
-  double edge = 1;
-  bool shards_weights = false;
+  /// Compute can hide neither the first bucket of a gather nor the last of a reduction, so this is 1 / buckets.
+  double exposed_traffic_share = 1;
 };
 
-/// One stage and one microbatch.
+/// What one stage needs for one microbatch.
 struct StageLoad {
   Seconds forward;
   Seconds backward;
   Seconds weight_gradient;
+  /// The kernels alone take this much of the three passes.
   Seconds kernels;
   Seconds send;
-  /// From one microbatch to the next, when it never waits for another stage.
+  /// A stage that never waits for another takes this long from one microbatch to the next.
   Seconds period;
   Seconds update;
+  /// The stage lacks this much memory. It is negative if there is room.
   Bytes shortfall;
 };
 
 struct PipelineLoad {
-  /// Of its slowest stage.
+  /// This is the period of the slowest stage.
   Seconds period;
-  /// All its passes, and then what follows them.
+  /// The passes of all the microbatches take this long.
   Seconds passes;
+  /// The update, and the traffic that no pass hides, take this long after them.
   Seconds tail;
   Joules energy;
   Bytes shortfall;
@@ -57,17 +64,23 @@ class Estimator {
   [[nodiscard]] UnitCosts& costs() { return costs_; }
   [[nodiscard]] LayoutCosts& layout_costs() { return layout_costs_; }
   PlanContext context_of(PlanLayout& layout, const PlanOptions& options);
-  /// The pipeline work's own cuts are not read.
+  /// The stage holds `units`, whatever the cuts of `work` say.
   StageLoad stage_load(const PlanContext& context, const PipelineWork& work, int stage, UnitRange units);
   PipelineLoad pipeline_load(const PlanContext& context, const PipelineWork& work);
   PlanMetrics estimate(const PlanContext& context, const std::vector<PipelineWork>& works);
-  /// The units of a stage that holds `layers` layers after the first `before`.
+  /// Gives the units of a stage that holds `layers` layers after the first `before`.
   [[nodiscard]] UnitRange units_of(int stage, int depth, int before, int layers) const;
-  /// Stages estimated so far and the like: a measure of effort that does not depend on the machine.
+  /// Counts the work done so far in stages estimated, which does not depend on the machine.
   [[nodiscard]] double effort() const;
   void add_effort(double stages) { effort_ += stages; }
 
  private:
+  /// Gives the times of the three passes and of their kernels.
+  [[nodiscard]] StageLoad time_passes(const PlanContext& context, const WorkCost& cost, double slowdown) const;
+  /// Sets `send` and `period` in a load that has the times of its passes.
+  void time_sends(const PlanContext& context, const PipelineWork& work, int stage, UnitRange units,
+                  StageLoad& load) const;
+  [[nodiscard]] int layers_in(UnitRange units, bool last_stage) const;
   [[nodiscard]] Seconds beside(Seconds work, Seconds traffic, const PlanContext& context) const;
   [[nodiscard]] Seconds tail(const PlanContext& context, const PipelineWork& work) const;
 
@@ -77,7 +90,7 @@ class Estimator {
   Weights dense_;
   Weights experts_;
   double effort_ = 0;
-  /// Of the pipeline at hand.
+  /// These are the stages of the pipeline at hand. They are a member so that their memory is reused.
   std::vector<StageLoad> loads_;
 };
 

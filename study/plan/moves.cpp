@@ -6,6 +6,7 @@
 
 #include "base/sorting.hpp"
 #include "study/plan/balance.hpp"
+#include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -19,7 +20,7 @@ class DraftMoves {
     vary(&PlanOptions::zero, space_.zeros);
     vary(&PlanOptions::recompute, space_.recomputes);
     vary(&PlanOptions::sequence_parallel, space_.sequence_parallels);
-    vary(&PlanOptions::ordering, space_.orderings);
+    for (const Ordering& ordering : space_.orderings) switch_to(ordering.applied_to(draft_.options));
     vary(&PlanOptions::ep, space_.eps);
     if (!space_.keeps_pipelines) reshare();
     std::erase_if(found_, [&](const PlanDraft& other) { return !is_valid(other, layout_, space_); });
@@ -36,14 +37,19 @@ class DraftMoves {
     if (balanced) found_.push_back(*std::move(balanced));
   }
 
+  /// Tries the options with the draft's own cuts and batches, and with these balanced anew.
+  void switch_to(const PlanOptions& options) {
+    if (options == draft_.options) return;
+    found_.push_back({options, draft_.works});
+    rebalance(options, {.size = std::gcd(draft_.works.front().micro_batch, space_.problem->training().global_batch)});
+  }
+
   template <class T>
   void vary(T PlanOptions::* option, const std::vector<T>& values) {
+    PlanOptions options = draft_.options;
     for (const T value : values) {
-      if (value == draft_.options.*option) continue;
-      PlanOptions options = draft_.options;
       options.*option = value;
-      found_.emplace_back(draft_).options = options;
-      rebalance(options, {.size = std::gcd(draft_.works.front().micro_batch, space_.problem->training().global_batch)});
+      switch_to(options);
     }
   }
 
@@ -126,7 +132,7 @@ class DraftMoves {
   void move_samples(std::size_t from, std::size_t to) {
     const PipelineWork& giver = draft_.works[from];
     const PipelineWork& taker = draft_.works[to];
-    const int round = draft_.options.ordering.virtual_stages > 1 ? layout_.deepest : 1;
+    const int round = microbatch_round(draft_.options, layout_.deepest);
     const int common_size = std::lcm(giver.micro_batch, taker.micro_batch) * round;
     for (const int samples : std::set{1, 2, giver.micro_batch, taker.micro_batch, common_size, giver.microbatches}) {
       PlanDraft changed = draft_;

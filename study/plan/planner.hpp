@@ -63,7 +63,7 @@ struct PlanReport {
   [[nodiscard]] bool has_answer() const { return best().metrics.fits() && within_limits; }
   /// This is null unless a plan that the framework cannot run is better.
   [[nodiscard]] const Trial* better_elsewhere() const {
-    return unrestricted && hash_of(unrestricted->plan) != hash_of(best().plan) ? &*unrestricted : nullptr;
+    return unrestricted && key_of(unrestricted->plan) != key_of(best().plan) ? &*unrestricted : nullptr;
   }
 };
 

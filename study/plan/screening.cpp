@@ -6,6 +6,7 @@
 #include "study/plan/balance.hpp"
 #include "study/plan/neighbours.hpp"
 #include "study/plan/seeds.hpp"
+#include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -40,8 +41,8 @@ class Tuner {
     for (const int ep : space_.eps) change(best, &PlanOptions::ep, ep);
     tune_memory(best);
     for (const Ordering& ordering : space_.orderings) {
-      if (!keeps_schedule || ordering.schedule == best.options.ordering.schedule)
-        change(best, &PlanOptions::ordering, ordering);
+      if (!keeps_schedule || ordering.schedule == best.options.schedule)
+        keep_better(best, assess(ordering.applied_to(best.options), best.batching));
     }
     const auto sizes = space_.batchings | std::views::filter([](const Batching& one) { return one.size > 0; });
     const auto counts =
@@ -60,7 +61,8 @@ class Tuner {
     std::map<std::pair<Schedule, bool>, Candidate> best;
     for (const auto& [key, candidate] : assessed_) {
       if (!candidate) continue;
-      const auto [known, is_new] = best.try_emplace({key.first.ordering.schedule, key.first.zero >= 2}, *candidate);
+      const auto [known, is_new] =
+          best.try_emplace({key.first.schedule, shards_gradients_at(key.first.zero)}, *candidate);
       if (candidate->score < known->second.score) known->second = *candidate;
     }
     std::vector<Candidate> found;
@@ -72,8 +74,8 @@ class Tuner {
  private:
   /// Sequence parallelism saves memory at no cost, so it is on wherever it can be.
   [[nodiscard]] PlanOptions plain_options() const {
-    PlanOptions plain{space_.zeros.front(), space_.recomputes.front(), space_.sequence_parallels.back(),
-                      space_.orderings.front(), space_.eps.front()};
+    PlanOptions plain = space_.plainest_options();
+    plain.sequence_parallel = space_.sequence_parallels.back();
     if (!suits(plain, layout_, space_)) plain.sequence_parallel = space_.sequence_parallels.front();
     return plain;
   }

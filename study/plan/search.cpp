@@ -7,6 +7,7 @@
 
 #include "base/sorting.hpp"
 #include "study/plan/moves.hpp"
+#include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -44,12 +45,9 @@ class Search::Corrections {
     const auto& pipelines = candidate.shape->pipelines;
     const bool deep =
         std::ranges::any_of(pipelines, [](const PipelineShape& pipeline) { return pipeline.stages.size() > 1; });
-    return {deep ? 1 + static_cast<int>(options.ordering.schedule) : 0,
-            options.ordering.virtual_stages,
-            static_cast<int>(options.zero >= 2),
-            static_cast<int>(options.ep > 1),
-            static_cast<int>(candidate.shape->cp > 1),
-            static_cast<int>(pipelines.size() > 1)};
+    return {deep ? 1 + static_cast<int>(options.schedule) : 0,   options.virtual_stages,
+            static_cast<int>(shards_gradients_at(options.zero)), static_cast<int>(options.ep > 1),
+            static_cast<int>(candidate.shape->cp > 1),           static_cast<int>(pipelines.size() > 1)};
   }
 
   void learn(const Candidate& candidate, const PlanMetrics& simulated) {
@@ -164,7 +162,7 @@ void Search::add_refinements(const Trial& parent, const Space& space, std::vecto
   const auto estimate = [&](const PlanDraft& draft) {
     return estimator_.estimate(estimator_.context_of(*layout, draft.options), draft.works);
   };
-  const PlanDraft own = draft_of(*layout, options_of(parent.plan));
+  const PlanDraft own = draft_of(*layout, parent.plan.options());
   const PlanMetrics before = estimate(own);
   for (PlanDraft& draft : nearby_drafts(own, *layout, estimator_, space)) {
     PlanMetrics metrics = estimate(draft);

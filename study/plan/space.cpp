@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "study/launch/rules.hpp"
-#include "workloads/training/format/pipelines_format.hpp"
+#include "workloads/training/plan_rules.hpp"
 #include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
@@ -47,19 +47,13 @@ bool has_listed_sizes(const Plan& plan, const Space& space) {
 Plan plainest_plan(const Space& space) {
   const GivenKeys& given = space.problem->given;
   const Training& training = space.problem->training();
-  const Ordering ordering = space.orderings.empty() ? Ordering() : space.orderings.front();
-  Plan plan{.pipelines = given.pipelines,
-            .cp = space.cps.front(),
-            .ep = space.eps.front(),
-            .zero = space.zeros.front(),
-            .sequence_parallel = space.sequence_parallels.front(),
-            .schedule = ordering.schedule,
-            .virtual_stages = ordering.virtual_stages,
-            .recompute = space.recomputes.front(),
-            .overlap_tp = training.plan.overlap_tp,
-            .overlap_dp = training.plan.overlap_dp};
+  Plan plan = training.plan;
+  plan.options() = space.plainest_options();
+  plan.pipelines = given.pipelines;
+  plan.grid.reset();
+  plan.cp = space.cps.front();
   if (space.keeps_pipelines) return plan;
-  const int depth = given.pp.value_or(ordering.virtual_stages > 1 ? 2 : 1);
+  const int depth = given.pp.value_or(plan.virtual_stages > 1 ? 2 : 1);
   const Grid grid{space.tps.front(), given.dp.value_or(plan.ep),
                   given.stage_layers.empty() ? even_split(training.model.layers(), depth) : given.stage_layers};
   plan.pipelines = lay_out(grid, plan.cp, grid.dp * depth, 1);
@@ -109,12 +103,6 @@ std::vector<Batching> batchings_for(const PlanningProblem& problem) {
   for (const int size : divisors) batchings.push_back({.size = size});
   for (const int count : divisors) batchings.push_back({.count = count});
   return batchings;
-}
-
-bool same_pipeline(const Pipeline& a, const Pipeline& b) {
-  return a.batch == b.batch && a.micro_batch == b.micro_batch &&
-         std::ranges::equal(a.stages, b.stages, {}, &Stage::gpus, &Stage::gpus) &&
-         std::ranges::equal(a.stages, b.stages, {}, &Stage::layers, &Stage::layers);
 }
 
 bool in_cluster_order(const Plan& plan, const Space& space) {
@@ -175,6 +163,14 @@ void Space::narrow_to_framework() {
   keep_if_any(orderings, [&](const Ordering& one) { return std::ranges::count(limits.schedules, one.schedule) > 0; });
 }
 
+PlanOptions Space::plainest_options() const {
+  const PlanOptions options{.zero = zeros.front(),
+                            .recompute = recomputes.front(),
+                            .sequence_parallel = sequence_parallels.front(),
+                            .ep = eps.front()};
+  return orderings.empty() ? options : orderings.front().applied_to(options);
+}
+
 bool Space::admits_gpus(int gpus, const std::vector<bool>& uses_type) const {
   const bool needs = !allows(Optimisation::leaving_out);
   for (std::size_t type = 0; type < uses_type.size(); ++type) {
@@ -185,7 +181,7 @@ bool Space::admits_gpus(int gpus, const std::vector<bool>& uses_type) const {
 
 bool Space::admits(const Plan& plan) const {
   if (framework_only && !launch_obstacle(problem->training(), plan, problem->cluster()).empty()) return false;
-  if (keeps_pipelines) return std::ranges::equal(plan.pipelines, problem->given.pipelines, same_pipeline);
+  if (keeps_pipelines) return plan.pipelines == problem->given.pipelines;
   if (listed_sizes_only && !has_listed_sizes(plan, *this)) return false;
   const std::vector<GpuId> gpus = plan.gpus();
   std::vector<bool> uses_type(usable_types.size());

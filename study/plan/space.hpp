@@ -15,11 +15,16 @@ inline constexpr auto optimisation_names =
     std::to_array<std::string_view>({"batch-shares", "layer-cuts", "placement", "stage-shapes", "leaving-out"});
 constexpr const auto& names_of(Optimisation /*kind*/) { return optimisation_names; }
 
+/// These two options change together.
 struct Ordering {
   Schedule schedule = Schedule::one_f_one_b;
   int virtual_stages = 1;
 
-  auto operator<=>(const Ordering&) const = default;
+  [[nodiscard]] PlanOptions applied_to(PlanOptions options) const {
+    options.schedule = schedule;
+    options.virtual_stages = virtual_stages;
+    return options;
+  }
 };
 
 /// One of the two is set: the size of a microbatch, or their number in every pipeline, whose sizes then differ.
@@ -28,17 +33,6 @@ struct Batching {
   int count = 0;
 
   auto operator<=>(const Batching&) const = default;
-};
-
-/// What a plan says beside where its stages lie and what they hold.
-struct PlanOptions {
-  int zero = 0;
-  Recompute recompute = Recompute::none;
-  bool sequence_parallel = false;
-  Ordering ordering;
-  int ep = 1;
-
-  auto operator<=>(const PlanOptions&) const = default;
 };
 
 /// The plans that one search may return. In each list the plainest value comes first.
@@ -54,6 +48,8 @@ struct Space {
   }
   /// Keeps what the problem's framework can run.
   void narrow_to_framework();
+  /// Takes the first value of each list.
+  [[nodiscard]] PlanOptions plainest_options() const;
   [[nodiscard]] bool admits(const Plan& plan) const;
   /// Whether `gpus` GPUs of these types are a choice that the space has.
   [[nodiscard]] bool admits_gpus(int gpus, const std::vector<bool>& uses_type) const;

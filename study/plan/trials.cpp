@@ -55,12 +55,8 @@ std::string simulate_packed(const PlanningProblem& problem, const Plan& plan, do
 
 }  // namespace
 
-std::uint64_t hash_of(const Plan& plan) {
-  sim::Fingerprint hash = 0;
-  for (const int value : {plan.cp, plan.ep, plan.zero, static_cast<int>(plan.sequence_parallel),
-                          static_cast<int>(plan.schedule), plan.virtual_stages, static_cast<int>(plan.recompute)}) {
-    hash = sim::mixed(hash, value);
-  }
+PlanKey key_of(const Plan& plan) {
+  sim::Fingerprint hash = sim::mixed(0, plan.cp);
   for (const Pipeline& pipeline : plan.pipelines) {
     hash = sim::mixed(sim::mixed(sim::mixed(hash, pipeline.batch), pipeline.micro_batch), pipeline.depth());
     for (const Stage& stage : pipeline.stages) {
@@ -68,7 +64,7 @@ std::uint64_t hash_of(const Plan& plan) {
       for (const GpuId gpu : stage.gpus) hash = sim::mixed(hash, gpu);
     }
   }
-  return hash;
+  return {plan.options(), hash};
 }
 
 std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, bool order_counts) {
@@ -91,7 +87,7 @@ void Trials::run(const std::vector<Plan>& plans, double allowance, const Deadlin
   std::vector<const Plan*> fresh;
   for (const Plan& plan : plans) {
     if (declined_effort(plan).value_or(0) > allowance) continue;
-    if (known_.try_emplace(hash_of(plan)).second) fresh.push_back(&plan);
+    if (known_.try_emplace(key_of(plan)).second) fresh.push_back(&plan);
   }
   std::vector<std::string> answers(fresh.size());
   run_in_parallel(
@@ -101,7 +97,7 @@ void Trials::run(const std::vector<Plan>& plans, double allowance, const Deadlin
   // In the order asked, so that the number of workers changes nothing.
   for (std::size_t job = 0; job < fresh.size(); ++job) {
     if (answers[job].empty() && has_passed(deadline)) {
-      known_.erase(hash_of(*fresh[job]));
+      known_.erase(key_of(*fresh[job]));
     } else {
       record(*fresh[job], answers[job]);
     }
@@ -109,30 +105,30 @@ void Trials::run(const std::vector<Plan>& plans, double allowance, const Deadlin
 }
 
 void Trials::record(const Plan& plan, std::string_view answer) {
-  const std::uint64_t hash = hash_of(plan);
+  const PlanKey key = key_of(plan);
   Outcome outcome;
   if (!answer.empty()) sim::unpack(answer, outcome);
   effort_ += outcome.metrics ? outcome.effort : least_effort(problem_.cluster());
   if (outcome.metrics) {
-    known_[hash] = &trials_.emplace_back(Trial{plan, *outcome.metrics, problem_.training().framework.name});
+    known_[key] = &trials_.emplace_back(Trial{plan, *outcome.metrics, problem_.training().framework.name});
     cheapest_ = std::min(cheapest_, outcome.effort);
   } else if (outcome.declined) {
-    known_.erase(hash);
-    declined_[hash] = outcome.effort;
+    known_.erase(key);
+    declined_[key] = outcome.effort;
   } else {
     failures_.emplace(answer.empty() ? "its process died" : answer);
   }
 }
 
-bool Trials::tried(const Plan& plan) const { return known_.contains(hash_of(plan)); }
+bool Trials::tried(const Plan& plan) const { return known_.contains(key_of(plan)); }
 
 std::optional<double> Trials::declined_effort(const Plan& plan) const {
-  const auto found = declined_.find(hash_of(plan));
+  const auto found = declined_.find(key_of(plan));
   return found == declined_.end() || tried(plan) ? std::nullopt : std::optional(found->second);
 }
 
 const Trial* Trials::find(const Plan& plan) const {
-  const auto found = known_.find(hash_of(plan));
+  const auto found = known_.find(key_of(plan));
   return found == known_.end() ? nullptr : found->second;
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "study/parallel.hpp"
@@ -21,6 +22,12 @@ struct Trial {
   /// It was simulated under this framework.
   std::string framework;
 };
+
+/// Tells the plans of one problem apart, by their options and a hash of their stages. Both forms of a plan have one
+/// key.
+using PlanKey = std::pair<PlanOptions, std::uint64_t>;
+
+PlanKey key_of(const Plan& plan);
 
 /// Every simulation of one planning run. No plan is simulated twice.
 class Trials {
@@ -54,16 +61,14 @@ class Trials {
   const Ranking& ranking_;
   int workers_;
   std::deque<Trial> trials_;
-  /// By a hash of the plan; null after a failure.
-  std::map<std::uint64_t, const Trial*> known_;
+  /// A plan whose simulation failed has a null.
+  std::map<PlanKey, const Trial*> known_;
   std::set<std::string> failures_;
-  std::map<std::uint64_t, double> declined_;
+  std::map<PlanKey, double> declined_;
   double effort_ = 0;
   double cheapest_ = any_effort;
 };
 
-/// Equal for equal plans.
-std::uint64_t hash_of(const Plan& plan);
 /// Equal for plans with as many pipelines of each shape, whatever their options, batches and cuts.
 std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, bool order_counts);
 

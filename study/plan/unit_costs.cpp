@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hardware/cost/kernel_time.hpp"
+#include "sim/training/body_timer.hpp"
 #include "workloads/training/compiler/footprint.hpp"
 #include "workloads/training/compiler/role.hpp"
 #include "workloads/training/compiler/slots.hpp"
@@ -19,19 +20,16 @@ StageSpec spec_of_unit(int unit, const StageShape& shape) {
 PassCost play(const Body& body, const StageKind& kind, const GpuType& gpu, const Training& training) {
   const FrameworkConstants& framework = training.framework.constants;
   PassCost cost;
-  Seconds in_flight;
-  double drag = 0;
+  sim::TransferOverlap overlap;
   for (const Op& op : body.ops) {
     if (const auto* kernel = std::get_if<Kernel>(&op)) {
       const Seconds time = kernel_time(*kernel, gpu, training.framework, training.attention_on(gpu));
-      const Seconds hidden = std::min(in_flight, time / (1 - drag));
-      in_flight -= hidden;
-      cost.traffic += hidden * drag;
+      cost.traffic += overlap.run_kernel(time);
       cost.kernels += time;
       cost.host += framework.launch_time * kernel->launches;
       continue;
     }
-    cost.traffic += std::exchange(in_flight, {});
+    cost.traffic += overlap.wait();
     const auto* start = std::get_if<Start>(&op);
     if (start == nullptr) continue;
     cost.host += framework.collective_launch_time;
@@ -39,10 +37,7 @@ PassCost play(const Body& body, const StageKind& kind, const GpuType& gpu, const
       ++cost.exchanges;
       cost.exchanged += start->bytes;
     } else {
-      const sim::TransferCost alone =
-          (start->slot == slot::tensor ? kind.tensor : kind.context).cost(*start, framework);
-      in_flight = alone.latency + alone.transfer;
-      drag = alone.drag;
+      overlap.start((start->slot == slot::tensor ? kind.tensor : kind.context).cost(*start, framework));
     }
   }
   return cost;
@@ -124,7 +119,7 @@ void UnitCosts::set_probe(const StageKind& kind, int replicas, const PlanOptions
   plan.zero = options.zero;
   plan.sequence_parallel = options.sequence_parallel;
   plan.recompute = options.recompute;
-  plan.schedule = options.ordering.schedule == Schedule::zero_bubble ? Schedule::zero_bubble : Schedule::one_f_one_b;
+  plan.schedule = options.schedule == Schedule::zero_bubble ? Schedule::zero_bubble : Schedule::one_f_one_b;
   plan.virtual_stages = 1;
 }
 
@@ -139,7 +134,7 @@ WorkCost UnitCosts::work(int kind, int micro_batch, const PlanOptions& options, 
                 probed.zero,
                 static_cast<int>(options.recompute),
                 static_cast<int>(probed.sequence_parallel),
-                static_cast<int>(options.ordering.schedule == Schedule::zero_bubble),
+                static_cast<int>(options.schedule == Schedule::zero_bubble),
                 options.ep};
   return sum(known.work, key, units, [&](int unit) {
     set_probe(known.kind, usual_replicas * options.ep, probed);
@@ -162,7 +157,7 @@ PassCost UnitCosts::time_body(const Body& body, const StageKind& kind, int micro
     const GpuType& gpu = cluster_.gpu_types[type];
     PassCost cost = play(body, kind, gpu, probe_);
     if (const LayerTiming* row = body.part ? probe_.timing_for(gpu, kind.tp, micro_batch, *body.part) : nullptr) {
-      cost.kernels = row->forward * body.forward_passes + row->backward * body.backward_passes;
+      cost.kernels = body.measured_time(*row);
       cost.traffic = cost.host = {};
     }
     if (cost.kernels >= slowest.kernels) slowest = cost;

@@ -6,7 +6,7 @@
 #include "hardware/cost/power.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/compiler/kernels.hpp"
-#include "workloads/training/energy.hpp"
+#include "workloads/training/gpu_use.hpp"
 #include "workloads/training/interruptions.hpp"
 
 namespace gputwin {

@@ -12,17 +12,11 @@ Pass nth_pass(Phase phase, int index, int depth, int chunks) {
           index / (depth * chunks) * depth + index % depth};
 }
 
-int warm_up_passes(Schedule schedule, int stage, int depth, int chunks, int total) {
-  if (schedule == Schedule::gpipe) return total;
-  const int later_stages = depth - stage - 1;
-  return std::min(total, chunks > 1 ? 2 * later_stages + (chunks - 1) * depth : later_stages);
-}
-
 }  // namespace
 
 std::vector<Pass> schedule_passes(Schedule schedule, int stage, int depth, int chunks, int microbatches) {
   const int total = microbatches * chunks;
-  const int warm_up = warm_up_passes(schedule, stage, depth, chunks, total);
+  const int warm_up = schedule == Schedule::gpipe ? total : std::min(total, warm_up_passes(stage, depth, chunks));
   // ZB-H1 (Qi et al. 2024): stage i puts off its weight gradients by i passes, to fill the bubble at the end.
   const bool split = schedule == Schedule::zero_bubble;
   std::vector<Pass> passes;

@@ -1,5 +1,6 @@
 #include "workloads/training/plan.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace gputwin::inline workloads {
@@ -16,8 +17,8 @@ std::vector<int> even_split(int layers, int parts) {
   const int most = (layers + parts - 1) / parts;
   std::vector<int> shares(parts, most);
   for (int lighter = 0; lighter < most * parts - layers; ++lighter) {
-    const int from_end = lighter == 0 ? 1 : lighter;
-    --shares[lighter == 1 ? 0 : parts - from_end];
+    const int part = lighter == 1 ? 0 : parts - std::max(1, lighter);
+    --shares[part];
   }
   return shares;
 }
@@ -34,6 +35,23 @@ std::vector<Pipeline> lay_out(const Grid& grid, int cp, int global_batch, int mi
     }
   }
   return pipelines;
+}
+
+GpuTypes gpu_types_in(const Plan& plan, const Cluster& cluster) {
+  std::vector<bool> used(cluster.gpu_types.size());
+  for (const GpuId gpu : plan.gpus()) used[cluster.gpus[gpu].type] = true;
+  GpuTypes types;
+  for (std::size_t type = 0; type < used.size(); ++type) {
+    if (used[type]) types.push_back(&cluster.gpu_types[type]);
+  }
+  return types;
+}
+
+GpuTypes all_gpu_types(const Cluster& cluster) {
+  GpuTypes types;
+  types.reserve(cluster.gpu_types.size());
+  for (const GpuType& type : cluster.gpu_types) types.push_back(&type);
+  return types;
 }
 
 }  // namespace gputwin::inline workloads

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -18,9 +19,11 @@ inline constexpr auto recompute_names = std::to_array<std::string_view>({"none",
 constexpr const auto& names_of(Recompute /*kind*/) { return recompute_names; }
 
 struct Stage {
-  /// Tensor-parallel rank varies fastest, then context-parallel rank.
+  /// The tensor-parallel rank varies fastest, then the context-parallel rank.
   std::vector<GpuId> gpus;
   int layers = 0;
+
+  bool operator==(const Stage&) const = default;
 };
 
 /// One data-parallel replica.
@@ -31,6 +34,7 @@ struct Pipeline {
 
   [[nodiscard]] int microbatches() const { return batch / micro_batch; }
   [[nodiscard]] int depth() const { return static_cast<int>(stages.size()); }
+  bool operator==(const Pipeline&) const = default;
 };
 
 /// The short form of a plan whose pipelines are all alike.
@@ -38,31 +42,53 @@ struct Grid {
   int tp = 1;
   int dp = 1;
   std::vector<int> stage_layers;
+
+  bool operator==(const Grid&) const = default;
 };
 
-struct Plan {
-  /// Always filled in; from `grid` where there is one.
-  std::vector<Pipeline> pipelines;
-  std::optional<Grid> grid;
-  int cp = 1;
-  int ep = 1;
+/// The choices of a plan that can change while its stages keep their GPUs. The planner copies, compares and caches
+/// them as a whole, and breaks its ties in the order of the members.
+struct PlanOptions {
   int zero = 0;
+  Recompute recompute = Recompute::none;
   bool sequence_parallel = false;
   Schedule schedule = Schedule::one_f_one_b;
   int virtual_stages = 1;
-  Recompute recompute = Recompute::none;
+  int ep = 1;
+
+  auto operator<=>(const PlanOptions&) const = default;
+};
+
+struct Plan : PlanOptions {
+  /// These are always filled in, from `grid` where there is one.
+  std::vector<Pipeline> pipelines;
+  std::optional<Grid> grid;
+  int cp = 1;
   bool overlap_tp = false;
   bool overlap_dp = false;
 
+  [[nodiscard]] PlanOptions& options() { return *this; }
+  [[nodiscard]] const PlanOptions& options() const { return *this; }
   [[nodiscard]] int dp() const { return static_cast<int>(pipelines.size()); }
   [[nodiscard]] int tp_of(const Stage& stage) const { return static_cast<int>(stage.gpus.size()) / cp; }
   [[nodiscard]] std::vector<GpuId> gpus() const;
+
+  bool operator==(const Plan&) const = default;
+  /// The inherited order would compare only the options.
+  std::strong_ordering operator<=>(const Plan&) const = delete;
 };
 
-/// Shares that differ by at most one. The last part gets the fewer first, then the first, then those before the last.
+/// Gives shares that differ by at most one. The smaller ones go to the last part, then to the first, and then to those
+/// before the last, because the ends of a pipeline also hold the head and the embedding.
 std::vector<int> even_split(int layers, int parts);
 
 /// Ranks take GPUs 0, 1, 2, ... with tp varying fastest, then cp, dp and pp.
 std::vector<Pipeline> lay_out(const Grid& grid, int cp, int global_batch, int micro_batch);
+
+/// The types point into a cluster, and keep its order.
+using GpuTypes = std::vector<const GpuType*>;
+
+GpuTypes gpu_types_in(const Plan& plan, const Cluster& cluster);
+GpuTypes all_gpu_types(const Cluster& cluster);
 
 }  // namespace gputwin::inline workloads

@@ -8,12 +8,14 @@ PlanTraits traits_of(const Plan& plan) {
   const Pipeline& first = plan.pipelines.front();
   int layers = 0;
   for (const Stage& stage : first.stages) layers += stage.layers;
-  PlanTraits traits;
+  const auto size_of = [](const Stage& stage) { return stage.gpus.size(); };
+  PlanTraits traits{.cp = plan.cp, .dp = plan.dp()};
   for (const Pipeline& pipeline : plan.pipelines) {
     traits.equal_batches &= pipeline.batch == first.batch && pipeline.micro_batch == first.micro_batch;
     traits.equal_microbatch_counts &= pipeline.microbatches() == first.microbatches();
     traits.same_cuts &= std::ranges::equal(pipeline.stages, first.stages, {}, &Stage::layers, &Stage::layers);
     traits.even_cuts &= std::ranges::equal(pipeline.stages, even_split(layers, pipeline.depth()), {}, &Stage::layers);
+    traits.same_sizes &= std::ranges::equal(pipeline.stages, first.stages, {}, size_of, size_of);
     traits.one_shape &= pipeline.depth() == first.depth();
     traits.deepest = std::max(traits.deepest, pipeline.depth());
     for (const Stage& stage : pipeline.stages) {

@@ -47,6 +47,10 @@ struct Body {
   std::optional<LayerPart> part;
   double forward_passes = 0;
   double backward_passes = 0;
+
+  [[nodiscard]] Seconds measured_time(const LayerTiming& row) const {
+    return row.forward * forward_passes + row.backward * backward_passes;
+  }
 };
 
 struct Segment {

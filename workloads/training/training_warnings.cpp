@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/names.hpp"
-#include "workloads/training/gpu_types_in_use.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "sim/simulate.hpp"
 #include "tests/sim/training/random_site.hpp"
-#include "workloads/training/energy.hpp"
+#include "workloads/training/gpu_use.hpp"
 
 namespace gputwin::sim {
 namespace {

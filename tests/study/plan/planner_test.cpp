@@ -70,7 +70,7 @@ TEST(Estimate, AgreesWithTheSimulation) {
       const Plan& given = problem.training().plan;
       Estimator estimator(problem);
       PlanLayout layout = estimator.layout_costs().layout_of(given.pipelines, given.cp, 0.01);
-      const PlanDraft draft = draft_of(layout, options_of(given));
+      const PlanDraft draft = draft_of(layout, given.options());
       const PlanMetrics metrics = estimator.estimate(estimator.context_of(layout, draft.options), draft.works);
       const TrainingResult result = train(scenario);
       Bytes shortfall = Bytes() - Bytes::unlimited();
@@ -176,7 +176,7 @@ TEST(Planner, FindsTheSamePlansOnAnyNumberOfWorkers) {
   const PlanningProblem problem = problem_of(mixed_job, {"cluster.variability.spread=0.05"});
   const PlanReport alone = quick_plan(problem, {.workers = 1});
   const PlanReport together = quick_plan(problem, {.workers = 3});
-  EXPECT_EQ(hash_of(alone.best().plan), hash_of(together.best().plan));
+  EXPECT_EQ(key_of(alone.best().plan), key_of(together.best().plan));
   EXPECT_EQ(alone.plans_simulated, together.plans_simulated);
 }
 

@@ -7,8 +7,8 @@
 #include "sim/training/cursor.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/format/pipelines_format.hpp"
-#include "workloads/training/memory.hpp"
+#include "workloads/training/gpu_use.hpp"
+#include "workloads/training/plan_rules.hpp"
 #include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
@@ -102,7 +102,7 @@ void share_out(Pipelines pipelines, std::size_t index, int left, const PlanningP
 }
 
 template <class T>
-void multiply(std::vector<Plan>& plans, T Plan::* key, const std::optional<T>& given, std::vector<T> values) {
+void multiply(std::vector<Plan>& plans, T PlanOptions::* key, const std::optional<T>& given, std::vector<T> values) {
   if (given) values = {*given};
   for (const Plan& plan : std::exchange(plans, {})) {
     for (const T value : values) plans.emplace_back(plan).*key = value;
@@ -113,7 +113,9 @@ void multiply(std::vector<Plan>& plans, T Plan::* key, const std::optional<T>& g
 std::vector<Plan> with_every_option(const Pipelines& pipelines, const PlanningProblem& problem) {
   const GivenKeys& given = problem.given;
   const Training& training = problem.training();
-  std::vector plans{Plan{.pipelines = pipelines, .overlap_tp = false, .overlap_dp = training.plan.overlap_dp}};
+  std::vector<Plan> plans(1);
+  plans.front().pipelines = pipelines;
+  plans.front().overlap_dp = training.plan.overlap_dp;
   const PlanTraits traits = traits_of(plans.front());
   if (given.zero.value_or(0) > 0 && !traits.same_cuts) return {};
   multiply(plans, &Plan::zero, given.zero,

@@ -8,12 +8,10 @@
 #include "workloads/training/compiler/kernels.hpp"
 #include "workloads/training/compiler/slots.hpp"
 #include "workloads/training/compiler/weight_traffic.hpp"
+#include "workloads/training/pipeline_schedule.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
-
-/// What NCCL buffers for a connection. A send no larger than this does not hold up the sender.
-constexpr Bytes connection_buffer = mebibytes(4);
 
 /// Joins runs of equal segments and drops empty ones.
 std::vector<Segment> compressed(std::vector<Segment> segments) {
@@ -39,6 +37,7 @@ class RoleWriter {
         units_(training, spec),
         traffic_(training, spec, units_),
         sharding_(training),
+        sends_(training.framework, plan_.schedule),
         gradient_phase_(plan_.schedule == Schedule::zero_bubble ? Phase::weight_gradient : Phase::backward),
         role_{.tp = spec.shape.tp, .micro_batch = spec.shape.micro_batch} {}
 
@@ -66,7 +65,7 @@ class RoleWriter {
 
   void call_once(Routine routine) { role_.calls.push_back({add(std::move(routine)), 0}); }
 
-  /// The tensor that a pass takes from, or gives to, a neighbouring stage.
+  /// Gives the tensor that a pass takes from, or passes to, a neighbouring stage.
   [[nodiscard]] std::optional<Start> boundary(const Pass& pass, bool outgoing) const {
     if (pass.phase == Phase::weight_gradient || pass.microbatch >= spec_.microbatches) return std::nullopt;
     const bool forward = pass.phase == Phase::forward;
@@ -78,16 +77,12 @@ class RoleWriter {
     const int activations = outgoing ? slot::activations_out : slot::activations_in;
     const int gradients = outgoing ? slot::gradients_out : slot::gradients_in;
     const Bytes bytes = tensor / (with_next ? spec_.connections_after : spec_.connections_before);
-    const bool receives_ahead = plan_.schedule == Schedule::interleaved || plan_.schedule == Schedule::zero_bubble;
-    return Start{forward ? activations : gradients, CollectiveOp::send_recv, bytes,
-                 receives_ahead || bytes <= connection_buffer};
+    return Start{forward ? activations : gradients, CollectiveOp::send_recv, bytes, sends_.is_buffered(bytes)};
   }
 
   [[nodiscard]] bool blocks(const Start& transfer) const {
     if (transfer.slot == slot::activations_in || transfer.slot == slot::gradients_in) return true;
-    const bool overlapped = plan_.schedule == Schedule::zero_bubble ||
-                            (plan_.schedule == Schedule::interleaved && training_.framework.overlaps_sends);
-    return !overlapped && transfer.bytes > connection_buffer;
+    return sends_.holds_up_sender(transfer.bytes);
   }
 
   /// Neighbours would deadlock if each waited for its send before posting its receive. So the two are posted
@@ -99,14 +94,15 @@ class RoleWriter {
     }
     const bool in_turn = training_.framework.exchanges_in_turn && !transfers[0].buffered;
     Segment segment;
+    std::vector<Signal>& waits = in_turn ? segment.before : segment.after;
     for (const Start& transfer : transfers) {
       segment.before.emplace_back(transfer);
-      if (blocks(transfer)) (in_turn ? segment.before : segment.after).emplace_back(Wait{transfer.slot});
+      if (blocks(transfer)) waits.emplace_back(Wait{transfer.slot});
     }
     return segment;
   }
 
-  /// The send after one pass and the receive for the next.
+  /// Joins the send after one pass with the receive for the next.
   void call_exchange(const std::optional<Start>& send, const std::optional<Start>& receive, int microbatch) {
     if (!send && !receive) return;
     const auto key = [](const std::optional<Start>& transfer) {
@@ -135,7 +131,7 @@ class RoleWriter {
       std::vector<Segment> segments(order.size());
       for (std::size_t i = 0; !idle && i < order.size(); ++i) segments[i].body = body_for(order[i], pass.phase);
       if (awaits_weights) traffic_.await_updated_weights(order, segments);
-      traffic_.add_to_pass(order, traffic_.gathers_in_pass(pass.phase), reduces, segments);
+      traffic_.add_to_pass(order, sharding_.gathers_in(pass.phase), reduces, segments);
       if (!idle) segments.insert(segments.begin(), {.before = opening(pass)});
       known->second = add({pass.phase, pass.chunk, std::move(segments)});
     }
@@ -209,6 +205,7 @@ class RoleWriter {
   StageUnits units_;
   WeightTraffic traffic_;
   Sharding sharding_;
+  SendRules sends_;
   Phase gradient_phase_;
   Role role_;
   std::map<std::pair<int, Phase>, int> bodies_;

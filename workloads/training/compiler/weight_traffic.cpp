@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <utility>
 
 #include "workloads/training/compiler/slots.hpp"
 
@@ -19,7 +18,8 @@ class Tickets {
 
   Ticket start(const Start& transfer, std::vector<Signal>& signals) {
     signals.emplace_back(transfer);
-    return {transfer.slot, ++started_[transfer.slot]};
+    ++started_[transfer.slot];
+    return {transfer.slot, started_[transfer.slot]};
   }
 
   void await(const Ticket& ticket, std::vector<Signal>& signals) {
@@ -61,12 +61,11 @@ std::map<int, double> WeightTraffic::trained_weights() const {
 }
 
 Start WeightTraffic::reduction(int slot, double weights) const {
-  return {slot, sharding_.shards_optimizer ? CollectiveOp::reduce_scatter : CollectiveOp::all_reduce,
-          sharding_.reduced * weights};
+  return {slot, sharding_.reduction(), sharding_.reduced * weights};
 }
 
 Start WeightTraffic::gather(int slot, double weights) const {
-  return {slot, CollectiveOp::all_gather, (sharding_.shards_weights ? sharding_.working : sharding_.stored) * weights};
+  return {slot, CollectiveOp::all_gather, sharding_.gathered() * weights};
 }
 
 void WeightTraffic::add_to_pass(const std::vector<int>& order, bool gathers, bool reduces,
@@ -84,7 +83,8 @@ void WeightTraffic::add_to_pass(const std::vector<int>& order, bool gathers, boo
   for (std::size_t index = 0; index < order.size(); ++index) {
     Segment& segment = segments[index];
     if (index == 0 || !overlapped) fetch(index, segment);
-    for (const Tickets::Ticket& ticket : std::exchange(awaited, {})) tickets.await(ticket, segment.before);
+    for (const Tickets::Ticket& ticket : awaited) tickets.await(ticket, segment.before);
+    awaited.clear();
     if (overlapped) fetch(index + 1, segment);
     for (const Start& bucket : reductions[index]) {
       const auto ticket = tickets.start(bucket, segment.after);
@@ -102,9 +102,12 @@ std::vector<std::vector<Start>> WeightTraffic::bucketed_reductions(const std::ve
   std::map<int, double> buckets;
   for (std::size_t index = 0; index < order.size(); ++index) {
     for (const Share& share : shares_of(order[index])) {
-      double& bucket = buckets[share.slot] += share.weights.trained;
+      double& bucket = buckets[share.slot];
+      bucket += share.weights.trained;
       const bool closes = sharding_.reduced * bucket >= training_.framework.bucket || index == last_unit[share.slot];
-      if (closes && bucket > 0) reductions[index].push_back(reduction(share.slot, std::exchange(bucket, 0)));
+      if (!closes || bucket <= 0) continue;
+      reductions[index].push_back(reduction(share.slot, bucket));
+      bucket = 0;
     }
   }
   return reductions;
@@ -130,8 +133,9 @@ void WeightTraffic::await_updated_weights(const std::vector<int>& order, std::ve
     for (int unit = chunk.end - 1; unit >= std::max(chunk.first, order.front()); --unit) {
       for (const Share& share : shares_of(unit)) {
         if (share.weights.trained == 0) continue;
-        const int pending = later_gathers[share.slot]++;
+        int& pending = later_gathers[share.slot];
         if (unit <= order.back()) segments[unit - order.front()].before.emplace_back(Wait{share.slot, pending});
+        ++pending;
       }
     }
   }
@@ -149,7 +153,7 @@ std::vector<Signal> WeightTraffic::before_update() const {
 
 std::vector<Signal> WeightTraffic::after_update() const {
   std::vector<Signal> signals;
-  if (!gathers_after_update() || gathers_at_start()) return signals;
+  if (!sharding_.gathers_after_update() || gathers_at_start()) return signals;
   for (const auto& [slot, weights] : trained_weights()) {
     signals.emplace_back(gather(slot, weights));
     signals.emplace_back(Wait{slot});

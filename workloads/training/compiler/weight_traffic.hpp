@@ -28,26 +28,21 @@ class WeightTraffic {
   [[nodiscard]] bool reduces_in_pass(int microbatch) const {
     return sharding_.shards_gradients || (training_.plan.overlap_dp && microbatch == spec_.rounds - 1);
   }
-  [[nodiscard]] bool gathers_in_pass(Phase phase) const {
-    return phase == Phase::forward ? sharding_.shards_weights
-                                   : phase == Phase::backward && sharding_.gathers_for_backward;
-  }
   [[nodiscard]] bool gathers_at_start() const {
-    return gathers_after_update() && training_.plan.overlap_dp && training_.framework.overlaps_weight_gather;
+    return sharding_.gathers_after_update() && training_.plan.overlap_dp && training_.framework.overlaps_weight_gather;
   }
 
  private:
-  /// Weights on one ring of a channel.
+  /// The weights that one ring of a channel carries.
   struct Share {
     int slot = 0;
     Weights weights;
   };
 
-  [[nodiscard]] bool gathers_after_update() const { return sharding_.shards_optimizer && !sharding_.shards_weights; }
   [[nodiscard]] std::vector<Share> shares_of(int unit) const;
-  /// By unit of the pass, the buckets that it closes: those that it fills, or is the last to add to.
+  /// Gives the buckets that each unit of the pass closes: those that it fills, or is the last to add to.
   [[nodiscard]] std::vector<std::vector<Start>> bucketed_reductions(const std::vector<int>& order) const;
-  /// By slot, over all the units.
+  /// Sums the trained weights of all the units, by slot.
   [[nodiscard]] std::map<int, double> trained_weights() const;
   [[nodiscard]] Start reduction(int slot, double weights) const;
   [[nodiscard]] Start gather(int slot, double weights) const;

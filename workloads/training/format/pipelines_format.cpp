@@ -7,6 +7,7 @@
 
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
+#include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -81,28 +82,7 @@ std::vector<Stage> read_stages(const Field& field, const Model& model, int cp, G
   return stages;
 }
 
-bool splits_heads(const Transformer& model, int tp) {
-  return model.heads % tp == 0 && (model.kv_heads % tp == 0 || tp % model.kv_heads == 0);
-}
-
 }  // namespace
-
-std::string tensor_split_problem(const Model& model, int tp) {
-  const Transformer* transformer = model.transformer();
-  if (transformer == nullptr) return tp == 1 ? "" : "a layer list cannot be split among tensor-parallel ranks; use 1";
-  if (splits_heads(*transformer, tp)) return "";
-  std::vector<int> valid;
-  for (int other = 1; other <= std::min(transformer->heads, limits::gpus_per_node); ++other) {
-    if (splits_heads(*transformer, other)) valid.push_back(other);
-  }
-  return fmt::format("{} ranks cannot share {} heads ({} for keys and values); use one of {}", tp, transformer->heads,
-                     transformer->kv_heads, fmt::join(valid, ", "));
-}
-
-std::string nearest_multiples(std::int64_t value, std::int64_t step) {
-  const std::int64_t below = value / step * step;
-  return below > 0 ? fmt::format("{} or {}", below, below + step) : std::to_string(step);
-}
 
 std::vector<Pipeline> read_pipelines(const Field& field, const Training& training, const Cluster& cluster) {
   GpuPicker picker(cluster);

@@ -7,6 +7,7 @@
 
 #include "base/limits.hpp"
 #include "workloads/training/format/pipelines_format.hpp"
+#include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -25,7 +26,9 @@ void read_schedule(const Field& field, Plan& plan) {
 Plan read_options(const Field& field, const Framework& framework) {
   field.allow({"tp", "cp", "pp", "dp", "ep", "zero", "sequence_parallel", "schedule", "virtual_stages", "recompute",
                "overlap", "stage_layers", "pipelines"});
-  Plan plan{.zero = framework.zero, .overlap_dp = framework.overlap_dp};
+  Plan plan;
+  plan.zero = framework.zero;
+  plan.overlap_dp = framework.overlap_dp;
   field.read("cp", plan.cp, 1, limits::gpus);
   field.read("ep", plan.ep, 1, limits::gpus);
   field.read("zero", plan.zero, 0, 3);
@@ -86,39 +89,6 @@ void read_regular(const Field& training_field, const Field& field, const Cluster
   training.plan.pipelines = lay_out(grid, training.plan.cp, training.global_batch, training.micro_batch);
 }
 
-/// Refuses the options that make replicas depend on each other in ways that their differences rule out.
-void check_differences(const Field& field, const Plan& plan) {
-  const Pipeline& first = plan.pipelines.front();
-  const auto all_same = [&](auto part) {
-    return std::ranges::all_of(plan.pipelines, [&](const Pipeline& other) {
-      return std::ranges::equal(other.stages, first.stages, {}, part, part);
-    });
-  };
-  const bool same_cuts = all_same([](const Stage& stage) { return stage.layers; });
-  if (!same_cuts && plan.zero > 0) {
-    field.fail_at("zero", "sharding needs the same layer cuts in every pipeline; set zero to 0, or cut them alike");
-  }
-  if (!same_cuts && plan.virtual_stages > 1) {
-    field.fail_at("virtual_stages",
-                  "interleaving needs the same layer cuts in every pipeline; use 1, or cut them alike");
-  }
-  const bool same_batches = std::ranges::all_of(plan.pipelines, [&](const Pipeline& other) {
-    return other.batch == first.batch && other.micro_batch == first.micro_batch;
-  });
-  if (plan.ep > 1 && !(same_cuts && same_batches && all_same([](const Stage& stage) { return stage.gpus.size(); }))) {
-    field.fail_at("ep",
-                  "replicas that share experts need the same batches, cuts and stage sizes; use 1, or match them");
-  }
-  const auto has_one_size = [&](const Pipeline& pipeline) {
-    return std::ranges::all_of(
-        pipeline.stages, [&](const Stage& stage) { return plan.tp_of(stage) == plan.tp_of(first.stages.front()); });
-  };
-  if (plan.cp > 1 && !(same_cuts && same_batches && std::ranges::all_of(plan.pipelines, has_one_size))) {
-    field.fail_at("cp",
-                  "context parallelism needs the same batches and cuts, and stages of one size; use 1, or match them");
-  }
-}
-
 void read_general(const Field& training_field, const Field& field, const Cluster& cluster, Training& training) {
   for (const std::string_view key : {"tp", "pp", "dp", "stage_layers"}) {
     if (field.has(key)) field.fail_at(key, "\"pipelines\" already says this; remove one of the two keys");
@@ -133,42 +103,14 @@ void read_general(const Field& training_field, const Field& field, const Cluster
     training_field.fail_at("global_batch",
                            fmt::format("the pipelines' batches add up to {}; make the two agree", batch));
   }
-  check_differences(field, training.plan);
 }
 
-void check_model(const Field& field, const Training& training) {
-  const Plan& plan = training.plan;
-  const Transformer* model = training.model.transformer();
-  if (plan.cp > 1 && model == nullptr) field.fail_at("cp", "a layer list has no sequence to split; use 1");
-  if (training.sequence_length % plan.cp != 0) {
-    field.fail_at("cp", fmt::format("use a divisor of the sequence length {}", training.sequence_length));
-  }
-  if (plan.recompute == Recompute::selective && model == nullptr) {
-    field.fail_at("recompute", R"(a layer list has no attention to recompute; use "none" or "full")");
-  }
-  if (plan.ep == 1) return;
-  if (model == nullptr || model->experts == 0) field.fail_at("ep", "the model has no experts; use 1");
-  if (model->experts % plan.ep != 0 || plan.dp() % plan.ep != 0) {
-    field.fail_at("ep", fmt::format("use a divisor of both the {} experts and dp {}", model->experts, plan.dp()));
-  }
-}
-
-std::string_view interleaving_key(const Field& field) {
-  return field.has("virtual_stages") ? "virtual_stages" : "schedule";
-}
-
-void check_virtual_stages(const Field& field, const Training& training) {
-  const Plan& plan = training.plan;
-  if (plan.virtual_stages == 1) return;
-  const std::string_view interleaving = interleaving_key(field);
-  for (const Pipeline& pipeline : plan.pipelines) {
-    if (pipeline.depth() == 1)
-      field.fail_at(interleaving, "interleaving needs a pipeline; raise pp, or remove this key");
-    if (pipeline.depth() * plan.virtual_stages > training.model.layers() + 2) {
-      field.fail_at(interleaving, fmt::format("{} layers cannot fill {} x {} virtual stages; use fewer",
-                                              training.model.layers(), pipeline.depth(), plan.virtual_stages));
-    }
-  }
+[[noreturn]] void refuse(const Field& training_field, const PlanFault& fault) {
+  if (fault.key == "micro_batch") training_field.fail_at(fault.key, fault.problem);
+  const Field field = training_field.object_at("plan");
+  // The interleaved schedule alone also asks for virtual stages.
+  const bool implied = fault.key == "virtual_stages" && !field.has(fault.key);
+  field.fail_at(implied ? "schedule" : fault.key, fault.problem);
 }
 
 }  // namespace
@@ -181,27 +123,13 @@ void read_plan_and_batch(const Field& training_field, const Cluster& cluster, Tr
   } else {
     read_regular(training_field, field, cluster, training);
   }
-  check_model(field, training);
-  check_virtual_stages(field, training);
+  if (const auto fault = plan_fault(training, training.plan, traits_of(training.plan))) refuse(training_field, *fault);
 }
 
 void check_passes(const Field& training_field, const Training& training) {
-  const Field field = training_field.object_at("plan");
-  const Plan& plan = training.plan;
-  const std::string_view interleaving = interleaving_key(field);
-  for (const Pipeline& pipeline : plan.pipelines) {
-    if (std::int64_t{pipeline.microbatches()} * pipeline.depth() > limits::passes / plan.virtual_stages) {
-      training_field.fail_at(
-          "micro_batch", fmt::format("a pipeline may make {} forward passes in a step; raise this, or lower the batch",
-                                     limits::passes));
-    }
-    if (plan.virtual_stages == 1) continue;
-    if (pipeline.microbatches() % pipeline.depth() != 0) {
-      field.fail_at(interleaving, fmt::format("interleaving needs the {} microbatches of a pipeline to be a multiple "
-                                              "of its {} stages; choose a batch that gives {}",
-                                              pipeline.microbatches(), pipeline.depth(),
-                                              nearest_multiples(pipeline.microbatches(), pipeline.depth())));
-    }
+  for (const Pipeline& pipeline : training.plan.pipelines) {
+    if (const auto fault = microbatch_fault(training.plan, pipeline.microbatches(), pipeline.depth()))
+      refuse(training_field, *fault);
   }
 }
 

@@ -18,7 +18,7 @@
 #include "workloads/training/format/layer_profile_format.hpp"
 #include "workloads/training/format/micro_batch_format.hpp"
 #include "workloads/training/format/plan_format.hpp"
-#include "workloads/training/gpu_types_in_use.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
