@@ -17,9 +17,8 @@
 #include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
 #include "study/launch/report.hpp"
-#include "study/plan/caveats.hpp"
-#include "study/plan/report_format.hpp"
-#include "study/plan/software.hpp"
+#include "study/plan/framework_choice.hpp"
+#include "study/plan/report.hpp"
 #include "viz/report/run_report.hpp"
 
 namespace gputwin::cli {

@@ -4,8 +4,7 @@
 #include "base/io/text_table.hpp"
 #include "cli/description.hpp"
 #include "cli/plan_report.hpp"
-#include "study/plan/caveats.hpp"
-#include "study/plan/findings.hpp"
+#include "study/plan/report.hpp"
 
 namespace gputwin::cli {
 namespace {

@@ -5,8 +5,7 @@
 #include "cli/description.hpp"
 #include "cli/plan_report.hpp"
 #include "cli/summary.hpp"
-#include "study/plan/caveats.hpp"
-#include "study/plan/findings.hpp"
+#include "study/plan/report.hpp"
 
 namespace gputwin::cli {
 namespace {

@@ -10,7 +10,7 @@
 #include "cli/plan_report.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "study/launch/report.hpp"
-#include "study/plan/findings.hpp"
+#include "study/plan/report.hpp"
 #include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::cli {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -59,56 +59,57 @@ std::string_view nanotron_job_obstacle(const Training& training) {
 }
 
 /// Says what tensor and context parallelism cannot divide.
-std::string_view division_obstacle(const Training& training, const PlanOutline& outline) {
+std::string_view division_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
   const Transformer* model = training.model.transformer();
   if (model == nullptr) return "";
   const int length = training.sequence_length;
-  return first_reason(
-      {{model->dense_ffn() % outline.tp != 0 || model->expert_ffn % outline.tp != 0, "tp must divide the MLP's width"},
-       {outline.cp > 1 && length % (2 * outline.cp) != 0, "twice cp must divide the sequence length"},
-       {outline.sequence_parallel && length / outline.cp % outline.tp != 0,
-        "sequence parallelism needs tp x cp to divide the sequence length"}});
+  return first_reason({{model->dense_ffn() % traits.widest_tp != 0 || model->expert_ffn % traits.widest_tp != 0,
+                        "tp must divide the MLP's width"},
+                       {traits.cp > 1 && length % (2 * traits.cp) != 0, "twice cp must divide the sequence length"},
+                       {options.sequence_parallel && length / traits.cp % traits.widest_tp != 0,
+                        "sequence parallelism needs tp x cp to divide the sequence length"}});
 }
 
-std::string_view megatron_obstacle(const Training& training, const PlanOutline& outline) {
+std::string_view megatron_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
   const Transformer* model = training.model.transformer();
   if (model == nullptr) return "";
-  const bool splits_experts = outline.tp > 1 && model->experts > 0;
+  const bool splits_experts = traits.widest_tp > 1 && model->experts > 0;
   return first_reason(
-      {{outline.zero == 1 && training.optimizer == Optimizer::sgd, "its distributed optimizer does not take SGD"},
-       {splits_experts && !outline.sequence_parallel, "experts under tp need sequence parallelism"},
+      {{options.zero == 1 && training.optimizer == Optimizer::sgd, "its distributed optimizer does not take SGD"},
+       {splits_experts && !options.sequence_parallel, "experts under tp need sequence parallelism"},
        {splits_experts && model->bias == Bias::all, "experts under tp cannot have biases"},
-       {outline.tp > 1 && training.plan.overlap_tp && !outline.sequence_parallel,
+       {traits.widest_tp > 1 && training.plan.overlap_tp && !options.sequence_parallel,
         "tp overlap needs sequence parallelism"},
-       {outline.cp > 1 && !model->causal, "its encoder has no cp"},
-       {outline.cp > 1 && has_window(training), "its ring of keys and values has no sliding window"}});
+       {traits.cp > 1 && !model->causal, "its encoder has no cp"},
+       {traits.cp > 1 && has_window(training), "its ring of keys and values has no sliding window"}});
 }
 
-std::string_view old_megatron_obstacle(const Training& training, const PlanOutline& outline) {
-  return first_reason(
-      {{training.model.layers() % outline.pp != 0, "pp must divide the layers"},
-       {outline.schedule == Schedule::interleaved && outline.pp == 2, "its interleaving needs more than two stages"}});
+std::string_view old_megatron_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
+  return first_reason({{training.model.layers() % traits.deepest != 0, "pp must divide the layers"},
+                       {options.schedule == Schedule::interleaved && traits.deepest == 2,
+                        "its interleaving needs more than two stages"}});
 }
 
-std::string_view deepspeed_obstacle(const Training& training, const PlanOutline& outline) {
+std::string_view deepspeed_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
   const bool widens_gradients =
       element_size(training.gradient_precision) > element_size(working_precision(training.precision));
-  return first_reason({{outline.pp > 1 && outline.zero >= 2, "its pipelines do not combine with ZeRO 2 or 3"},
-                       {widens_gradients && outline.zero == 0, "it keeps fp32 gradients only under ZeRO"},
-                       {training.plan.overlap_dp && (outline.zero == 0 || outline.pp > 1),
-                        "it overlaps the gradients' reduction only under ZeRO and without a pipeline"}});
+  return first_reason(
+      {{traits.deepest > 1 && shards_gradients_at(options.zero), "its pipelines do not combine with ZeRO 2 or 3"},
+       {widens_gradients && options.zero == 0, "it keeps fp32 gradients only under ZeRO"},
+       {training.plan.overlap_dp && (options.zero == 0 || traits.deepest > 1),
+        "it overlaps the gradients' reduction only under ZeRO and without a pipeline"}});
 }
 
-std::string_view own_obstacle(const Training& training, const PlanOutline& outline) {
+std::string_view own_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
   const std::string& name = training.framework.name;
-  if (name == "megatron-core") return megatron_obstacle(training, outline);
+  if (name == "megatron-core") return megatron_obstacle(training, options, traits);
   // The other frameworks give each rank whole key-value heads.
   const Transformer* model = training.model.transformer();
-  const bool shares_heads = model != nullptr && model->kv_heads % outline.tp != 0;
+  const bool shares_heads = model != nullptr && model->kv_heads % traits.widest_tp != 0;
   if (shares_heads) return "tp must divide the key-value heads";
-  if (name == "deepspeed") return deepspeed_obstacle(training, outline);
+  if (name == "deepspeed") return deepspeed_obstacle(training, options, traits);
   if (name != "megatron") return "";
-  return first_of({megatron_obstacle(training, outline), old_megatron_obstacle(training, outline)});
+  return first_of({megatron_obstacle(training, options, traits), old_megatron_obstacle(training, options, traits)});
 }
 
 }  // namespace
@@ -139,7 +140,7 @@ LaunchLimits launch_limits(const Training& training) {
   limits.pp = true;
   if (name == "deepspeed") {
     limits.zeros = {0, 1, 2, 3};
-    std::erase_if(limits.zeros, [&](int zero) { return !deepspeed_obstacle(training, {.zero = zero}).empty(); });
+    std::erase_if(limits.zeros, [&](int zero) { return !deepspeed_obstacle(training, {.zero = zero}, {}).empty(); });
   } else if (name == "nanotron") {
     limits.schedules.push_back(Schedule::gpipe);
     std::erase(limits.recomputes, Recompute::selective);
@@ -163,47 +164,40 @@ std::string_view launch_obstacle(const Training& training) {
        {training.gradient_precision == Precision::fp8, "it does not reduce gradients in fp8"}});
 }
 
-std::string_view launch_obstacle(const Training& training, const PlanOutline& outline) {
+std::string_view launch_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
   const LaunchLimits limits = launch_limits(training);
-  const bool splits_model = outline.tp > 1 || outline.pp > 1 || outline.cp > 1 || outline.ep > 1;
-  const bool overlaps_tp = outline.tp > 1 && training.plan.overlap_tp;
+  const bool splits_model = traits.widest_tp > 1 || traits.deepest > 1 || traits.cp > 1 || options.ep > 1;
+  const bool overlaps_tp = traits.widest_tp > 1 && training.plan.overlap_tp;
   const std::string_view lacking = first_reason(
       {{splits_model && !limits.pp, "each of its ranks runs the whole model, and this plan splits it"},
-       {(outline.cp > 1 && !limits.cp) || (outline.ep > 1 && !limits.ep), "it has no cp or ep as they are simulated"},
-       {outline.pp > 1 && std::ranges::count(limits.schedules, outline.schedule) == 0,
+       {(traits.cp > 1 && !limits.cp) || (options.ep > 1 && !limits.ep), "it has no cp or ep as they are simulated"},
+       {traits.deepest > 1 && std::ranges::count(limits.schedules, options.schedule) == 0,
         "it lacks the plan's pipeline schedule"},
-       {std::ranges::count(limits.recomputes, outline.recompute) == 0, "it recomputes whole layers or nothing"},
+       {std::ranges::count(limits.recomputes, options.recompute) == 0, "it recomputes whole layers or nothing"},
        {overlaps_tp && training.framework.name != "megatron-core", "tp overlap needs Transformer Engine"},
-       {outline.zero > limits.zeros.back(), "it shards only the optimizer (ZeRO 1), and this plan shards more"},
-       {outline.zero < 2 && training.framework.name == "fsdp", "it shards gradients (ZeRO 2 or 3), unlike this plan"}});
-  return first_of({lacking, division_obstacle(training, outline), own_obstacle(training, outline)});
+       {options.zero > limits.zeros.back(), "it shards only the optimizer (ZeRO 1), and this plan shards more"},
+       {!shards_gradients_at(options.zero) && training.framework.name == "fsdp",
+        "it shards gradients (ZeRO 2 or 3), unlike this plan"}});
+  return first_of({lacking, division_obstacle(training, options, traits), own_obstacle(training, options, traits)});
 }
 
 std::string_view launch_obstacle(const Training& training, const Plan& plan) {
   const PlanTraits traits = traits_of(plan);
   const LaunchLimits limits = launch_limits(training);
   const std::string& name = training.framework.name;
-  const PlanOutline outline{.tp = traits.widest_tp,
-                            .pp = traits.deepest,
-                            .cp = plan.cp,
-                            .ep = plan.ep,
-                            .zero = plan.zero,
-                            .sequence_parallel = plan.sequence_parallel,
-                            .schedule = plan.schedule,
-                            .recompute = plan.recompute};
   const bool fills_pipeline =
-      plan.schedule == Schedule::gpipe || plan.pipelines.front().microbatches() >= outline.pp - 1;
+      plan.schedule == Schedule::gpipe || plan.pipelines.front().microbatches() >= traits.deepest - 1;
   const std::string_view of_shares = first_reason(
       {{!traits.one_shape, "it has one tp and one pp for all, and these pipelines or stages differ"},
        {!traits.equal_batches && !limits.batch_shares, "it gives every replica the same batch, and these differ"},
        {!traits.same_cuts, "it cuts every pipeline alike, and these differ"},
        {!traits.even_cuts && !limits.layer_cuts, "it has no setting for uneven layer cuts"},
-       {needs_equal_microbatch_counts(plan.zero) && !traits.equal_microbatch_counts,
+       {shards_gradients_at(plan.zero) && !traits.equal_microbatch_counts,
         "it needs the same number of microbatches on every rank"},
-       {name == "megatron" && training.model.layers() % (outline.pp * plan.virtual_stages) != 0,
+       {name == "megatron" && training.model.layers() % (traits.deepest * plan.virtual_stages) != 0,
         "its stages and virtual stages must divide the layers"},
        {name == "nanotron" && !fills_pipeline, "its 1f1b needs a microbatch for each stage but one"}});
-  return first_of({launch_obstacle(training), launch_obstacle(training, outline), of_shares});
+  return first_of({launch_obstacle(training), launch_obstacle(training, plan.options(), traits), of_shares});
 }
 
 std::string_view launch_obstacle(const Training& training, const Plan& plan, const Cluster& cluster) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "workloads/training/plan_traits.hpp"
 #include "workloads/training/training.hpp"
 
 namespace gputwin::study {
@@ -32,26 +33,15 @@ struct LaunchLimits {
   bool layer_cuts = false;
 };
 
-/// This much is known of a plan before its layers and samples are shared out.
-struct PlanOutline {
-  int tp = 1;
-  int pp = 1;
-  int cp = 1;
-  int ep = 1;
-  int zero = 0;
-  bool sequence_parallel = false;
-  Schedule schedule = Schedule::one_f_one_b;
-  Recompute recompute = Recompute::none;
-};
-
 // Each of these judges by `training.framework`. An obstacle is a clause about it, such as "its pipeline schedule is
 // 1f1b", and is empty where there is none.
 
 LaunchLimits launch_limits(const Training& training);
 /// Says why the framework cannot run this job under any plan.
 std::string_view launch_obstacle(const Training& training);
-/// Says why it cannot run these choices together. The overlaps are those of `training.plan`.
-std::string_view launch_obstacle(const Training& training, const PlanOutline& outline);
+/// Says why it cannot run these options with the degrees in `traits`, which are known before the layers and samples are
+/// shared out. The overlaps are those of `training.plan`.
+std::string_view launch_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits);
 /// Says why it cannot run this plan on any GPUs.
 std::string_view launch_obstacle(const Training& training, const Plan& plan);
 /// Says why it cannot run this plan on the GPUs that the plan names. This covers all the reasons above.
@@ -59,8 +49,5 @@ std::string_view launch_obstacle(const Training& training, const Plan& plan, con
 
 /// Tells whether the model's sliding window is shorter than the sequences.
 bool has_window(const Training& training);
-
-/// Sharded gradients are reduced after each microbatch, so every replica must have the same number of them.
-constexpr bool needs_equal_microbatch_counts(int zero) { return zero >= 2; }
 
 }  // namespace gputwin::study

@@ -29,12 +29,16 @@ std::optional<std::vector<Portion>> apportion(std::span<const Recipient> recipie
   }
   std::int64_t left = total - all_units_within(recipients, low);
   if (left < 0) return std::nullopt;
-  // Bisection hands out all but the last few units.
+  // Bisection on the load hands out all but the last few units. Each of those then goes where it makes the least load.
   for (int halving = 0; halving < 50 && left > std::ssize(recipients); ++halving) {
     const double middle = (low + high) / 2;
     const std::int64_t rest = total - all_units_within(recipients, middle);
-    (rest < 0 ? high : low) = middle;
-    if (rest >= 0) left = rest;
+    if (rest < 0) {
+      high = middle;
+    } else {
+      low = middle;
+      left = rest;
+    }
   }
   std::vector<Portion> portions;
   portions.reserve(recipients.size());

@@ -7,7 +7,7 @@
 
 namespace gputwin::study {
 
-/// `count` alike recipients, each of which bears `base` + `each` x its units.
+/// This stands for `count` alike recipients. The load of each is `base` + `each` x its units.
 struct Recipient {
   int count = 1;
   double base = 0;
@@ -22,7 +22,7 @@ struct Portion {
   int extra = 0;
 };
 
-/// Hands out `total` units so that the greatest load is least. Nothing if the recipients' bounds rule that out.
+/// Hands out `total` units so that the greatest load is least. Gives nothing if the recipients' bounds rule that out.
 std::optional<std::vector<Portion>> apportion(std::span<const Recipient> recipients, int total);
 
 }  // namespace gputwin::study

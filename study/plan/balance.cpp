@@ -21,18 +21,22 @@ class Balancer {
         round_(microbatch_round(context.options, layout_.deepest)) {}
 
   std::optional<std::vector<PipelineWork>> run(Batching batching) {
-    const int per_part = batch_ / std::max(batching.size, batching.count);
-    const int mean = (per_part + layout_.dp() - 1) / layout_.dp();
-    const bool divides = per_part % layout_.dp() == 0;
+    // This counts the microbatches of a given size, or the samples that all the pipelines take in one of a given
+    // number.
+    const int to_share = batch_ / std::max(batching.size, batching.count);
+    const int mean = (to_share + layout_.dp() - 1) / layout_.dp();
+    const bool divides = to_share % layout_.dp() == 0;
     const bool equal = needs_equal_batches(context_.options, layout_, space_) ||
                        (layout_.classes.size() == 1 && divides) ||
                        (batching.size > 0 && needs_equal_counts(context_.options, space_));
     // Equal batches in a given number of microbatches are also equal batches of some given size.
-    if (per_part < layout_.dp() || (equal && (!divides || batching.count > 0))) return std::nullopt;
-    if ((batching.count > 0 ? batching.count : per_part) % round_ != 0) return std::nullopt;
+    if (to_share < layout_.dp() || (equal && (!divides || batching.count > 0))) return std::nullopt;
+    if ((batching.count > 0 ? batching.count : to_share) % round_ != 0) return std::nullopt;
     for (int index = 0; index < std::ssize(layout_.classes); ++index) {
-      works_.push_back({index, layout_.classes[index].size(), batching.size > 0 ? batching.size : mean,
-                        batching.count > 0 ? batching.count : mean});
+      works_.push_back({.class_index = index,
+                        .count = layout_.classes[index].size(),
+                        .micro_batch = batching.size > 0 ? batching.size : mean,
+                        .microbatches = batching.count > 0 ? batching.count : mean});
     }
     cut();
     if (equal) return std::move(works_);
@@ -57,7 +61,8 @@ class Balancer {
     }
   }
 
-  /// Hands out microbatches of `size`. A pipeline work that cannot hold one splits each into smaller ones.
+  /// Hands out microbatches of `size`, taking a pipeline's time as fixed + period x microbatches. A pipeline that
+  /// cannot hold one microbatch splits each into smaller ones.
   std::optional<std::vector<PipelineWork>> share_counts(int size) {
     std::vector<Recipient> recipients;
     for (PipelineWork& work : works_) {
@@ -71,14 +76,14 @@ class Balancer {
       }
       const Seconds fixed = load.passes + load.tail - load.period * work.microbatches;
       const int per_unit = round_ * size / work.micro_batch;
-      recipients.push_back({work.count, fixed.value(), load.period.value() * per_unit});
+      recipients.push_back({.count = work.count, .base = fixed.value(), .each = load.period.value() * per_unit});
     }
     return hand_out(recipients, batch_ / size / round_, [&](PipelineWork& work, int units) {
       work.microbatches = units * round_ * size / work.micro_batch;
     });
   }
 
-  /// Sizes the `count` microbatches of each pipeline work, taking time and memory as straight lines through two sizes.
+  /// Sizes the `count` microbatches of each pipeline, taking time and memory as straight lines through two sizes.
   std::optional<std::vector<PipelineWork>> share_sizes(int count) {
     std::vector<Recipient> recipients;
     for (PipelineWork& work : works_) {
@@ -88,9 +93,12 @@ class Balancer {
       const PipelineLoad large = estimator_.pipeline_load(context_, work);
       // A host-bound pass takes no longer at twice the size, but it will at some size.
       const double time = std::max(large.passes - small.passes, small.passes / 4).value() / size;
-      const double room = size - small.shortfall / (large.shortfall - small.shortfall) * size;
-      recipients.push_back({work.count, (small.passes + small.tail).value() - time * size, time, 1,
-                            room >= 1 ? static_cast<int>(std::min<double>(room, batch_)) : 1});
+      // The shortfall's line crosses zero at this size.
+      const double largest = size - small.shortfall / (large.shortfall - small.shortfall) * size;
+      recipients.push_back({.count = work.count,
+                            .base = (small.passes + small.tail).value() - time * size,
+                            .each = time,
+                            .most = largest >= 1 ? static_cast<int>(std::min<double>(largest, batch_)) : 1});
     }
     return hand_out(recipients, batch_ / count, [](PipelineWork& work, int units) { work.micro_batch = units; });
   }

@@ -1,14 +1,20 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "study/plan/estimate.hpp"
 
 namespace gputwin::study {
 
-/// Cuts the layers and shares the batch so that all stages take about as long, as far as the space allows. Nothing
-/// if the batch cannot be divided in this way.
+/// Cuts the layers and shares the batch so that all stages take about as long, as far as the space allows. Gives
+/// nothing if the batch cannot be divided in this way.
 std::optional<PlanDraft> balance(Estimator& estimator, const PlanContext& context, Batching batching,
                                  const Space& space);
+
+/// Lists the valid drafts that one small change makes of this one, on the same layout: another option, another
+/// microbatch, a layer moved between stages, or samples moved between pipelines.
+std::vector<PlanDraft> nearby_drafts(const PlanDraft& draft, PlanLayout& layout, Estimator& estimator,
+                                     const Space& space);
 
 }  // namespace gputwin::study

@@ -1,5 +1,3 @@
-#include "study/plan/caveats.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -9,12 +7,14 @@
 #include "base/io/quantity_text.hpp"
 #include "formats/assumed.hpp"
 #include "study/launch/rules.hpp"
+#include "study/plan/report.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 namespace {
 
-/// Whether all the GPUs together could hold the weights, and the gradients and optimizer states of those that train.
+/// Tells whether all the GPUs together could hold the weights, and the gradients and optimizer states of those that
+/// train.
 bool holds_states(const Training& training, const PlanningProblem& problem) {
   const Sharding sizes(training);
   const Bytes each = training.lora_rank > 0 ? sizes.working : sizes.stored + sizes.gradient + sizes.optimizer;
@@ -29,10 +29,10 @@ bool holds_states(const Training& training, const PlanningProblem& problem) {
 /// Leaves out the changes that cannot be enough, and those that the scenario's framework would refuse.
 std::vector<std::string> ways_to_save_memory(const PlanningProblem& problem) {
   const Training& training = problem.training();
-  std::vector<std::string> mends{"add GPUs"};
-  const auto offer = [&](bool applies, const Training& changed, std::string mend) {
+  std::vector<std::string> fixes{"add GPUs"};
+  const auto offer = [&](bool applies, const Training& changed, std::string fix) {
     const bool runs = !problem.given.framework || launch_obstacle(changed).empty();
-    if (applies && runs && holds_states(changed, problem)) mends.push_back(std::move(mend));
+    if (applies && runs && holds_states(changed, problem)) fixes.push_back(std::move(fix));
   };
   const bool is_transformer = training.model.transformer() != nullptr;
   const bool trains_all = training.lora_rank == 0;
@@ -46,19 +46,19 @@ std::vector<std::string> ways_to_save_memory(const PlanningProblem& problem) {
   offer(trains_all && training.optimizer == Optimizer::adamw, smaller_states, "use adamw-8bit");
   offer(trains_all && is_transformer, adapted, "train with lora");
   offer(is_transformer, training, "shorten the sequences");
-  return mends;
+  return fixes;
 }
 
 std::string on_nothing_fitting(const PlanMetrics& nearest, const PlanningProblem& problem) {
-  const std::string mends = fmt::format("{}", fmt::join(ways_to_save_memory(problem), ", or "));
+  const std::string fixes = fmt::format("{}", fmt::join(ways_to_save_memory(problem), ", or "));
   if (nearest.lacking.positive()) {
     return fmt::format("NO PLAN FITS: the nearest needs {} more than its tightest GPU has; {}",
-                       to_text(nearest.lacking), mends);
+                       to_text(nearest.lacking), fixes);
   }
   return fmt::format(
       "NO PLAN FITS with {:g}% of the memory left free for the error of the prediction: the nearest fills {:.1f}% of "
       "its tightest GPU; take that risk with --memory-margin {:g}%, or {}",
-      100 * problem.memory_margin, 100 * nearest.fullness, std::floor(100 * (1 - nearest.fullness)), mends);
+      100 * problem.memory_margin, 100 * nearest.fullness, std::floor(100 * (1 - nearest.fullness)), fixes);
 }
 
 std::string on_limits(const PlanMetrics& nearest, const Goal& goal) {

@@ -6,6 +6,7 @@
 
 #include "study/launch/rules.hpp"
 #include "workloads/training/plan_rules.hpp"
+#include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -18,18 +19,6 @@ std::optional<Grid> grid_of(const Plan& plan) {
   Grid grid{.tp = traits.widest_tp, .dp = plan.dp()};
   for (const Stage& stage : plan.pipelines.front().stages) grid.stage_layers.push_back(stage.layers);
   return grid;
-}
-
-bool suits_framework(const PlanOptions& options, const PlanLayout& layout, const Space& space) {
-  const PlanOutline outline{.tp = layout.widest / layout.cp,
-                            .pp = layout.deepest,
-                            .cp = layout.cp,
-                            .ep = options.ep,
-                            .zero = options.zero,
-                            .sequence_parallel = options.sequence_parallel,
-                            .schedule = options.schedule,
-                            .recompute = options.recompute};
-  return launch_obstacle(space.problem->training(), outline).empty();
 }
 
 /// The pipelines are taken to get work that is as alike as their depths allow.
@@ -53,7 +42,7 @@ bool is_redundant(const PlanOptions& options, const PlanLayout& layout, const Sp
 bool suits_traits(const PlanOptions& options, const PlanLayout& layout, const PlanTraits& traits, const Space& space) {
   if (is_redundant(options, layout, space) || (!traits.same_cuts && !space.own_cuts)) return false;
   if (plan_fault(space.problem->training(), options, traits)) return false;
-  return !space.framework_only || suits_framework(options, layout, space);
+  return !space.framework_only || launch_obstacle(space.problem->training(), options, traits).empty();
 }
 
 }  // namespace
@@ -71,7 +60,7 @@ bool needs_equal_batches(const PlanOptions& options, const PlanLayout& layout, c
 }
 
 bool needs_equal_counts(const PlanOptions& options, const Space& space) {
-  return space.framework_only && needs_equal_microbatch_counts(options.zero);
+  return space.framework_only && shards_gradients_at(options.zero);
 }
 
 bool is_valid(const PlanDraft& draft, const PlanLayout& layout, const Space& space) {

@@ -1,5 +1,3 @@
-#include "study/plan/findings.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -10,13 +8,14 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "study/launch/rules.hpp"
+#include "study/plan/report.hpp"
 
 namespace gputwin::study {
 namespace {
 
 /// A gain below this is within the simulator's error.
 constexpr double slight_gain = 0.05;
-/// A gain below this is lost in the rounding of the metrics.
+/// A gain below this is lost in the rounding of the printed numbers.
 constexpr double tie = 0.01;
 
 std::set<int> types_in(const std::vector<GpuId>& gpus, const Cluster& cluster) {
@@ -37,7 +36,7 @@ std::string change_text(double value, double before) {
   return fmt::format("{:.1f}% {}", 100 * std::abs(value / before - 1), value > before ? "more" : "less");
 }
 
-/// Sets one plan against another. Metrics are of the whole run where both have one.
+/// Sets one plan against another, over the whole run where both have one and else over a step.
 class Contrast {
  public:
   Contrast(PlanMetrics plan, PlanMetrics other) : plan_(plan), other_(other) {
@@ -155,7 +154,8 @@ std::vector<std::string> on_gpus(const PlanReport& report, const PlanningProblem
   for (GpuId gpu = 0; gpu < cluster.gpu_count(); ++gpu) {
     const int type = cluster.gpus[gpu].type;
     if (!used_types.contains(type)) {
-      (problem.training().runs_on(cluster.type_of(gpu)) ? left_out : unable).insert(type);
+      std::set<int>& unused = problem.training().runs_on(cluster.type_of(gpu)) ? left_out : unable;
+      unused.insert(type);
     } else if (!std::ranges::binary_search(used, gpu)) {
       idle.push_back(gpu);
     }
@@ -187,7 +187,7 @@ std::string gpu_list(const std::vector<GpuId>& gpus, const Cluster& cluster) {
 
 double objective_value(const PlanMetrics& metrics, Objective objective) {
   const WholeRun run = metrics.run.value_or(WholeRun{.time = metrics.step_time, .energy = metrics.energy});
-  if (objective == Objective::cost) return metrics.price_per_hour.value_or(0) * (run.time / hours(1));
+  if (objective == Objective::cost) return metrics.cost_of(run.time);
   return objective == Objective::time ? run.time.value() : run.energy.value();
 }
 

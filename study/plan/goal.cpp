@@ -10,6 +10,7 @@
 namespace gputwin::study {
 namespace {
 
+/// The run takes the steps' time plus that of lost work, checkpoints and repairs. Only steps and lost work use energy.
 WholeRun expected_run(const PlanMetrics& metrics, const Training& training, const Cluster& cluster) {
   if (metrics.run) return *metrics.run;
   if (!training.steps) return {.time = metrics.step_time, .energy = metrics.energy};
@@ -25,7 +26,12 @@ WholeRun expected_run(const PlanMetrics& metrics, const Training& training, cons
 }  // namespace
 
 PlanMetrics PlanMetrics::stretched(double factor) const {
-  return {step_time * factor, energy * factor, price_per_hour, gpus, nodes, shortfall};
+  return {.step_time = step_time * factor,
+          .energy = energy * factor,
+          .price_per_hour = price_per_hour,
+          .gpus = gpus,
+          .nodes = nodes,
+          .shortfall = shortfall};
 }
 
 bool Goal::is_met_by(const PlanMetrics& metrics) const {
@@ -49,7 +55,7 @@ Ranking::Ranking(const Goal& goal, const PlanningProblem& problem) : goal_(goal)
 
 Score Ranking::score(const PlanMetrics& metrics) const {
   const WholeRun run = expected_run(metrics, problem_.training(), problem_.cluster());
-  const double cost = metrics.price_per_hour.value_or(0) * (run.time / hours(1));
+  const double cost = metrics.cost_of(run.time);
   Score score{.shortfall = std::max(0.0, metrics.shortfall.value()), .value = run.time.value()};
   if (goal_.deadline) score.excess += std::max(0.0, run.time / *goal_.deadline - 1);
   if (goal_.budget) score.excess += std::max(0.0, cost / *goal_.budget - 1);
@@ -60,9 +66,9 @@ Score Ranking::score(const PlanMetrics& metrics) const {
   return score;
 }
 
-bool Ranking::may_beat(const PlanMetrics& metrics, double doubt, const PlanMetrics& best) const {
-  PlanMetrics hoped = metrics.stretched(1 / (1 + doubt));
-  if (!best.fits()) hoped.shortfall *= 1 / (1 + doubt);
+bool Ranking::may_beat(const PlanMetrics& metrics, double error, const PlanMetrics& best) const {
+  PlanMetrics hoped = metrics.stretched(1 / (1 + error));
+  if (!best.fits()) hoped.shortfall *= 1 / (1 + error);
   return score(hoped) < score(best);
 }
 

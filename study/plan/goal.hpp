@@ -14,15 +14,15 @@ enum class Objective : std::uint8_t { time, cost, energy };
 inline constexpr auto objective_names = std::to_array<std::string_view>({"time", "cost", "energy"});
 constexpr const auto& names_of(Objective /*kind*/) { return objective_names; }
 
-/// What a plan achieves, by estimate or by simulation.
+/// A plan achieves these, by estimate or by simulation.
 struct PlanMetrics {
   Seconds step_time;
-  /// Of one step.
+  /// This is the energy of one step.
   Joules energy;
   std::optional<double> price_per_hour;
   int gpus = 0;
   int nodes = 0;
-  /// What the tightest GPU needs beyond what the memory margin leaves it; negative if the plan fits.
+  /// The tightest GPU needs this much more than the memory margin leaves it. It is negative if the plan fits.
   Bytes shortfall;
   /// Only a simulation gives these.
   Bytes peak_memory;
@@ -31,16 +31,18 @@ struct PlanMetrics {
   double fullness = 0;
   Bytes lacking;
 
-  /// To fit is to keep the memory margin.
+  /// A plan fits if it keeps the memory margin.
   [[nodiscard]] bool fits() const { return !shortfall.positive(); }
-  /// The same plan, were its step this many times as long.
+  /// Gives the estimate of the same plan, were its step this many times as long.
   [[nodiscard]] PlanMetrics stretched(double factor) const;
+  /// The cost is zero where the price is unknown.
+  [[nodiscard]] double cost_of(Seconds time) const { return price_per_hour.value_or(0) * (time / hours(1)); }
 };
 
-/// Lower is better. To fit comes first, then to keep the limits, then the objective.
+/// A lower score is better. Memory counts first, then the limits, and then the objective.
 struct Score {
   double shortfall = 0;
-  /// The shares by which it passes the deadline and the budget.
+  /// The run passes the deadline and the budget by these shares together.
   double excess = 0;
   double value = 0;
 
@@ -53,7 +55,7 @@ struct Goal {
   std::optional<Seconds> deadline;
   std::optional<double> budget;
 
-  /// Whether a simulated plan's run is within both bounds.
+  /// Tells whether a simulated plan's run is within both bounds.
   [[nodiscard]] bool is_met_by(const PlanMetrics& metrics) const;
 };
 
@@ -64,8 +66,8 @@ class Ranking {
   Ranking(const Goal& goal, const PlanningProblem& problem);
 
   [[nodiscard]] Score score(const PlanMetrics& metrics) const;
-  /// Whether `metrics` would beat `best` if they overstated the step time by the share `doubt`.
-  [[nodiscard]] bool may_beat(const PlanMetrics& metrics, double doubt, const PlanMetrics& best) const;
+  /// Tells whether `metrics` would beat `best` if they overstated the step time by the share `error`.
+  [[nodiscard]] bool may_beat(const PlanMetrics& metrics, double error, const PlanMetrics& best) const;
 
  private:
   Goal goal_;

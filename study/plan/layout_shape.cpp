@@ -34,7 +34,7 @@ std::vector<int> GpuPools::spare(const LayoutShape& shape) const {
   return left;
 }
 
-int GpuPools::most_of(const std::vector<StageRequest>& stages, const std::vector<int>& spare, int cp) const {
+int GpuPools::most_pipelines(const std::vector<StageRequest>& stages, const std::vector<int>& spare, int cp) const {
   std::map<StageRequest, int> requests;
   std::map<int, int> gpus;
   for (const StageRequest& request : stages) {
@@ -49,9 +49,9 @@ int GpuPools::most_of(const std::vector<StageRequest>& stages, const std::vector
   return std::max(0, most);
 }
 
-bool GpuPools::has_shapes_of(const LayoutShape& shape) const {
+bool GpuPools::has_allowed_stages(const LayoutShape& shape) const {
   const PipelineShape& first = shape.pipelines.front();
-  const bool ordered = first.stages.front().pool == in_order();
+  const bool ordered = first.stages.front().pool == ordered_pool();
   if (!std::ranges::binary_search(space_.cps, shape.cp)) return false;
   const bool plain = ordered && !shape.by_speed && !shape.pipelines_together;
   if (!plain && !space_.allows(Optimisation::placement)) return false;
@@ -64,32 +64,33 @@ bool GpuPools::has_shapes_of(const LayoutShape& shape) const {
     return depth >= space_.least_depth && depth <= space_.most_depth &&
            (!one_shape || pipeline.stages.size() == first.stages.size()) &&
            std::ranges::all_of(pipeline.stages, [&](const StageRequest& request) {
-             return (request.pool == in_order()) == ordered && std::ranges::binary_search(space_.tps, request.tp) &&
+             return (request.pool == ordered_pool()) == ordered && std::ranges::binary_search(space_.tps, request.tp) &&
                     (!one_shape || request.tp == first.stages.front().tp);
            });
   });
 }
 
-std::optional<LayoutShape> GpuPools::tidied(LayoutShape shape) const {
+std::optional<LayoutShape> GpuPools::canonical(LayoutShape shape) const {
   std::map<std::vector<StageRequest>, int> counts;
   int dp = 0;
   bool deep = false;
-  for (PipelineShape& pipeline : std::exchange(shape.pipelines, {})) {
+  for (PipelineShape& pipeline : shape.pipelines) {
     if (pipeline.count <= 0 || pipeline.stages.empty()) continue;
     dp += pipeline.count;
     deep |= pipeline.stages.size() > 1;
     counts[std::move(pipeline.stages)] += pipeline.count;
   }
+  shape.pipelines.clear();
   for (const auto& [stages, count] : counts) shape.pipelines.push_back({stages, count});
   shape.pipelines_together &= deep && dp > 1;
   shape.by_speed &= has_stragglers_;
-  if (dp == 0 || dp != space_.problem->given.dp.value_or(dp) || !has_shapes_of(shape)) return std::nullopt;
+  if (dp == 0 || dp != space_.problem->given.dp.value_or(dp) || !has_allowed_stages(shape)) return std::nullopt;
   if (dp > space_.problem->training().global_batch / space_.batchings.front().size) return std::nullopt;
   const std::vector<int> left = spare(shape);
   if (std::ranges::min(left) < 0) return std::nullopt;
   std::vector<bool> uses_type(space_.usable_types.size());
   int gpus = 0;
-  for (int index = 0; index <= in_order(); ++index) {
+  for (int index = 0; index <= ordered_pool(); ++index) {
     const GpuPool& pool = pools_[index];
     gpus += pool.size() - left[index];
     for (int i = 0; i < pool.size() - left[index]; ++i) uses_type[cluster_.gpus[pool.gpus[i]].type] = true;
@@ -102,12 +103,13 @@ PlanMetrics GpuPools::bound(const LayoutShape& shape) const {
   double rate = 0;
   double price = 0;
   int gpus = 0;
-  for (int index = 0; index <= in_order(); ++index) {
+  for (int index = 0; index <= ordered_pool(); ++index) {
     const int used = pools_[index].size() - left[index];
     gpus += used;
     rate += pools_[index].rate * used;
     price += pools_[index].price_per_hour * used;
   }
+  // The step takes at least the batch over the sum of the GPUs' ideal rates.
   return {.step_time = Seconds(space_.problem->training().global_batch / rate), .price_per_hour = price, .gpus = gpus};
 }
 
@@ -122,7 +124,8 @@ std::vector<std::vector<GpuId>> GpuPools::free_gpu_sets(const GpuPool& pool, int
     std::copy_if(node, node + span, std::back_inserter(free), [&](GpuId gpu) { return !taken[gpu]; });
     if (by_speed && width <= pool.per_node) sort_by(free, slowdown_of);
     for (auto first = free.begin(); free.end() - first >= width; first += width) {
-      std::ranges::sort(gpu_sets.emplace_back(first, first + width));
+      gpu_sets.emplace_back(first, first + width);
+      std::ranges::sort(gpu_sets.back());
     }
   }
   if (by_speed) {
@@ -134,7 +137,7 @@ std::vector<std::vector<GpuId>> GpuPools::free_gpu_sets(const GpuPool& pool, int
 
 std::vector<Pipeline> GpuPools::place(const LayoutShape& shape) const {
   std::vector<Pipeline> pipelines;
-  // The widest stages choose first, as narrow ones fit anywhere.
+  // Each request maps to the pipelines and stages that make it. The widest choose first, as narrow ones fit anywhere.
   std::map<StageRequest, std::vector<std::pair<int, int>>, std::greater<>> wanted;
   for (const PipelineShape& pipeline : shape.pipelines) {
     const int first = static_cast<int>(pipelines.size());
@@ -142,8 +145,8 @@ std::vector<Pipeline> GpuPools::place(const LayoutShape& shape) const {
     pipelines.resize(first + pipeline.count, {.stages = std::vector<Stage>(depth)});
     for (int i = 0; i < pipeline.count * depth; ++i) {
       const int stage = shape.pipelines_together ? i % depth : i / pipeline.count;
-      wanted[pipeline.stages[stage]].emplace_back(first + (shape.pipelines_together ? i / depth : i % pipeline.count),
-                                                  stage);
+      const int replica = shape.pipelines_together ? i / depth : i % pipeline.count;
+      wanted[pipeline.stages[stage]].emplace_back(first + replica, stage);
     }
   }
   std::vector<bool> taken(cluster_.gpus.size());
@@ -152,7 +155,8 @@ std::vector<Pipeline> GpuPools::place(const LayoutShape& shape) const {
     if (gpu_sets.size() < stages.size()) return {};
     for (std::size_t i = 0; i < stages.size(); ++i) {
       for (const GpuId gpu : gpu_sets[i]) taken[gpu] = true;
-      pipelines[stages[i].first].stages[stages[i].second].gpus = std::move(gpu_sets[i]);
+      const auto [pipeline, stage] = stages[i];
+      pipelines[pipeline].stages[stage].gpus = std::move(gpu_sets[i]);
     }
   }
   std::ranges::sort(pipelines, {}, [](const Pipeline& pipeline) { return pipeline.stages.front().gpus.front(); });

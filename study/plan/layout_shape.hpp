@@ -7,16 +7,16 @@
 
 namespace gputwin::study {
 
-/// A stage as a layout shape asks for it.
+/// A stage asks for `tp` x cp GPUs of one pool.
 struct StageRequest {
-  /// A position in `GpuPools::pools`.
+  /// This is an index for `GpuPools::pool`.
   int pool = 0;
   int tp = 1;
 
   auto operator<=>(const StageRequest&) const = default;
 };
 
-/// `count` pipelines of one shape.
+/// This stands for `count` pipelines with the same stages.
 struct PipelineShape {
   std::vector<StageRequest> stages;
   int count = 1;
@@ -24,7 +24,7 @@ struct PipelineShape {
   auto operator<=>(const PipelineShape&) const = default;
 };
 
-/// A layout without the names of its GPUs, so that alike GPUs do not multiply the search.
+/// A shape is a layout without the names of its GPUs, so that alike GPUs do not multiply the search.
 struct LayoutShape {
   std::vector<PipelineShape> pipelines;
   int cp = 1;
@@ -36,31 +36,33 @@ struct LayoutShape {
   auto operator<=>(const LayoutShape&) const = default;
 };
 
-/// The pools that one search shapes from.
+/// Holds the pools that one search builds from, and places shapes on their GPUs.
 class GpuPools {
  public:
   GpuPools(const Space& space, const Inventory& inventory, const std::vector<double>& slowdowns);
 
   [[nodiscard]] const Space& space() const { return space_; }
   [[nodiscard]] const GpuPool& pool(int index) const { return pools_[index]; }
-  /// After the true pools comes one of all their GPUs in cluster order, heedless of nodes and types, as a plan in the
-  /// short form takes them. A layout shape that uses it uses no other.
-  [[nodiscard]] int in_order() const { return static_cast<int>(pools_.size()) - 1; }
+  /// Gives the index of the last pool, which is also the number of the others. That pool holds all their GPUs in
+  /// cluster order, heedless of nodes and types, as a plan in the short form takes them. A shape that uses it uses no
+  /// other.
+  [[nodiscard]] int ordered_pool() const { return static_cast<int>(pools_.size()) - 1; }
   [[nodiscard]] bool has_stragglers() const { return has_stragglers_; }
 
-  /// By pool, the GPUs that the layout shape leaves.
+  /// Counts the GPUs that the shape leaves in each pool.
   [[nodiscard]] std::vector<int> spare(const LayoutShape& shape) const;
-  /// The most pipelines of this shape that `spare` GPUs allow.
-  [[nodiscard]] int most_of(const std::vector<StageRequest>& stages, const std::vector<int>& spare, int cp) const;
-  /// In the one spelling that equal layout shapes share. Nothing if the space has no such layout.
-  [[nodiscard]] std::optional<LayoutShape> tidied(LayoutShape shape) const;
+  /// Gives the most pipelines with these stages that the `spare` GPUs allow.
+  [[nodiscard]] int most_pipelines(const std::vector<StageRequest>& stages, const std::vector<int>& spare,
+                                   int cp) const;
+  /// Gives the one spelling that equal shapes share, or nothing if the space has no such layout.
+  [[nodiscard]] std::optional<LayoutShape> canonical(LayoutShape shape) const;
   /// No plan on these GPUs has a shorter step or a lower price.
   [[nodiscard]] PlanMetrics bound(const LayoutShape& shape) const;
-  /// Empty if the nodes cannot be divided so.
+  /// Gives each stage its GPUs. The list is empty if the nodes cannot be divided so.
   [[nodiscard]] std::vector<Pipeline> place(const LayoutShape& shape) const;
 
  private:
-  [[nodiscard]] bool has_shapes_of(const LayoutShape& shape) const;
+  [[nodiscard]] bool has_allowed_stages(const LayoutShape& shape) const;
   [[nodiscard]] std::vector<std::vector<GpuId>> free_gpu_sets(const GpuPool& pool, int width, bool by_speed,
                                                               const std::vector<bool>& taken) const;
 
@@ -70,5 +72,17 @@ class GpuPools {
   std::vector<GpuPool> pools_;
   bool has_stragglers_ = false;
 };
+
+// The shapes in these two lists are not yet canonical.
+
+/// Lists where the search starts: grids, each pool with pipelines of its own, and pipelines through several pools, at
+/// many widths, depths and sizes.
+std::vector<LayoutShape> seed_shapes(const GpuPools& pools);
+/// Lists what one change makes of a shape: more or fewer pipelines; stages added, removed, widened, narrowed or
+/// reordered; pipelines joined or split; spare GPUs put to work.
+std::vector<LayoutShape> neighbouring_shapes(const LayoutShape& shape, const GpuPools& pools);
+
+/// Gives the most pipelines, up to `most`, that can have equal batches.
+int most_with_equal_batches(int most, const Space& space);
 
 }  // namespace gputwin::study

@@ -1,5 +1,3 @@
-#include "study/plan/moves.hpp"
-
 #include <algorithm>
 #include <numeric>
 #include <set>
@@ -28,8 +26,8 @@ class DraftMoves {
   }
 
  private:
-  /// Positions in the draft's pipeline works.
-  using Group = std::vector<std::size_t>;
+  /// These are positions in `PlanDraft::works`.
+  using WorkIndices = std::vector<std::size_t>;
 
   void rebalance(const PlanOptions& options, Batching batching) {
     if (!suits(options, layout_, space_)) return;
@@ -53,13 +51,13 @@ class DraftMoves {
     }
   }
 
-  /// Of many pipeline works, the two that end last and the two that end first.
-  Group extreme_works() {
+  /// Picks the two works that end first and the two that end last.
+  WorkIndices extreme_works() {
     const PlanContext context = estimator_.context_of(layout_, draft_.options);
     std::vector<Seconds> times;
     times.reserve(draft_.works.size());
     for (const PipelineWork& work : draft_.works) times.push_back(estimator_.pipeline_load(context, work).passes);
-    Group works(times.size());
+    WorkIndices works(times.size());
     std::iota(works.begin(), works.end(), 0);
     sort_by(works, [&](std::size_t work) { return times[work]; });
     if (works.size() > 4) works.erase(works.begin() + 2, works.end() - 2);
@@ -67,20 +65,20 @@ class DraftMoves {
   }
 
   void reshare() {
-    Group all(draft_.works.size());
+    WorkIndices all(draft_.works.size());
     std::iota(all.begin(), all.end(), 0);
     change_within(all);
     if (all.size() == 1) return;
-    const Group telling = extreme_works();
-    for (const std::size_t work : telling) {
+    const WorkIndices extremes = extreme_works();
+    for (const std::size_t work : extremes) {
       change_within({work});
-      for (const std::size_t other : telling) {
+      for (const std::size_t other : extremes) {
         if (other != work) move_samples(work, other);
       }
     }
   }
 
-  void change_within(const Group& works) {
+  void change_within(const WorkIndices& works) {
     if (!given_.micro_batch) resize_microbatches(works);
     const auto depth = static_cast<int>(draft_.works[works.front()].layers.size());
     if (!given_.stage_layers.empty() || !space_.allows(Optimisation::layer_cuts)) return;
@@ -94,7 +92,7 @@ class DraftMoves {
     }
   }
 
-  void resize_microbatches(const Group& works) {
+  void resize_microbatches(const WorkIndices& works) {
     for (const int step : {-1, 1, 2}) {
       PlanDraft& changed = found_.emplace_back(draft_);
       for (const std::size_t index : works) {
@@ -107,19 +105,21 @@ class DraftMoves {
     }
   }
 
-  void move_layer(const Group& works, int from, int to) {
+  void move_layer(const WorkIndices& works, int from, int to) {
     // Even a middle stage of a transformer may be emptied, as it still lets one more microbatch be under way.
     const int least = space_.problem->training().model.transformer() != nullptr ? 0 : 1;
     PlanDraft changed = draft_;
     for (const std::size_t index : works) {
       std::vector<int>& layers = changed.works[index].layers;
       ++layers[to];
-      if (--layers[from] < least) return;
+      --layers[from];
+      if (layers[from] < least) return;
     }
     found_.push_back(std::move(changed));
   }
 
-  /// Keeps the size of its microbatches, or else their number, or else takes the next smaller size.
+  /// Keeps the size of the microbatches, or else their number, or else takes the next smaller size. Returns false if
+  /// the pipeline cannot have this batch.
   [[nodiscard]] bool set_batch(PipelineWork& work, int batch) const {
     if (batch < 1 || (given_.micro_batch && batch % work.micro_batch != 0)) return false;
     if (batch % work.micro_batch != 0 && batch % work.microbatches == 0) work.micro_batch = batch / work.microbatches;
@@ -128,7 +128,7 @@ class DraftMoves {
     return true;
   }
 
-  /// Every member of one pipeline work gives up as many samples, and those of the other take them in turn.
+  /// Each pipeline of `from` gives up as many samples, and those of `to` take them in turn.
   void move_samples(std::size_t from, std::size_t to) {
     const PipelineWork& giver = draft_.works[from];
     const PipelineWork& taker = draft_.works[to];
@@ -141,7 +141,10 @@ class DraftMoves {
       busier.count = giver.count % taker.count;
       changed.works[to].count -= busier.count;
       if (!set_batch(changed.works[from], giver.batch() - samples) || !set_batch(changed.works[to], batch)) continue;
-      if (busier.count > 0 && !set_batch(changed.works.emplace_back(busier), batch + samples)) continue;
+      if (busier.count > 0) {
+        if (!set_batch(busier, batch + samples)) continue;
+        changed.works.push_back(std::move(busier));
+      }
       found_.push_back(std::move(changed));
     }
   }

@@ -1,18 +1,18 @@
-#include "study/plan/neighbours.hpp"
-
 #include <algorithm>
+#include <numeric>
 #include <set>
 
-#include "study/plan/seeds.hpp"
+#include "study/plan/layout_shape.hpp"
 
 namespace gputwin::study {
 namespace {
 
 using StageRequests = std::vector<StageRequest>;
 
-/// `length` stages from `first` on give way to `others`.
+/// Replaces `length` stages from `first` on with `others`.
 StageRequests spliced(StageRequests stages, int first, int length, const StageRequests& others) {
-  stages.insert(stages.erase(stages.begin() + first, stages.begin() + first + length), others.begin(), others.end());
+  const auto gap = stages.erase(stages.begin() + first, stages.begin() + first + length);
+  stages.insert(gap, others.begin(), others.end());
   return stages;
 }
 
@@ -22,66 +22,80 @@ class Neighbourhood {
       : shape_(shape), pools_(pools), space_(pools.space()) {}
 
   std::vector<LayoutShape> list() {
-    found_.emplace_back(shape_).pipelines_together = !shape_.pipelines_together;
-    found_.emplace_back(shape_).by_speed = !shape_.by_speed;
+    for (bool LayoutShape::* const flag : {&LayoutShape::pipelines_together, &LayoutShape::by_speed}) {
+      LayoutShape& changed = found_.emplace_back(shape_);
+      changed.*flag = !(shape_.*flag);
+    }
     for (std::size_t pipeline = 0; pipeline < shape_.pipelines.size(); ++pipeline) {
-      recount(pipeline);
-      reshape(pipeline);
+      change_count(pipeline);
+      change_stages(pipeline);
+      change_ends(pipeline);
       extend(pipeline);
       join_and_split(pipeline);
     }
-    redepth_all();
-    employ_spare(shape_);
+    change_all_depths();
+    use_spare_gpus(shape_);
     return std::move(found_);
   }
 
  private:
   [[nodiscard]] int room_for(LayoutShape shape, std::size_t pipeline) const {
     shape.pipelines[pipeline].count = 0;
-    return pools_.most_of(shape.pipelines[pipeline].stages, pools_.spare(shape), shape.cp);
+    return pools_.most_pipelines(shape.pipelines[pipeline].stages, pools_.spare(shape), shape.cp);
   }
 
   [[nodiscard]] std::vector<int> pools_to_add() const {
-    if (shape_.pipelines.front().stages.front().pool == pools_.in_order()) return {pools_.in_order()};
-    std::vector<int> pools(pools_.in_order());
-    for (int pool = 0; pool < pools_.in_order(); ++pool) pools[pool] = pool;
+    if (shape_.pipelines.front().stages.front().pool == pools_.ordered_pool()) return {pools_.ordered_pool()};
+    std::vector<int> pools(pools_.ordered_pool());
+    std::iota(pools.begin(), pools.end(), 0);
     return pools;
   }
 
-  /// With as many pipelines as before, and with as many as there is room for.
+  void add_with_count(LayoutShape shape, std::size_t pipeline, int count) {
+    shape.pipelines[pipeline].count = count;
+    found_.push_back(std::move(shape));
+  }
+
+  void add_with_more(LayoutShape shape, PipelineShape more) {
+    shape.pipelines.push_back(std::move(more));
+    found_.push_back(std::move(shape));
+  }
+
+  /// Tries other stages, in as many pipelines as before and in as many as there is room for.
   void rebuild(std::size_t pipeline, StageRequests stages) {
     LayoutShape changed = shape_;
     changed.pipelines[pipeline].stages = std::move(stages);
     const int most = room_for(changed, pipeline);
     for (const int count : std::set{most, std::min(most, shape_.pipelines[pipeline].count)}) {
-      found_.emplace_back(changed).pipelines[pipeline].count = count;
+      add_with_count(changed, pipeline, count);
     }
   }
 
-  void recount(std::size_t pipeline) {
+  void change_count(std::size_t pipeline) {
     const auto& [stages, count] = shape_.pipelines[pipeline];
     const int most = room_for(shape_, pipeline);
-    const int node = std::max<int>(
+    const int per_node = std::max<int>(
         1, pools_.pool(stages.front().pool).per_node / stages.front().tp / static_cast<int>(stages.size()));
-    const int tenth = std::max(node, count / 10 / node * node);
+    const int tenth = std::max(per_node, count / 10 / per_node * per_node);
     for (const int other :
-         std::set{0, count - 1, count + 1, count - node, count + node, count - tenth, count + tenth, count / 2,
+         std::set{0, count - 1, count + 1, count - per_node, count + per_node, count - tenth, count + tenth, count / 2,
                   count * 3 / 4, count * 3 / 2, count * 2, most, most_with_equal_batches(count - 1, space_)}) {
-      if (other >= 0 && other <= most) found_.emplace_back(shape_).pipelines[pipeline].count = other;
+      if (other >= 0 && other <= most) add_with_count(shape_, pipeline, other);
     }
     // The GPUs of one pipeline may do better in another shape, as those beside a straggler do.
     LayoutShape fewer = shape_;
     --fewer.pipelines[pipeline].count;
-    employ_spare(fewer);
+    use_spare_gpus(fewer);
   }
 
   /// Changes each run of alike stages.
-  void reshape(std::size_t pipeline) {
+  void change_stages(std::size_t pipeline) {
     const StageRequests& stages = shape_.pipelines[pipeline].stages;
     const int depth = static_cast<int>(stages.size());
     for (int first = 0, length = 0; first < depth; first += length) {
       const StageRequest request = stages[first];
-      for (length = 1; first + length < depth && stages[first + length] == request;) ++length;
+      length = 1;
+      while (first + length < depth && stages[first + length] == request) ++length;
       const auto replace = [&](int count, int tp) {
         rebuild(pipeline, spliced(stages, first, length, StageRequests(count, {request.pool, tp})));
       };
@@ -94,7 +108,12 @@ class Neighbourhood {
       rebuild(pipeline, spliced(rest, 0, 0, StageRequests(length, request)));
       rebuild(pipeline, spliced(rest, depth - length, 0, StageRequests(length, request)));
     }
-    // The two ends also hold the embedding and the head, so they may want other GPUs than the rest.
+  }
+
+  /// The two ends also hold the embedding and the head, so they may want other GPUs than the rest.
+  void change_ends(std::size_t pipeline) {
+    const StageRequests& stages = shape_.pipelines[pipeline].stages;
+    const int depth = static_cast<int>(stages.size());
     for (const int end : std::set{0, depth - 1}) {
       const StageRequest request = stages[end];
       rebuild(pipeline, spliced(spliced(stages, end, 1, {}), depth - 1 - end, 0, {request}));
@@ -105,6 +124,7 @@ class Neighbourhood {
     rebuild(pipeline, {stages.rbegin(), stages.rend()});
   }
 
+  /// Adds a stage of spare GPUs at either end.
   void extend(std::size_t pipeline) {
     const auto& [stages, count] = shape_.pipelines[pipeline];
     const std::vector<int> spare = pools_.spare(shape_);
@@ -140,7 +160,7 @@ class Neighbourhood {
   }
 
   /// Sharding needs one depth, so that has to change in all pipelines at once.
-  void redepth_all() {
+  void change_all_depths() {
     const int depth = static_cast<int>(shape_.pipelines.front().stages.size());
     for (const int other : std::set{depth / 2, depth - 1, depth + 1, depth * 2}) {
       if (other < 1 || shape_.pipelines.size() == 1) continue;
@@ -153,7 +173,7 @@ class Neighbourhood {
     }
   }
 
-  void employ_spare(const LayoutShape& base) {
+  void use_spare_gpus(const LayoutShape& base) {
     const std::vector<int> spare = pools_.spare(base);
     const int usual_depth = static_cast<int>(base.pipelines.front().stages.size());
     for (const int tp : space_.tps) {
@@ -163,11 +183,10 @@ class Neighbourhood {
         all.insert(all.end(), capacity, {pool, tp});
         for (const int depth : std::set{1, usual_depth}) {
           const StageRequests stages(depth, {pool, tp});
-          if (capacity >= depth)
-            found_.emplace_back(base).pipelines.push_back({stages, pools_.most_of(stages, spare, base.cp)});
+          if (capacity >= depth) add_with_more(base, {stages, pools_.most_pipelines(stages, spare, base.cp)});
         }
       }
-      if (all.size() > 1) found_.emplace_back(base).pipelines.push_back({all, 1});
+      if (all.size() > 1) add_with_more(base, {all, 1});
     }
   }
 

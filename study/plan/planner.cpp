@@ -9,12 +9,25 @@
 #include "hardware/catalogue/calibration.hpp"
 #include "study/plan/search.hpp"
 
+// The planner searches several spaces of plans (space.hpp): the one that the user asked for, and those that the report
+// compares its best plan with. `Search::run` (search.hpp) takes each space through three steps.
+//
+// 1. Screening (screening.hpp) walks through the shapes of layouts (layout_shape.hpp), best first. It places each on
+//    GPUs (layout.hpp), tunes its options, shares out its layers and samples (balance.hpp), and gets its time and
+//    memory from closed forms (estimate.hpp).
+// 2. The most promising candidates are simulated in waves (trials.hpp). Each wave corrects the estimates for the next.
+// 3. Refinement simulates small changes to the best plans, for as long as their estimates promise a gain.
+//
+// `Ranking` (goal.hpp) orders estimates and simulations alike. A simulation counts for every space that admits its
+// plan.
+
 namespace gputwin::study {
 namespace {
 
-/// Of a full search: for the equal split and the fastest type, and for each of the other comparisons.
+/// The equal split, the fastest type and the framework's own plans each get this share of a full search.
 constexpr double reference_effort = 0.3;
-constexpr double comparison_effort = 0.15;
+/// The gain of each optimisation is found with this share.
+constexpr double gain_effort = 0.15;
 
 class Planner {
  public:
@@ -38,35 +51,37 @@ class Planner {
     const Space equal = search_equal_split();
     space_.needed_gpus = equal.needed_gpus;
     space_.needed_types = equal.needed_types;
-    tell(0.15);
+    report_progress(0.15);
     const Deadline main_deadline = part_way_to(deadline_, unrestricted_ ? 0.5 : 0.8);
-    if (search_.run(space_, request_.effort, main_deadline) == nullptr) refuse();
+    const Trial* first_best = search_.run(space_, request_.effort, main_deadline);
+    if (first_best == nullptr) refuse();
     cut_short_ |= has_passed(main_deadline);
 
-    const Trial* leader = search_.trials().best(space_);
     const std::optional<Space> alone = fastest_type_alone();
     const std::optional<Space> launchable = own_framework();
-    const auto ladder = ladder_from(equal);
-    if (alone) compare(*alone, reference_effort, 0.5);
-    if (launchable) compare(*launchable, reference_effort, 0.55);
+    const auto gain_spaces = spaces_for_gains(equal);
+    if (alone) search_for_comparison(*alone, reference_effort, 0.5);
+    if (launchable) search_for_comparison(*launchable, reference_effort, 0.55);
     search_all_types(equal);
-    for (const auto& [optimisation, rung] : ladder) compare(rung, comparison_effort, 0.6);
+    for (const auto& [optimisation, space] : gain_spaces) search_for_comparison(space, gain_effort, 0.6);
     search_unrestricted();
-    if (search_.trials().best(space_) != leader) search_.refine(space_, reference_effort * request_.effort, deadline_);
+    // A comparison may have found a better plan, which has not yet been refined in the whole space.
+    if (search_.trials().best(space_) != first_best)
+      search_.refine(space_, reference_effort * request_.effort, deadline_);
 
     PlanReport report = report_on_best();
     report.baseline = best_in(equal);
     if (alone) report.fastest_alone = best_in(*alone);
     if (launchable && !launchable->admits(report.best().plan)) report.launchable = best_in(*launchable);
     if (unrestricted_ && !report.cut_short) report.unrestricted = best_in(*unrestricted_);
-    for (const auto& [optimisation, rung] : ladder) {
-      if (const auto trial = best_in(rung); trial && !report.cut_short) report.gains.push_back({optimisation, *trial});
+    for (const auto& [optimisation, space] : gain_spaces) {
+      if (const auto trial = best_in(space); trial && !report.cut_short) report.gains.push_back({optimisation, *trial});
     }
     return report;
   }
 
  private:
-  void tell(double done) const {
+  void report_progress(double done) const {
     if (request_.progress) request_.progress(done);
   }
 
@@ -83,8 +98,8 @@ class Planner {
         space_.framework_only ? ", or plan with --for any" : ""));
   }
 
-  /// Over most of the GPUs and every type of them, or where no such split fits, over any. The space that it returns
-  /// needs the GPUs that the best one uses.
+  /// Searches the equal splits over at least three quarters of the GPUs and every type of them, or where none of those
+  /// fits, over any GPUs. The space that it returns needs the GPUs that the best split uses.
   Space search_equal_split() {
     Space equal = space_;
     equal.keeps_pipelines = false;
@@ -106,8 +121,7 @@ class Planner {
     cut_short_ = has_passed(deadline);
     if (best == nullptr) return equal;
     equal.needed_gpus = best->metrics.gpus;
-    equal.needed_types.assign(equal.needed_types.size(), false);
-    for (const GpuId gpu : best->plan.gpus()) equal.needed_types[problem_.cluster().gpus[gpu].type] = true;
+    equal.needed_types = types_used_by(best->plan, problem_.cluster());
     return equal;
   }
 
@@ -134,37 +148,37 @@ class Planner {
   /// Plans on the fast GPUs alone crowd the others out of a search. So before the report advises against a type of GPU,
   /// the plans that use it get a full search of their own.
   void search_all_types(const Space& equal) {
-    std::vector<bool> used(equal.needed_types.size());
-    for (const GpuId gpu : search_.trials().best(space_)->plan.gpus()) used[problem_.cluster().gpus[gpu].type] = true;
+    const std::vector<bool> used = types_used_by(search_.trials().best(space_)->plan, problem_.cluster());
     if (space_.keeps_pipelines || used == equal.needed_types) return;
     Space all_types = space_;
     all_types.set(Optimisation::leaving_out, false);
-    compare(all_types, 1, 0.58);
+    search_for_comparison(all_types, 1, 0.58);
   }
 
-  /// It gets a full search, so that the report tells what `--for any` finds.
+  /// The plans of any software get a full search, so that the report tells what `--for any` finds.
   void search_unrestricted() {
     if (!unrestricted_ || has_passed(deadline_)) return;
-    tell(0.7);
+    report_progress(0.7);
     unrestricted_->needed_gpus = space_.needed_gpus;
     unrestricted_->needed_types = space_.needed_types;
     search_.run(*unrestricted_, request_.effort, deadline_);
   }
 
-  [[nodiscard]] std::vector<std::pair<Optimisation, Space>> ladder_from(Space rung) const {
-    std::vector<std::pair<Optimisation, Space>> ladder;
+  /// Each space has one more optimisation than the one before, from the equal split on.
+  [[nodiscard]] std::vector<std::pair<Optimisation, Space>> spaces_for_gains(Space space) const {
+    std::vector<std::pair<Optimisation, Space>> gain_spaces;
     for (std::size_t index = 0; !space_.keeps_pipelines && index < optimisation_names.size(); ++index) {
       const auto optimisation = static_cast<Optimisation>(index);
       if (!space_.allows(optimisation)) continue;
-      rung.set(optimisation, true);
-      ladder.emplace_back(optimisation, rung);
+      space.set(optimisation, true);
+      gain_spaces.emplace_back(optimisation, space);
     }
-    return ladder;
+    return gain_spaces;
   }
 
   /// A space that holds the best plan of all needs no search of its own.
-  void compare(const Space& other, double effort, double done) {
-    tell(done);
+  void search_for_comparison(const Space& other, double effort, double done) {
+    report_progress(done);
     if (has_passed(deadline_) || other.admits(search_.trials().best(space_)->plan)) return;
     search_.run(other, effort * request_.effort, deadline_);
   }
@@ -187,7 +201,7 @@ class Planner {
     for (const Trial* trial : trials.ranked(space_)) {
       if (std::ssize(report.top) == request_.top) break;
       if (!report.top.empty() && !trial->metrics.fits()) break;
-      const bool is_new = shapes.insert(hash_of_shapes(trial->plan, problem_.cluster(), false)).second;
+      const bool is_new = shapes.insert(hash_of_shapes(trial->plan, problem_.cluster(), StageOrder::ignored)).second;
       if (is_new || space_.keeps_pipelines) report.top.push_back(*trial);
     }
     const PlanMetrics& best = report.best().metrics;

@@ -12,23 +12,23 @@ namespace gputwin::study {
 
 struct PlanRequest {
   Goal goal;
-  /// Optimisations that the plans may not use.
+  /// The plans may not use these.
   std::vector<Optimisation> without;
   /// With neither of these two, plans are those that the scenario's framework runs. A launcher stands for the
   /// frameworks that its recipe starts, which `load_problems` puts in place of the scenario's.
   std::optional<Launcher> launcher;
   bool any_software = false;
-  /// Of the wall clock.
+  /// The limit is on the wall clock.
   std::optional<Seconds> time_limit;
-  /// Multiplies the number of estimates and simulations.
+  /// This multiplies the number of estimates and simulations.
   double effort = 1;
   int top = 5;
   int workers = 1;
-  /// Told the share of the work that is done.
+  /// This is told the share of the work that is done.
   std::function<void(double)> progress;
 };
 
-/// The best plan with this optimisation and all those before it.
+/// The trial is the best plan with this optimisation and all those before it.
 struct Gain {
   Optimisation optimisation = Optimisation::batch_shares;
   Trial trial;
@@ -36,13 +36,13 @@ struct Gain {
 
 struct PlanReport {
   Goal goal;
-  /// The best first, then the best of other shapes. Never empty.
+  /// The best plan comes first, and then the best of other shapes. The list is never empty.
   std::vector<Trial> top;
-  /// The best equal split.
+  /// This is the best equal split.
   std::optional<Trial> baseline;
-  /// Only on a cluster of several types.
+  /// This is the best plan on the fastest type of GPU, where the cluster has several.
   std::optional<Trial> fastest_alone;
-  /// A position in `Cluster::gpu_types`.
+  /// This is a position in `Cluster::gpu_types`.
   int fastest_type = 0;
   /// Where the framework cannot run the best plan, this is the best that it can.
   std::optional<Trial> launchable;
@@ -50,7 +50,7 @@ struct PlanReport {
   std::optional<Trial> unrestricted;
   Seconds ideal_step_time;
   std::vector<Gain> gains;
-  /// Whether the best plan's run ends, and keeps the deadline and the budget.
+  /// The best plan's run ends, and keeps the deadline and the budget.
   bool within_limits = true;
   int layouts_estimated = 0;
   int plans_simulated = 0;
@@ -59,7 +59,7 @@ struct PlanReport {
   std::vector<std::string> failures;
 
   [[nodiscard]] const Trial& best() const { return top.front(); }
-  /// Otherwise the best plan is only the one that comes nearest.
+  /// Without an answer, the best plan is only the one that comes nearest.
   [[nodiscard]] bool has_answer() const { return best().metrics.fits() && within_limits; }
   /// This is null unless a plan that the framework cannot run is better.
   [[nodiscard]] const Trial* better_elsewhere() const {
@@ -67,7 +67,7 @@ struct PlanReport {
   }
 };
 
-/// Whether plans must be ones that the problem's framework runs. On CPU cores `gputwin real` runs every plan.
+/// Tells whether plans must be ones that the problem's framework runs. On CPU cores `gputwin real` runs every plan.
 bool needs_framework(const PlanningProblem& problem, const PlanRequest& request);
 
 /// Without a time limit, the same problem and request give the same report on any number of workers.

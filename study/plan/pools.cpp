@@ -50,8 +50,8 @@ std::vector<UnitRange> parts_of(const Model& model) {
   return parts;
 }
 
-/// By part of the model, the least GPU-seconds of kernels that a sample takes. Large microbatches are the most
-/// efficient, and so is one GPU a stage unless a measured time says otherwise.
+/// Gives, for each part of the model, the least GPU-seconds of kernels that a sample takes. Large microbatches are the
+/// most efficient, and so is one GPU a stage unless a measured time says otherwise.
 std::vector<double> least_times(const GpuPool& pool, const Space& space, Estimator& estimator) {
   const Training& training = space.problem->training();
   const int largest = space.keeps_pipelines ? training.global_batch : std::ranges::max(space.batchings).size;
@@ -73,38 +73,44 @@ std::vector<double> least_times(const GpuPool& pool, const Space& space, Estimat
 }
 
 struct Capacity {
-  /// By part of the model.
+  /// A sample takes these GPU-seconds in each part of the model.
   std::vector<double> times;
-  /// In GPUs at their nominal speed.
+  /// The pool counts as this many GPUs at their nominal speed.
   double gpus = 0;
 };
 
-/// The most worth that a pool gets through in `time`, taking first the parts that it is best at.
-double most_worth(const Capacity& pool, const std::vector<double>& worth, double time) {
-  std::vector<std::size_t> order(worth.size());
+/// Gives the most work that a pool does in `time`, where each part of the model counts as its entry in `work`. This is
+/// a fractional knapsack, so the pool takes first the parts that it is best at.
+double most_work(const Capacity& pool, const std::vector<double>& work, double time) {
+  std::vector<std::size_t> order(work.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t part) { return pool.times[part] / worth[part]; });
+  std::ranges::sort(order, {}, [&](std::size_t part) { return pool.times[part] / work[part]; });
   double left = time * pool.gpus;
   double done = 0;
   for (const std::size_t part : order) {
     const double spent = std::min(left, pool.times[part]);
-    done += worth[part] * spent / pool.times[part];
+    done += work[part] * spent / pool.times[part];
     left -= spent;
   }
   return done;
 }
 
-/// A relaxation, as two pools may both pick the same part; so no real division of one sample is faster.
+/// Bisects for the least time in which the pools together do the work of one sample. Two pools may both pick the same
+/// part, so this is a lower bound on any real division of the sample.
 double least_time_of_sample(const std::vector<Capacity>& pools) {
-  const std::vector<double>& worth = pools.front().times;
-  const double all = std::reduce(worth.begin(), worth.end());
+  const std::vector<double>& work = pools.front().times;
+  const double all = std::reduce(work.begin(), work.end());
   double low = 0;
   double high = all / pools.front().gpus;
   for (int halving = 0; halving < 40; ++halving) {
     const double time = (low + high) / 2;
     double done = 0;
-    for (const Capacity& pool : pools) done += most_worth(pool, worth, time);
-    (done < all ? low : high) = time;
+    for (const Capacity& pool : pools) done += most_work(pool, work, time);
+    if (done < all) {
+      low = time;
+    } else {
+      high = time;
+    }
   }
   return low;
 }

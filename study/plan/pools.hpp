@@ -6,26 +6,26 @@
 
 namespace gputwin::study {
 
-/// GPUs of one type, in nodes that can stand in for each other.
+/// A pool holds GPUs of one type, in nodes that can stand in for each other.
 struct GpuPool {
-  /// In cluster order.
+  /// They are in cluster order.
   std::vector<GpuId> gpus;
-  /// Of this pool, in each of its nodes.
+  /// Each of the pool's nodes has this many of its GPUs.
   int per_node = 1;
   int type = 0;
-  /// The samples a second that its fastest GPU could train on with nothing but kernels to run.
+  /// The pool's fastest GPU could train on this many samples a second, with nothing but kernels to run.
   double rate = 0;
-  /// A GPU's part of its node's.
+  /// This is one GPU's part of its node's price.
   double price_per_hour = 0;
 
   [[nodiscard]] int size() const { return static_cast<int>(gpus.size()); }
-  /// How many stages of this many GPUs it holds. A stage that fits in a node lies in one.
+  /// Counts the stages of `width` GPUs that the pool holds. A stage that fits in a node lies in one.
   [[nodiscard]] int stage_capacity(int width) const {
     return width > per_node ? size() / width : size() / per_node * (per_node / width);
   }
 };
 
-/// The GPUs that can train the model, fastest first, and what they could do at best.
+/// The inventory lists the GPUs that can train the model, fastest first, and what they could do at best.
 struct Inventory {
   std::vector<GpuPool> pools;
   /// No plan has a shorter step: every GPU computes all the time at its best speed, and memory has no limit.

@@ -9,7 +9,7 @@
 
 namespace gputwin::study {
 
-/// The plan keys that a scenario gives. The planner keeps them.
+/// The scenario gives these keys of the plan, and the planner keeps them.
 struct GivenKeys {
   std::optional<int> tp;
   std::optional<int> cp;
@@ -22,20 +22,20 @@ struct GivenKeys {
   std::optional<bool> sequence_parallel;
   std::optional<Schedule> schedule;
   std::optional<Recompute> recompute;
-  /// Empty when not given.
+  /// These two are empty when they are not given.
   std::vector<int> stage_layers;
   std::vector<Pipeline> pipelines;
-  /// As the file spells them.
+  /// The names are spelt as in the file.
   std::vector<std::string> names;
-  /// Whether the framework was named, and is not just the default.
+  /// The framework was named, and is not just the default.
   bool framework = false;
 };
 
-/// A training job in want of a plan.
+/// A problem is a training job that needs a plan.
 struct PlanningProblem {
-  /// The file, for errors.
+  /// Errors name this file.
   std::string origin;
-  /// Of its plan only the overlaps count.
+  /// The scenario's plan is a stand-in, of which only the overlaps count.
   Scenario scenario;
   GivenKeys given;
   /// A plan leaves this share of each GPU's usable memory free, for the error of the prediction.
@@ -44,7 +44,7 @@ struct PlanningProblem {
   [[nodiscard]] const Training& training() const { return std::get<Training>(scenario.workload); }
   [[nodiscard]] const Cluster& cluster() const { return scenario.cluster; }
   [[nodiscard]] Bytes memory_to_fill(Bytes usable) const { return usable * (1 - memory_margin); }
-  /// The scenario that `run` takes.
+  /// Gives the scenario that `run` takes.
   [[nodiscard]] Scenario with(const Plan& plan) const;
 };
 

@@ -1,10 +1,7 @@
-#include "study/plan/report_format.hpp"
-
 #include "base/io/version.hpp"
 #include "formats/result_format.hpp"
 #include "study/launch/report.hpp"
-#include "study/plan/caveats.hpp"
-#include "study/plan/findings.hpp"
+#include "study/plan/report.hpp"
 #include "workloads/training/format/plan_format.hpp"
 
 namespace gputwin::study {
@@ -12,7 +9,6 @@ namespace {
 
 Json write_metrics(const PlanMetrics& metrics) {
   const WholeRun run = metrics.run.value_or(WholeRun{});
-  const auto price = metrics.price_per_hour;
   return Json::object({{"step_time_s", metrics.step_time.value()},
                        {"gpus", metrics.gpus},
                        {"fits", !metrics.lacking.positive()},
@@ -20,7 +16,7 @@ Json write_metrics(const PlanMetrics& metrics) {
                        {"peak_memory_bytes", metrics.peak_memory.value()},
                        {"memory_shortfall_bytes", metrics.lacking.value()},
                        {"energy_j", metrics.energy.value()},
-                       {"step_cost", price ? Json(*price * (metrics.step_time / hours(1))) : Json()},
+                       {"step_cost", metrics.price_per_hour ? Json(metrics.cost_of(metrics.step_time)) : Json()},
                        {"total_time_s", metrics.run ? Json(run.time.value()) : Json()},
                        {"total_energy_j", metrics.run ? Json(run.energy.value()) : Json()},
                        {"total_cost", run.cost}});

@@ -4,17 +4,16 @@
 #include <ranges>
 
 #include "study/plan/balance.hpp"
-#include "study/plan/neighbours.hpp"
-#include "study/plan/seeds.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 namespace {
 
+/// Slowdowns closer than this count as equal while shapes are screened.
 constexpr double coarse_tolerance = 0.05;
-/// How far behind the best a layout may be and still get each schedule tuned, a second round of tuning, or a look at
-/// its neighbours.
+/// A layout this far behind the best still gets each schedule tuned.
 constexpr double close_behind = 0.1;
+/// A layout this far behind still gets a second round of tuning, and a look at its neighbours.
 constexpr double within_reach = 0.5;
 
 /// Finds good options for one layout, changing one thing at a time.
@@ -24,15 +23,15 @@ class Tuner {
       : layout_(layout), space_(space), estimator_(estimator), ranking_(ranking) {}
 
   std::optional<Candidate> start_from(const Candidate& parent) {
-    const auto inherited = parent.shape != nullptr ? assess(parent.options, parent.batching) : std::nullopt;
+    const auto inherited = parent.shape != nullptr ? estimate(parent.options, parent.batching) : std::nullopt;
     if (inherited) return inherited;
     const PlanOptions plain = plain_options();
-    std::optional<Candidate> start = assess(plain, space_.batchings.front());
+    std::optional<Candidate> start = estimate(plain, space_.batchings.front());
     if (!needs_equal_counts(plain, space_)) return start;
     // Where the batch does not divide evenly, only microbatches of different sizes can share it.
     for (const Batching& batching : space_.batchings | std::views::reverse) {
       if (start || batching.count == 0) break;
-      start = assess(plain, batching);
+      start = estimate(plain, batching);
     }
     return start;
   }
@@ -42,7 +41,7 @@ class Tuner {
     tune_memory(best);
     for (const Ordering& ordering : space_.orderings) {
       if (!keeps_schedule || ordering.schedule == best.options.schedule)
-        keep_better(best, assess(ordering.applied_to(best.options), best.batching));
+        keep_better(best, estimate(ordering.applied_to(best.options), best.batching));
     }
     const auto sizes = space_.batchings | std::views::filter([](const Batching& one) { return one.size > 0; });
     const auto counts =
@@ -50,16 +49,16 @@ class Tuner {
     tune_batching(best, best.options, sizes);
     tune_batching(best, best.options, counts);
     // With equal counts only larger microbatches give the fast GPUs more work, and those may need every saving to fit.
-    if (needs_equal_counts(best.options, space_)) tune_batching(best, leanest(best.options), counts);
+    if (needs_equal_counts(best.options, space_)) tune_batching(best, least_memory(best.options), counts);
     for (const bool sequence_parallel : space_.sequence_parallels) {
       change(best, &PlanOptions::sequence_parallel, sequence_parallel);
     }
   }
 
-  /// The best with each schedule, with and without gradients sharded.
+  /// Gives the best candidate with each schedule, with and without gradients sharded.
   [[nodiscard]] std::vector<Candidate> leaders() const {
     std::map<std::pair<Schedule, bool>, Candidate> best;
-    for (const auto& [key, candidate] : assessed_) {
+    for (const auto& [key, candidate] : estimated_) {
       if (!candidate) continue;
       const auto [known, is_new] =
           best.try_emplace({key.first.schedule, shards_gradients_at(key.first.zero)}, *candidate);
@@ -80,21 +79,22 @@ class Tuner {
     return plain;
   }
 
-  [[nodiscard]] PlanOptions leanest(PlanOptions options) const {
+  [[nodiscard]] PlanOptions least_memory(PlanOptions options) const {
     options.zero = space_.zeros.back();
     options.recompute = space_.recomputes.back();
     return options;
   }
 
-  const std::optional<Candidate>& assess(const PlanOptions& options, Batching batching) {
-    const auto [known, is_new] = assessed_.try_emplace({options, batching});
+  const std::optional<Candidate>& estimate(const PlanOptions& options, Batching batching) {
+    const auto [known, is_new] = estimated_.try_emplace({options, batching});
     if (!is_new || !suits(options, layout_, space_)) return known->second;
-    constexpr double stages_per_assessment = 8;
-    estimator_.add_effort(stages_per_assessment);
+    constexpr double stages_per_estimate = 8;
+    estimator_.add_effort(stages_per_estimate);
     const PlanContext context = estimator_.context_of(layout_, options);
     if (const auto draft = balance(estimator_, context, batching, space_)) {
       const PlanMetrics metrics = estimator_.estimate(context, draft->works);
-      known->second = {nullptr, options, batching, metrics, ranking_.score(metrics)};
+      known->second =
+          Candidate{.options = options, .batching = batching, .metrics = metrics, .score = ranking_.score(metrics)};
     }
     return known->second;
   }
@@ -107,7 +107,7 @@ class Tuner {
   void change(Candidate& best, T PlanOptions::* option, T value) {
     PlanOptions options = best.options;
     options.*option = value;
-    keep_better(best, assess(options, best.batching));
+    keep_better(best, estimate(options, best.batching));
   }
 
   /// Sharding and recomputation stand in for each other, so they change together.
@@ -117,22 +117,22 @@ class Tuner {
       for (const Recompute recompute : space_.recomputes) {
         options.zero = zero;
         options.recompute = recompute;
-        const auto& other = assess(options, best.batching);
+        const auto& other = estimate(options, best.batching);
         keep_better(best, other);
         if (!other || other->metrics.fits()) break;
       }
     }
   }
 
-  /// From small microbatches up, until they no longer fit or no longer help. The first that does not fit may be worth
-  /// saving memory for.
+  /// Goes from small microbatches up, until they no longer fit or no longer help. The first that does not fit may be
+  /// worth saving memory for.
   template <class Batchings>
   void tune_batching(Candidate& best, PlanOptions options, Batchings batchings) {
     constexpr int patience = 3;
     std::optional<Score> lowest;
     int worse = 0;
     for (const Batching& batching : batchings) {
-      std::optional<Candidate> other = assess(options, batching);
+      std::optional<Candidate> other = estimate(options, batching);
       if (!other) continue;
       const bool fits = other->metrics.fits();
       if (!fits && other->metrics.step_time < best.metrics.step_time) tune_memory(*other);
@@ -147,7 +147,7 @@ class Tuner {
   const Space& space_;
   Estimator& estimator_;
   const Ranking& ranking_;
-  std::map<std::pair<PlanOptions, Batching>, std::optional<Candidate>> assessed_;
+  std::map<std::pair<PlanOptions, Batching>, std::optional<Candidate>> estimated_;
 };
 
 }  // namespace
@@ -172,7 +172,7 @@ void Screening::visit(const LayoutShape& shape, const Candidate& parent) {
   std::optional<Candidate> start = tuner.start_from(parent);
   if (!start) return;
   ++layouts_estimated_;
-  const auto is_within = [&](double doubt) { return !best_ || ranking_.may_beat(start->metrics, doubt, *best_); };
+  const auto is_within = [&](double error) { return !best_ || ranking_.may_beat(start->metrics, error, *best_); };
   tuner.tune(*start, false);
   if (is_within(within_reach)) tuner.tune(*start, false);
   if (is_within(close_behind)) {
@@ -186,20 +186,20 @@ void Screening::visit(const LayoutShape& shape, const Candidate& parent) {
   candidates_.insert(candidates_.end(), leaders.begin(), leaders.end());
 }
 
-/// Shallow ones first, as they are quick to estimate and give the bound something to beat.
+/// Shallow seeds come first, as they are quick to estimate and give the bound something to beat.
 std::vector<LayoutShape> Screening::ranked_seeds() const {
-  std::multimap<double, LayoutShape> by_promise;
+  std::multimap<double, LayoutShape> by_likely_time;
   for (LayoutShape& seed : seed_shapes(pools_)) {
-    auto shape = pools_.tidied(std::move(seed));
+    auto shape = pools_.canonical(std::move(seed));
     if (!shape) continue;
     const auto stages = static_cast<double>(shape->pipelines.front().stages.size());
     const double layers = space_.problem->training().model.layers();
-    const double promise = pools_.bound(*shape).step_time.value() * shape->cp * (1 + stages / layers);
-    by_promise.emplace(promise, *std::move(shape));
+    const double likely_time = pools_.bound(*shape).step_time.value() * shape->cp * (1 + stages / layers);
+    by_likely_time.emplace(likely_time, *std::move(shape));
   }
   std::vector<LayoutShape> seeds;
-  seeds.reserve(by_promise.size());
-  for (auto& [promise, shape] : by_promise) seeds.push_back(std::move(shape));
+  seeds.reserve(by_likely_time.size());
+  for (auto& [likely_time, shape] : by_likely_time) seeds.push_back(std::move(shape));
   return seeds;
 }
 
@@ -218,17 +218,18 @@ void Screening::explore(double effort, const Deadline& deadline) {
     visit(seed, {});
   }
   while (!frontier_.empty() && !spent(1)) {
-    const Candidate parent = frontier_.extract(frontier_.begin()).mapped();
+    const Candidate parent = frontier_.begin()->second;
+    frontier_.erase(frontier_.begin());
     if (best_ && !ranking_.may_beat(parent.metrics, within_reach, *best_)) break;
     for (LayoutShape& neighbour : neighbouring_shapes(*parent.shape, pools_)) {
       constexpr double stages_per_shape = 10;
       estimator_.add_effort(stages_per_shape);
-      if (const auto shape = pools_.tidied(std::move(neighbour)); shape && !spent(1)) visit(*shape, parent);
+      if (const auto shape = pools_.canonical(std::move(neighbour)); shape && !spent(1)) visit(*shape, parent);
     }
   }
 }
 
-std::optional<Plan> Screening::realize(const Candidate& candidate) {
+std::optional<Plan> Screening::plan_for(const Candidate& candidate) {
   for (const double tolerance : {fine_tolerance, coarse_tolerance}) {
     std::optional<PlanLayout> layout = lay_out_shape(*candidate.shape, tolerance);
     if (!layout) break;

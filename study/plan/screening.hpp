@@ -10,11 +10,11 @@
 
 namespace gputwin::study {
 
+/// A candidate is a plan that has only been estimated.
 struct Candidate {
   const LayoutShape* shape = nullptr;
   PlanOptions options;
   Batching batching;
-  /// Estimated.
   PlanMetrics metrics;
   Score score;
 };
@@ -22,17 +22,17 @@ struct Candidate {
 /// Searches layouts and options by estimate alone: from many seeds, then best first through their neighbours.
 class Screening {
  public:
-  /// Layout shapes whose bound cannot beat `incumbent` are passed over.
+  /// The screening passes over a shape whose bound cannot beat `best_so_far`.
   Screening(const GpuPools& pools, Estimator& estimator, const Ranking& ranking,
-            const std::optional<PlanMetrics>& incumbent)
-      : pools_(pools), space_(pools.space()), estimator_(estimator), ranking_(ranking), best_(incumbent) {}
+            const std::optional<PlanMetrics>& best_so_far)
+      : pools_(pools), space_(pools.space()), estimator_(estimator), ranking_(ranking), best_(best_so_far) {}
 
   /// Goes on past the effort and the deadline only until it has one candidate.
   void explore(double effort, const Deadline& deadline);
-  /// For each layout shape, the best that it found with each schedule.
+  /// Each shape gives its best candidate with each schedule.
   [[nodiscard]] const std::vector<Candidate>& candidates() const { return candidates_; }
-  /// Balanced again, with each GPU's own slowdown.
-  std::optional<Plan> realize(const Candidate& candidate);
+  /// Balances the candidate again, with each GPU's own slowdown.
+  std::optional<Plan> plan_for(const Candidate& candidate);
   [[nodiscard]] int layouts_estimated() const { return layouts_estimated_; }
 
  private:
@@ -46,7 +46,7 @@ class Screening {
   const Ranking& ranking_;
   std::optional<PlanMetrics> best_;
   std::set<LayoutShape> visited_;
-  /// Layout shapes whose neighbours are still to be visited.
+  /// The neighbours of these are still to be visited.
   std::multimap<Score, Candidate> frontier_;
   std::vector<Candidate> candidates_;
   int layouts_estimated_ = 0;

@@ -6,19 +6,20 @@
 #include <utility>
 
 #include "base/sorting.hpp"
-#include "study/plan/moves.hpp"
+#include "study/plan/balance.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {
 namespace {
 
-/// What a full search spends on a small cluster: in stages estimated, and in simulations of the smallest kind.
+/// A full search on a small cluster spends this much: the first in stages estimated, and the other two in simulations
+/// of the smallest kind.
 constexpr double screening_effort = 5e6;
 constexpr double finalist_effort = 90;
 constexpr double refining_effort = 110;
-/// The share by which a corrected estimate may overstate a step, for another layout and for a small change.
-constexpr double layout_doubt = 0.15;
-constexpr double change_doubt = 0.05;
+/// A corrected estimate may overstate a step by these shares: that of another layout, and that of a small change.
+constexpr double layout_error = 0.15;
+constexpr double change_error = 0.05;
 
 /// A plan that is costly to simulate has to promise this much.
 constexpr double clear_gain = 0.05;
@@ -35,19 +36,33 @@ double simulating_factor(const Cluster& cluster) { return size_factor(cluster, 0
 
 }  // namespace
 
-/// Learns by how much the estimates of each kind of plan fall short of their simulations.
+/// Learns by how much the estimates of each kind of plan fall short of their simulations. The correction is the
+/// geometric mean of the simulated step time over the estimated one.
 class Search::Corrections {
  public:
-  using Kind = std::array<int, 6>;
+  struct Kind {
+    /// A plan without a pipeline has no schedule.
+    std::optional<Schedule> schedule;
+    int virtual_stages = 1;
+    bool shards_gradients = false;
+    bool splits_experts = false;
+    bool splits_sequences = false;
+    bool has_unlike_pipelines = false;
+
+    auto operator<=>(const Kind&) const = default;
+  };
 
   static Kind kind_of(const Candidate& candidate) {
     const PlanOptions& options = candidate.options;
     const auto& pipelines = candidate.shape->pipelines;
     const bool deep =
         std::ranges::any_of(pipelines, [](const PipelineShape& pipeline) { return pipeline.stages.size() > 1; });
-    return {deep ? 1 + static_cast<int>(options.schedule) : 0,   options.virtual_stages,
-            static_cast<int>(shards_gradients_at(options.zero)), static_cast<int>(options.ep > 1),
-            static_cast<int>(candidate.shape->cp > 1),           static_cast<int>(pipelines.size() > 1)};
+    return {.schedule = deep ? std::optional(options.schedule) : std::nullopt,
+            .virtual_stages = options.virtual_stages,
+            .shards_gradients = shards_gradients_at(options.zero),
+            .splits_experts = options.ep > 1,
+            .splits_sequences = candidate.shape->cp > 1,
+            .has_unlike_pipelines = pipelines.size() > 1};
   }
 
   void learn(const Candidate& candidate, const PlanMetrics& simulated) {
@@ -58,7 +73,9 @@ class Search::Corrections {
 
   [[nodiscard]] PlanMetrics corrected(const Candidate& candidate) const {
     const auto known = logs_.find(kind_of(candidate));
-    return candidate.metrics.stretched(known == logs_.end() ? 1 : std::exp(known->second.first / known->second.second));
+    if (known == logs_.end()) return candidate.metrics;
+    const auto& [sum, count] = known->second;
+    return candidate.metrics.stretched(std::exp(sum / count));
   }
 
  private:
@@ -73,7 +90,7 @@ struct Search::Finalist {
 struct Search::Refinement {
   std::shared_ptr<const PlanLayout> layout;
   PlanDraft draft;
-  /// Its parent's simulation, changed as the estimate changes.
+  /// These are the parent's simulated metrics, changed as much as the estimate changes.
   PlanMetrics metrics;
   Score score;
 };
@@ -91,7 +108,7 @@ double Search::allowance(double budget) const {
 }
 
 std::size_t Search::wave_size(double left) const {
-  // Not the number of cores, so that every machine finds the same plan.
+  // The size does not depend on the number of cores, so that every machine finds the same plan.
   constexpr double largest_wave = 16;
   constexpr double smallest_wave = 4;
   constexpr double waves_at_least = 4;
@@ -108,11 +125,12 @@ std::vector<Search::Finalist> Search::next_wave(std::vector<Candidate>& waiting,
   std::vector<Finalist> wave;
   // One kind of plan may not fill a wave: its estimates may all be wrong in the same way.
   std::map<Corrections::Kind, std::size_t> of_kind;
-  for (const Candidate& candidate : std::exchange(waiting, {})) {
+  const std::vector<Candidate> ranked = std::exchange(waiting, {});
+  for (const Candidate& candidate : ranked) {
     if (wave.size() == size || 2 * of_kind[Corrections::kind_of(candidate)] >= size ||
-        (best != nullptr && !ranking_.may_beat(corrections.corrected(candidate), layout_doubt, best->metrics))) {
+        (best != nullptr && !ranking_.may_beat(corrections.corrected(candidate), layout_error, best->metrics))) {
       waiting.push_back(candidate);
-    } else if (auto plan = screening.realize(candidate); plan && space.admits(*plan)) {
+    } else if (auto plan = screening.plan_for(candidate); plan && space.admits(*plan)) {
       ++of_kind[Corrections::kind_of(candidate)];
       wave.push_back({candidate, *std::move(plan)});
     }
@@ -169,30 +187,35 @@ void Search::add_refinements(const Trial& parent, const Space& space, std::vecto
     metrics.step_time *= parent.metrics.step_time / before.step_time;
     metrics.energy *= parent.metrics.energy / before.energy;
     metrics.shortfall += parent.metrics.shortfall - before.shortfall;
-    refinements.push_back({layout, std::move(draft), metrics, ranking_.score(metrics)});
+    refinements.push_back(
+        {.layout = layout, .draft = std::move(draft), .metrics = metrics, .score = ranking_.score(metrics)});
   }
 }
 
-std::vector<const Trial*> Search::next_parents(const std::vector<const Trial*>& ranked,
-                                               std::set<const Trial*>& refined) const {
+std::vector<const Trial*> Search::next_to_refine(const std::vector<const Trial*>& ranked,
+                                                 std::set<const Trial*>& refined) const {
   constexpr std::size_t parents_at_once = 4;
   // Only the best of each shape and schedule is a parent, or near copies of one plan would take every turn.
   std::set<std::pair<std::uint64_t, Schedule>> families;
   std::vector<const Trial*> parents;
   for (const Trial* trial : ranked) {
-    if (parents.size() == parents_at_once || !ranking_.may_beat(trial->metrics, layout_doubt, ranked.front()->metrics))
+    if (parents.size() == parents_at_once || !ranking_.may_beat(trial->metrics, layout_error, ranked.front()->metrics))
       break;
-    if (!families.emplace(hash_of_shapes(trial->plan, problem_.cluster(), true), trial->plan.schedule).second) continue;
-    if (refined.insert(trial).second) parents.push_back(trial);
+    const bool is_best_of_family =
+        families.emplace(hash_of_shapes(trial->plan, problem_.cluster(), StageOrder::counts), trial->plan.schedule)
+            .second;
+    if (!is_best_of_family || refined.contains(trial)) continue;
+    refined.insert(trial);
+    parents.push_back(trial);
   }
   return parents;
 }
 
-std::vector<Plan> Search::take_plans(std::vector<Refinement>& refinements, std::size_t most, double doubt,
+std::vector<Plan> Search::take_plans(std::vector<Refinement>& refinements, std::size_t most, double error,
                                      const Space& space) const {
   const PlanMetrics& best = trials_.best(space)->metrics;
   std::vector<Plan> plans;
-  while (!refinements.empty() && plans.size() < most && ranking_.may_beat(refinements.back().metrics, doubt, best)) {
+  while (!refinements.empty() && plans.size() < most && ranking_.may_beat(refinements.back().metrics, error, best)) {
     Plan plan = plan_of(refinements.back().draft, *refinements.back().layout, problem_.training());
     refinements.pop_back();
     if (!trials_.tried(plan) && !trials_.declined_effort(plan) && space.admits(plan)) plans.push_back(std::move(plan));
@@ -210,16 +233,16 @@ void Search::refine(const Space& space, double effort, const Deadline& deadline)
     const std::vector<const Trial*> ranked = trials_.ranked(space);
     if (ranked.empty()) return;
     const PlanMetrics& best = ranked.front()->metrics;
-    const std::vector<const Trial*> parents = next_parents(ranked, refined);
+    const std::vector<const Trial*> parents = next_to_refine(ranked, refined);
     for (const Trial* parent : parents) add_refinements(*parent, space, refinements);
     std::erase_if(refinements,
-                  [&](const Refinement& one) { return !ranking_.may_beat(one.metrics, layout_doubt, best); });
+                  [&](const Refinement& one) { return !ranking_.may_beat(one.metrics, layout_error, best); });
     sort_by(refinements, &Refinement::score, std::greater{});
     const std::size_t size = wave_size(end - trials_.effort());
-    std::vector<Plan> plans = take_plans(refinements, size, change_doubt, space);
+    std::vector<Plan> plans = take_plans(refinements, size, change_error, space);
     // Estimates are worst where a slow link sets the pace, so a search that ends early tries less likely changes too.
     const bool has_much_left = end - trials_.effort() > budget / 2;
-    if (plans.empty() && parents.empty() && has_much_left) plans = take_plans(refinements, size, layout_doubt, space);
+    if (plans.empty() && parents.empty() && has_much_left) plans = take_plans(refinements, size, layout_error, space);
     if (plans.empty() && parents.empty()) return;
     trials_.run(plans, allowance(budget), deadline);
   }
@@ -227,9 +250,9 @@ void Search::refine(const Space& space, double effort, const Deadline& deadline)
 
 const Trial* Search::run(const Space& space, double effort, const Deadline& deadline) {
   const GpuPools pools(space, inventory_, estimator_.layout_costs().slowdowns());
-  const Trial* incumbent = trials_.best(space);
+  const Trial* best_so_far = trials_.best(space);
   Screening screening(pools, estimator_, ranking_,
-                      incumbent != nullptr ? std::optional(incumbent->metrics) : std::nullopt);
+                      best_so_far != nullptr ? std::optional(best_so_far->metrics) : std::nullopt);
   screening.explore(effort * screening_effort * estimating_factor(problem_.cluster()), part_way_to(deadline, 0.5));
   layouts_estimated_ += screening.layouts_estimated();
   simulate_finalists(screening, space, effort * finalist_effort * simulating_factor(problem_.cluster()), deadline);

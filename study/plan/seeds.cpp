@@ -1,14 +1,14 @@
-#include "study/plan/seeds.hpp"
-
 #include <algorithm>
 #include <numeric>
 #include <set>
 
+#include "study/plan/layout_shape.hpp"
+
 namespace gputwin::study {
 namespace {
 
-/// 1, 2, 3, 4, 6, 8, 12, ... and the divisors of `whole`, up to `most`.
-std::set<int> rungs(int whole, int most) {
+/// Gives 1, 2, 3, 4, 6, 8, 12, ... and the divisors of `whole`, up to `most`.
+std::set<int> counts_to_try(int whole, int most) {
   std::set<int> steps;
   for (int power = 1; power <= most; power *= 2) steps.insert({power, power * 3 / 2});
   for (const int divisor : divisors_of(whole)) steps.insert(divisor);
@@ -18,14 +18,14 @@ std::set<int> rungs(int whole, int most) {
 
 class SeedShapes {
  public:
-  explicit SeedShapes(const GpuPools& pools) : pools_(pools), space_(pools.space()), all_(pools.spare({})) {}
+  explicit SeedShapes(const GpuPools& pools) : pools_(pools), space_(pools.space()), pool_sizes_(pools.spare({})) {}
 
   std::vector<LayoutShape> list() {
     for (const int tp : space_.tps) {
-      for (const int cp : space_.cps) one_pool(pools_.in_order(), tp, cp);
+      for (const int cp : space_.cps) one_pool(pools_.ordered_pool(), tp, cp);
       if (!space_.allows(Optimisation::placement)) continue;
       for (const int cp : space_.cps) {
-        for (int pool = 0; pool < pools_.in_order(); ++pool) one_pool(pool, tp, cp);
+        for (int pool = 0; pool < pools_.ordered_pool(); ++pool) one_pool(pool, tp, cp);
         for (const std::vector<int>& pools : mixes()) {
           if (cp == 1) side_by_side(pools, tp);
           in_series(pools, tp, cp);
@@ -36,9 +36,9 @@ class SeedShapes {
   }
 
  private:
-  /// The fastest few pools, and all but one.
+  /// Lists the sets of pools worth mixing: the fastest few, and all but one.
   [[nodiscard]] std::set<std::vector<int>> mixes() const {
-    std::vector<int> all(pools_.in_order());
+    std::vector<int> all(pools_.ordered_pool());
     std::iota(all.begin(), all.end(), 0);
     std::set<std::vector<int>> found;
     for (const int pool : all) {
@@ -52,7 +52,7 @@ class SeedShapes {
 
   [[nodiscard]] std::set<int> depths(int capacity) const {
     if (space_.least_depth == space_.most_depth) return {space_.least_depth};
-    return rungs(capacity, std::min(capacity, space_.most_depth));
+    return counts_to_try(capacity, std::min(capacity, space_.most_depth));
   }
 
   /// Over a network, a stage is worth trying only in a pool whose nodes are small.
@@ -63,24 +63,26 @@ class SeedShapes {
   }
 
   void add(const std::vector<PipelineShape>& pipelines, int cp = 1) {
-    const bool ordered = pipelines.front().stages.front().pool == pools_.in_order();
-    shapes_.push_back({pipelines, cp, false, !ordered});
-    if (space_.allows(Optimisation::placement) && !ordered) shapes_.push_back({pipelines, cp, true, true});
+    const bool ordered = pipelines.front().stages.front().pool == pools_.ordered_pool();
+    LayoutShape shape{.pipelines = pipelines, .cp = cp, .by_speed = !ordered};
+    shapes_.push_back(shape);
+    shape.pipelines_together = true;
+    if (space_.allows(Optimisation::placement) && !ordered) shapes_.push_back(std::move(shape));
   }
 
   void one_pool(int pool, int tp, int cp) {
     const int capacity = pools_.pool(pool).stage_capacity(tp * cp);
     for (const int depth : depths(capacity)) {
       const std::vector<StageRequest> stages(depth, {pool, tp});
-      const int most = pools_.most_of(stages, all_, cp);
+      const int most = pools_.most_pipelines(stages, pool_sizes_, cp);
       std::set<int> counts{most, most_with_equal_batches(most, space_), space_.problem->given.dp.value_or(1)};
       for (int count = 2; count < most && cp == 1; count *= 2) counts.insert(count);
-      if (pools_.has_stragglers() && pool != pools_.in_order()) counts.insert({most - 1, most - 2});
+      if (pools_.has_stragglers() && pool != pools_.ordered_pool()) counts.insert({most - 1, most - 2});
       for (const int count : counts) add({{stages, count}}, cp);
     }
   }
 
-  /// With `dp` given, the slowest pools lose pipelines first.
+  /// Gives each pool pipelines of its own. With `dp` given, the slowest pools lose pipelines first.
   void side_by_side(const std::vector<int>& pools, int tp) {
     int capacity = 1;
     for (const int pool : pools)
@@ -91,19 +93,22 @@ class SeedShapes {
       for (const int pool : pools) {
         const StageRequest request = request_in(pool, tp);
         const int own_depth = std::clamp(pools_.pool(pool).stage_capacity(request.tp), space_.least_depth, depth);
-        PipelineShape& pipeline = pipelines.emplace_back(PipelineShape{std::vector(own_depth, request)});
-        left -= pipeline.count = std::min(left, pools_.most_of(pipeline.stages, all_, 1));
+        const std::vector stages(own_depth, request);
+        const int count = std::min(left, pools_.most_pipelines(stages, pool_sizes_, 1));
+        pipelines.push_back({stages, count});
+        left -= count;
       }
       add(pipelines);
     }
   }
 
+  /// Leads every pipeline through all the pools, in both directions.
   void in_series(const std::vector<int>& pools, int tp, int cp) {
     int fewest = std::numeric_limits<int>::max();
     for (const int pool : pools)
       fewest = std::min(fewest, pools_.pool(pool).stage_capacity(request_in(pool, tp).tp * cp));
     const auto& given = space_.problem->given.dp;
-    for (const int count : given ? std::set{*given} : rungs(fewest, fewest)) {
+    for (const int count : given ? std::set{*given} : counts_to_try(fewest, fewest)) {
       PipelineShape pipeline{.count = count};
       for (const int pool : pools) {
         const StageRequest request = request_in(pool, tp);
@@ -120,8 +125,7 @@ class SeedShapes {
 
   const GpuPools& pools_;
   const Space& space_;
-  /// By pool, all its GPUs.
-  std::vector<int> all_;
+  std::vector<int> pool_sizes_;
   std::vector<LayoutShape> shapes_;
 };
 

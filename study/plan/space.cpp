@@ -60,7 +60,7 @@ Plan plainest_plan(const Space& space) {
   return plan;
 }
 
-/// Up to a node, or across small nodes up to the size of a usual one.
+/// A stage may be as wide as a node, or across small nodes as wide as a usual one.
 std::vector<int> tensor_degrees(const PlanningProblem& problem) {
   int widest = 8;
   for (const NodeGroup& group : problem.cluster().groups) widest = std::max(widest, group.gpus());
@@ -108,13 +108,21 @@ std::vector<Batching> batchings_for(const PlanningProblem& problem) {
 bool in_cluster_order(const Plan& plan, const Space& space) {
   const Cluster& cluster = space.problem->cluster();
   GpuId next = 0;
-  return std::ranges::all_of(rank_order(plan), [&](GpuId gpu) {
+  for (const GpuId gpu : rank_order(plan)) {
     while (next < gpu && !space.usable_types[cluster.gpus[next].type]) ++next;
-    return gpu == next++;
-  });
+    if (gpu != next) return false;
+    ++next;
+  }
+  return true;
 }
 
 }  // namespace
+
+std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster) {
+  std::vector<bool> used(cluster.gpu_types.size());
+  for (const GpuId gpu : plan.gpus()) used[cluster.gpus[gpu].type] = true;
+  return used;
+}
 
 std::vector<int> divisors_of(int number) {
   std::vector<int> divisors;
@@ -183,11 +191,8 @@ bool Space::admits(const Plan& plan) const {
   if (framework_only && !launch_obstacle(problem->training(), plan, problem->cluster()).empty()) return false;
   if (keeps_pipelines) return plan.pipelines == problem->given.pipelines;
   if (listed_sizes_only && !has_listed_sizes(plan, *this)) return false;
-  const std::vector<GpuId> gpus = plan.gpus();
-  std::vector<bool> uses_type(usable_types.size());
-  for (const GpuId gpu : gpus) uses_type[problem->cluster().gpus[gpu].type] = true;
   const PlanTraits traits = traits_of(plan);
-  return admits_gpus(static_cast<int>(gpus.size()), uses_type) &&
+  return admits_gpus(static_cast<int>(plan.gpus().size()), types_used_by(plan, problem->cluster())) &&
          (traits.equal_batches || allows(Optimisation::batch_shares)) &&
          (traits.even_cuts || allows(Optimisation::layer_cuts) || !problem->given.stage_layers.empty()) &&
          (traits.one_shape || allows(Optimisation::stage_shapes)) &&

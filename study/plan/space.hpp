@@ -9,7 +9,7 @@
 
 namespace gputwin::study {
 
-/// The ways of fitting a plan to unequal GPUs, in the order in which their gains are told.
+/// These are the ways of fitting a plan to unequal GPUs, in the order in which the report tells their gains.
 enum class Optimisation : std::uint8_t { batch_shares, layer_cuts, placement, stage_shapes, leaving_out };
 inline constexpr auto optimisation_names =
     std::to_array<std::string_view>({"batch-shares", "layer-cuts", "placement", "stage-shapes", "leaving-out"});
@@ -35,9 +35,9 @@ struct Batching {
   auto operator<=>(const Batching&) const = default;
 };
 
-/// The plans that one search may return. In each list the plainest value comes first.
+/// A space holds the plans that one search may return. In each list the plainest value comes first.
 struct Space {
-  /// Every plan that keeps the keys which the scenario gives.
+  /// Holds every plan that keeps the keys which the scenario gives.
   explicit Space(const PlanningProblem& of);
 
   [[nodiscard]] bool allows(Optimisation optimisation) const {
@@ -51,7 +51,7 @@ struct Space {
   /// Takes the first value of each list.
   [[nodiscard]] PlanOptions plainest_options() const;
   [[nodiscard]] bool admits(const Plan& plan) const;
-  /// Whether `gpus` GPUs of these types are a choice that the space has.
+  /// Tells whether a plan may use this many GPUs, of these types.
   [[nodiscard]] bool admits_gpus(int gpus, const std::vector<bool>& uses_type) const;
 
   const PlanningProblem* problem;
@@ -71,18 +71,22 @@ struct Space {
   bool own_cuts = true;
   /// The scenario's `pipelines` are the only layout.
   bool keeps_pipelines = false;
-  /// By GPU type: whether it may be used, and whether it must be unless GPUs may be left out.
+  /// These say of each GPU type whether it may be used, and whether it must be unless GPUs may be left out.
   std::vector<bool> usable_types;
   std::vector<bool> needed_types;
   int needed_gpus = 0;
+  /// The problem's framework must be able to run every plan.
   bool framework_only = false;
   std::array<bool, optimisation_names.size()> optimisations{true, true, true, true, true};
 };
 
-/// Why the problem's framework can run no plan that keeps the keys given; empty if it can run some.
+/// Says why the problem's framework can run no plan that keeps the keys given. The text is empty if it can run some.
 std::string_view obstacle_to_given_keys(const PlanningProblem& problem);
 
-/// In rising order.
+/// Tells of each of the cluster's GPU types whether the plan uses it.
+std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster);
+
+/// Lists the divisors in rising order.
 std::vector<int> divisors_of(int number);
 
 }  // namespace gputwin::study

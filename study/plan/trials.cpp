@@ -35,7 +35,7 @@ PlanMetrics metrics_of(const TrainingResult& result, const PlanningProblem& prob
   return metrics;
 }
 
-/// An outcome, and after a failure its message.
+/// Runs in a worker process. Its answer is an outcome, and after a failure the message.
 std::string simulate_packed(const PlanningProblem& problem, const Plan& plan, double allowance) {
   const Scenario scenario = problem.with(plan);
   Outcome outcome;
@@ -67,13 +67,13 @@ PlanKey key_of(const Plan& plan) {
   return {plan.options(), hash};
 }
 
-std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, bool order_counts) {
+std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, StageOrder order) {
   sim::Fingerprint sum = plan.cp;
   for (const Pipeline& pipeline : plan.pipelines) {
     sim::Fingerprint shape = 0;
     for (const Stage& stage : pipeline.stages) {
       const sim::Fingerprint placed = sim::mixed(cluster.gpus[stage.gpus.front()].type, stage.gpus.size());
-      shape = order_counts ? sim::mixed(shape, placed) : shape + placed;
+      shape = order == StageOrder::counts ? sim::mixed(shape, placed) : shape + placed;
     }
     sum += sim::mixed(shape, 0);
   }
@@ -87,14 +87,15 @@ void Trials::run(const std::vector<Plan>& plans, double allowance, const Deadlin
   std::vector<const Plan*> fresh;
   for (const Plan& plan : plans) {
     if (declined_effort(plan).value_or(0) > allowance) continue;
-    if (known_.try_emplace(key_of(plan)).second) fresh.push_back(&plan);
+    const bool is_new = known_.try_emplace(key_of(plan)).second;
+    if (is_new) fresh.push_back(&plan);
   }
   std::vector<std::string> answers(fresh.size());
   run_in_parallel(
       {static_cast<int>(fresh.size()), [&](int job) { return simulate_packed(problem_, *fresh[job], allowance); },
        [&](int job, std::string_view bytes) { answers[job] = bytes; }},
       workers_, deadline);
-  // In the order asked, so that the number of workers changes nothing.
+  // The answers are recorded in the order asked, so that the number of workers changes nothing.
   for (std::size_t job = 0; job < fresh.size(); ++job) {
     if (answers[job].empty() && has_passed(deadline)) {
       known_.erase(key_of(*fresh[job]));
@@ -110,7 +111,8 @@ void Trials::record(const Plan& plan, std::string_view answer) {
   if (!answer.empty()) sim::unpack(answer, outcome);
   effort_ += outcome.metrics ? outcome.effort : least_effort(problem_.cluster());
   if (outcome.metrics) {
-    known_[key] = &trials_.emplace_back(Trial{plan, *outcome.metrics, problem_.training().framework.name});
+    trials_.push_back({plan, *outcome.metrics, problem_.training().framework.name});
+    known_[key] = &trials_.back();
     cheapest_ = std::min(cheapest_, outcome.effort);
   } else if (outcome.declined) {
     known_.erase(key);

@@ -15,11 +15,11 @@
 
 namespace gputwin::study {
 
-/// A plan and what the simulator made of it.
+/// A trial is a plan that was simulated.
 struct Trial {
   Plan plan;
   PlanMetrics metrics;
-  /// It was simulated under this framework.
+  /// The plan was simulated under this framework.
   std::string framework;
 };
 
@@ -29,7 +29,7 @@ using PlanKey = std::pair<PlanOptions, std::uint64_t>;
 
 PlanKey key_of(const Plan& plan);
 
-/// Every simulation of one planning run. No plan is simulated twice.
+/// Keeps every simulation of one planning run, so that no plan is simulated twice.
 class Trials {
  public:
   Trials(const PlanningProblem& problem, const Ranking& ranking, int workers)
@@ -42,16 +42,16 @@ class Trials {
   void run(const std::vector<Plan>& plans, double allowance, const Deadline& deadline);
   [[nodiscard]] std::optional<double> declined_effort(const Plan& plan) const;
   [[nodiscard]] bool tried(const Plan& plan) const;
-  /// Null if it was not simulated to the end.
+  /// Gives null if the plan was not simulated to the end.
   [[nodiscard]] const Trial* find(const Plan& plan) const;
-  /// Those that the space admits, best first.
+  /// Lists the trials that the space admits, best first.
   [[nodiscard]] std::vector<const Trial*> ranked(const Space& space) const;
   [[nodiscard]] const Trial* best(const Space& space) const;
 
   [[nodiscard]] int count() const { return static_cast<int>(trials_.size()); }
-  /// Spent so far, as `simulation_effort` counts it.
+  /// Gives the effort spent so far, as `simulation_effort` counts it.
   [[nodiscard]] double effort() const { return effort_; }
-  /// What the simulator said of the plans that it refused or failed on.
+  /// Gives what the simulator said of the plans that it refused or failed on.
   [[nodiscard]] const std::set<std::string>& failures() const { return failures_; }
 
  private:
@@ -69,7 +69,9 @@ class Trials {
   double cheapest_ = any_effort;
 };
 
-/// Equal for plans with as many pipelines of each shape, whatever their options, batches and cuts.
-std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, bool order_counts);
+enum class StageOrder : std::uint8_t { counts, ignored };
+
+/// Plans with as many pipelines of each shape have the same hash, whatever their options, batches and cuts.
+std::uint64_t hash_of_shapes(const Plan& plan, const Cluster& cluster, StageOrder order);
 
 }  // namespace gputwin::study

@@ -159,7 +159,7 @@ TEST(LaunchRules, AdmitEachFrameworksDefaultsAndLimits) {
     EXPECT_EQ(obstacle_of(job), "") << framework.name;
     const LaunchLimits limits = launch_limits(training_of(job));
     for (int zero = 0; zero <= 3; ++zero) {
-      EXPECT_EQ(launch_obstacle(training_of(job), PlanOutline{.zero = zero}).empty(),
+      EXPECT_EQ(launch_obstacle(training_of(job), PlanOptions{.zero = zero}, PlanTraits()).empty(),
                 std::ranges::count(limits.zeros, zero) == 1)
           << framework.name << zero;
     }

@@ -7,9 +7,8 @@
 #include "formats/scenario_format.hpp"
 #include "sim/confidence.hpp"
 #include "study/launch/rules.hpp"
-#include "study/plan/caveats.hpp"
-#include "study/plan/findings.hpp"
-#include "study/plan/software.hpp"
+#include "study/plan/framework_choice.hpp"
+#include "study/plan/report.hpp"
 #include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"
 

@@ -1,4 +1,4 @@
-#include "study/plan/software.hpp"
+#include "study/plan/framework_choice.hpp"
 
 #include <fmt/format.h>
 
@@ -21,9 +21,9 @@ std::vector<std::string> frameworks_of(Launcher launcher, const Framework& own) 
 
 bool can_run(const PlanningProblem& problem) { return obstacle_to_given_keys(problem).empty(); }
 
-class Loader {
+class ProblemLoader {
  public:
-  Loader(const std::filesystem::path& path, const std::vector<std::string>& overrides)
+  ProblemLoader(const std::filesystem::path& path, const std::vector<std::string>& overrides)
       : path_(path), overrides_(overrides), own_(load_problem(path, overrides)) {}
 
   [[nodiscard]] const PlanningProblem& own() const { return own_; }
@@ -101,7 +101,7 @@ PlanRequest part_of(const PlanRequest& whole, double done, double count) {
 
 Problems load_problems(const std::filesystem::path& path, const std::vector<std::string>& overrides,
                        const PlanRequest& request) {
-  const Loader loader(path, overrides);
+  const ProblemLoader loader(path, overrides);
   const PlanningProblem& own = loader.own();
   if (request.launcher) {
     Problems problems = loader.under(*request.launcher);
@@ -121,10 +121,11 @@ Planning find_plans(const Problems& problems, const PlanRequest& request) {
   const Ranking ranking(request.goal, problems.front());
   std::vector<Planning> found;
   std::string refusal;
-  for (double done = 0; const PlanningProblem& problem : problems) {
+  for (std::size_t index = 0; index < problems.size(); ++index) {
+    const PlanRequest part = part_of(request, static_cast<double>(index), static_cast<double>(problems.size()));
     // One framework may have no plan that divides the job while another has.
     try {
-      found.push_back({problem, find_plans(problem, part_of(request, done++, static_cast<double>(problems.size())))});
+      found.push_back({problems[index], find_plans(problems[index], part)});
     } catch (const InputError& error) {
       refusal = error.what();
     }
