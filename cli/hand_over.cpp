@@ -1,11 +1,9 @@
 #include "cli/hand_over.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/io/programs.hpp"
+#include "base/process/command.hpp"
 
 namespace gputwin::cli {
 namespace {
@@ -17,11 +15,9 @@ struct Delegate {
 };
 
 [[noreturn]] void become(const Delegate& delegate, std::vector<std::string> arguments) {
-  std::string program = program_beside(delegate.program);
-  std::vector<char*> words{program.data()};
-  for (std::string& argument : arguments) words.push_back(argument.data());
-  words.push_back(nullptr);
-  execv(program.c_str(), words.data());
+  const std::string program = program_beside(delegate.program);
+  arguments.insert(arguments.begin(), program);
+  become_program(std::move(arguments));
   throw MissingComponent(program + " is missing; " + delegate.mend);
 }
 

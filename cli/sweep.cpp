@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/io/programs.hpp"
+#include "base/io/environment.hpp"
 #include "cli/option_values.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/reports.hpp"

@@ -5,6 +5,8 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/io/interrupts.hpp"
+#include "base/process/child.hpp"
 
 namespace gputwin::real {
 
@@ -12,8 +14,6 @@ namespace exit_status {
 inline constexpr int bad_input = 2;
 inline constexpr int missing_component = 3;
 inline constexpr int run_failed = 4;
-/// Plus the number of the signal.
-inline constexpr int signalled = 128;
 }  // namespace exit_status
 
 /// A run that ended early: a rank died or hung, a device or a check failed, or the user interrupted it.
@@ -27,6 +27,12 @@ class RunFailure : public std::runtime_error {
  private:
   int status_;
 };
+
+inline bool interrupted() { return noted_interrupt() != 0; }
+
+inline void check_interrupt() {
+  if (interrupted()) throw RunFailure("the run was interrupted", signalled_status + noted_interrupt());
+}
 
 inline int status_of(const std::exception& error) {
   if (const auto* failure = dynamic_cast<const RunFailure*>(&error)) return failure->status();

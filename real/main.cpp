@@ -5,13 +5,12 @@
 
 #include "base/io/command_line.hpp"
 #include "base/io/quantity_text.hpp"
+#include "base/stopwatch.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/dispatch/dispatcher.hpp"
 #include "real/failure.hpp"
-#include "real/launch/process.hpp"
-#include "real/launch/rules.hpp"
+#include "real/launch/launcher.hpp"
 #include "real/session/rendezvous.hpp"
-#include "real/stopwatch.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -23,7 +23,7 @@ struct Simulation {
   std::optional<Timeline> timeline;
 };
 
-/// May be called any number of times. It forks, so call it from one thread.
+/// It may be called any number of times, and from several threads at once.
 Simulation simulate(const Scenario& scenario, const SimulationOptions& options = {});
 
 }  // namespace gputwin

@@ -1,7 +1,7 @@
 #include "base/io/examples.hpp"
 
 #include "base/error.hpp"
-#include "base/io/programs.hpp"
+#include "base/io/environment.hpp"
 
 namespace gputwin::inline base {
 namespace fs = std::filesystem;

@@ -11,6 +11,7 @@ namespace {
 
 std::atomic<int> holds = 0;
 std::atomic<int> waiting_signal = 0;
+std::atomic<int> noted_signal = 0;
 Transient* newest = nullptr;
 
 void end_by(int signal) {
@@ -59,5 +60,19 @@ void Transient::remove_all() {
 void Transient::remove() const {
   if (owner_ == getpid() && unlink(path_.c_str()) != 0) rmdir(path_.c_str());
 }
+
+void note_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { noted_signal = signal; };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before{};
+    sigaction(signal, nullptr, &before);
+    // Under nohup a hang-up stays ignored.
+    if (signal != SIGHUP || before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
+  }
+}
+
+int noted_interrupt() { return noted_signal; }
 
 }  // namespace gputwin::inline base

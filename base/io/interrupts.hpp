@@ -42,4 +42,9 @@ class Transient {
   Transient* older_ = nullptr;
 };
 
+/// From now on SIGINT, SIGTERM and SIGHUP are only noted, for a program that winds its work up by itself.
+void note_interrupts();
+/// Gives the last signal that was noted, or 0.
+int noted_interrupt();
+
 }  // namespace gputwin::inline base

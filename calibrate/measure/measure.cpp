@@ -7,10 +7,10 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "base/io/command.hpp"
 #include "base/io/files.hpp"
 #include "base/io/host.hpp"
 #include "base/io/temporary_folder.hpp"
+#include "base/process/command.hpp"
 #include "calibrate/fit/fit_profile.hpp"
 #include "calibrate/fit/measured_links.hpp"
 #include "calibrate/measure/device_sets.hpp"
@@ -24,7 +24,7 @@
 #include "hardware/format/cluster_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
-#include "real/launch/rules.hpp"
+#include "real/launch/launcher.hpp"
 #include "real/survey/survey.hpp"
 
 namespace gputwin::calibrate {
@@ -139,7 +139,7 @@ int survey_visible_devices(const MeasureOptions& options, std::ostream& out, std
                     .folder = options.profile + ".measuring",
                     .backend = options.backend};
   run.survey = {fs::absolute(run.folder).string(), options.quick, options.shows_progress, options.cluster.has_value()};
-  real::note_interrupts();
+  note_interrupts();
   int status = 0;
   std::optional<Scenario> scenario;
   try {
@@ -165,8 +165,8 @@ int survey_visible_devices(const MeasureOptions& options, std::ostream& out, std
 std::vector<DeviceSet> sets_to_survey(const MeasureOptions& options) {
   if (options.backend != real::BackendKind::cuda || options.cluster || real::launched_identity()) return {};
   const TemporaryFolder scratch;
-  if (run_to_end({{"nvidia-smi", "-L"}, scratch.path(), "list.txt", "log.txt", Seconds(60)}) != 0) return {};
-  return device_sets(read_text_file(scratch.path() / "list.txt"), real::environment_variable("CUDA_VISIBLE_DEVICES"));
+  if (run_to_end({{"nvidia-smi", "-L"}, scratch.path(), "list.txt", "log.txt"}, Seconds(60)) != 0) return {};
+  return device_sets(read_text_file(scratch.path() / "list.txt"), environment_variable("CUDA_VISIBLE_DEVICES"));
 }
 
 }  // namespace

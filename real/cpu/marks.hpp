@@ -3,8 +3,8 @@
 #include <mutex>
 #include <vector>
 
+#include "base/stopwatch.hpp"
 #include "real/device/communicator.hpp"
-#include "real/stopwatch.hpp"
 
 namespace gputwin::real {
 

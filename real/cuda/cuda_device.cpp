@@ -4,12 +4,12 @@
 #include <array>
 #include <list>
 
+#include "base/stopwatch.hpp"
 #include "real/cuda/kernels.hpp"
 #include "real/cuda/nccl_communicator.hpp"
 #include "real/cuda/nvml.hpp"
 #include "real/cuda/products.hpp"
 #include "real/session/rendezvous.hpp"
-#include "real/stopwatch.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -112,9 +112,9 @@ void JobProcess::cancel() {
 Command JobProcess::command_on(const std::vector<GpuId>& gpus) const {
   // The trap makes the shell outlast a command that is saving its state.
   Command command{.words = {"/bin/sh", "-c", "trap 'exit 143' TERM\n" + job_.command},
-                  .environment = machine_.environment(gpus),
+                  .folder = std::filesystem::absolute(machine_.options().scenario).parent_path(),
                   .log = folder_ / "log.txt",
-                  .folder = std::filesystem::absolute(machine_.options().scenario).parent_path()};
+                  .environment = machine_.environment(gpus)};
   command.environment.insert(
       {{"GPUTWIN_JOB", job_.id},
        {"GPUTWIN_JOB_DIR", folder_},
@@ -136,10 +136,10 @@ void JobProcess::start(const std::vector<GpuId>& gpus) {
     if (form == nullptr)
       throw RunFailure(fmt::format(R"(the job "{}" was given devices that it cannot run on)", printable(job_.id)));
     step_work_ = Seconds(form->gain);
-    process_ = std::make_unique<Process>(
+    process_ = std::make_unique<ProcessTree>(
         machine_.training_command(form->training, gpus, folder_, {0, steps_left(), folder_ / "progress"}));
   } else {
-    process_ = std::make_unique<Process>(command_on(gpus));
+    process_ = std::make_unique<ProcessTree>(command_on(gpus));
     const auto speed_on = [&](GpuId gpu) {
       return speeds_.on_type(id_, machine_.cluster().gpus[gpu].type, static_cast<int>(gpus.size()));
     };

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/stopwatch.hpp"
 #include "real/dispatch/timed_speeds.hpp"
-#include "real/stopwatch.hpp"
 
 namespace gputwin::real {
 
@@ -64,7 +64,7 @@ class JobProcess {
   std::filesystem::path folder_;
 
   std::optional<std::vector<GpuId>> wanted_;
-  std::unique_ptr<Process> process_;
+  std::unique_ptr<ProcessTree> process_;
   State state_ = State::running;
   std::vector<Run> runs_;
   std::optional<Ending> ending_;

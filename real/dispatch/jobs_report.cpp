@@ -60,11 +60,10 @@ Json job_json(const Job& job, const JobProcess& process, const Cluster& cluster)
                             {"steps", job.steps > 0 ? Json(run.steps) : Json()}}));
   }
   const std::optional<Ending>& ending = process.ending();
-  return Json::object(
-      {{"id", job.id},
-       {"folder", "jobs/" + process.folder().filename().string()},
-       {"exit_status", ending ? Json(ending->signal != 0 ? 128 + ending->signal : ending->status) : Json()},
-       {"runs", runs}});
+  return Json::object({{"id", job.id},
+                       {"folder", "jobs/" + process.folder().filename().string()},
+                       {"exit_status", ending ? Json(ending->shell_status()) : Json()},
+                       {"runs", runs}});
 }
 
 std::vector<std::string> warnings_of(const Scenario& scenario, const JobsResult& result) {

@@ -93,8 +93,8 @@ Command Machine::training_command(const Training& training, const std::vector<Gp
       .words = {program_beside("gputwin-real"), folder / "training.json", "--out", folder / "out", "--backend",
                 std::string(name_of(options_.backend)), "--timeout", exact_text(options_.timeout), "--warm-up",
                 std::to_string(repetition.warm_up), "--repeats", std::to_string(repetition.repeats)},
-      .environment = environment(gpus),
-      .log = folder / "log.txt"};
+      .log = folder / "log.txt",
+      .environment = environment(gpus)};
   // Each of its ranks chooses its own.
   command.environment.erase("OPENBLAS_CORETYPE");
   if (!repetition.progress_file.empty())

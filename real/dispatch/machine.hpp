@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/process/process_tree.hpp"
 #include "formats/scenario.hpp"
 #include "real/device/device.hpp"
-#include "real/launch/process.hpp"
 #include "real/options.hpp"
 #include "real/session/rank_placement.hpp"
 

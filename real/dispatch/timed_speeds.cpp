@@ -39,7 +39,7 @@ double TimedSpeeds::time_form(const Job& job, const JobModel::Form& form, int ty
   const std::filesystem::path folder = machine_.options().folder / "jobs" / fmt::format("timing-{}", speeds_.size());
   const std::string what =
       fmt::format(R"(the training of "{}" on {} x {})", printable(job.id), form.gpus, cluster.gpu_types[type].name);
-  Process process(machine_.training_command(form.training, gpus, folder, {.warm_up = 1, .repeats = 3}));
+  ProcessTree process(machine_.training_command(form.training, gpus, folder, {.warm_up = 1, .repeats = 3}));
   while (!process.wait(Seconds(0.02))) {
     if (interrupted()) process.signal(SIGTERM);
   }

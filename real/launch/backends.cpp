@@ -6,6 +6,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/temporary_folder.hpp"
+#include "base/process/process_tree.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "real/failure.hpp"
 #include "real/session/messages.hpp"
@@ -28,7 +29,7 @@ std::vector<DeviceInfo> list_devices(BackendKind backend, Seconds timeout) {
   const fs::path program = rank_program(backend);
   const TemporaryFolder folder;
   const fs::path scratch = folder.path() / "devices";
-  Process probe({.words = {program, "devices"}, .environment = environment_for(backend, {}), .log = scratch});
+  ProcessTree probe({.words = {program, "devices"}, .log = scratch, .environment = environment_for(backend, {})});
   const auto ending = probe.wait(timeout);
   const std::string answer(trimmed(read_if_present(scratch).value_or("")));
   if (!ending)

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/io/environment.hpp"
 #include "hardware/gpu.hpp"
 #include "real/device/device.hpp"
-#include "real/launch/process.hpp"
 #include "real/options.hpp"
 
 namespace gputwin::real {

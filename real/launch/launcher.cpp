@@ -1,3 +1,5 @@
+#include "real/launch/launcher.hpp"
+
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -7,15 +9,14 @@
 #include <list>
 #include <sstream>
 
+#include "base/stopwatch.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
 #include "real/launch/preflight.hpp"
-#include "real/launch/rules.hpp"
 #include "real/launch/supervisor.hpp"
 #include "real/report/report.hpp"
 #include "real/report/run_folder.hpp"
-#include "real/stopwatch.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;
@@ -30,8 +31,8 @@ void clear_rendezvous_folder(const Options& options) { clear_sessions(rendezvous
 Command rank_command(const Scenario& scenario, const Options& options, const Task& task, const fs::path& session) {
   Command command{
       .words = {rank_program(options.backend), "run", session, std::to_string(task.rank)},
-      .environment = environment_for(options.backend, scenario.cluster.type_of(task.placements[task.rank].gpu)),
-      .prints_to_errors = true};
+      .prints_to_errors = true,
+      .environment = environment_for(options.backend, scenario.cluster.type_of(task.placements[task.rank].gpu))};
   const auto* benchmark = std::get_if<CollectiveBenchmark>(&scenario.workload);
   if (benchmark != nullptr && benchmark->algorithm && benchmark->algorithm != Algorithm::direct) {
     constexpr auto nccl_names = std::to_array({"Ring", "Tree", "NVLS,NVLSTree"});
@@ -107,13 +108,13 @@ std::vector<Command> supervisor_commands(const Options& options, int ranks) {
 
 /// Returns what went wrong with a supervisor itself, if anything.
 std::string run_supervisors(const std::vector<Command>& commands) {
-  std::list<Process> supervisors;
+  std::list<ProcessTree> supervisors;
   for (const Command& command : commands) supervisors.emplace_back(command);
   std::string trouble;
   for (std::size_t ended = 0; ended < supervisors.size() && trouble.empty() && !interrupted();
        sleep_for(Seconds(0.005))) {
     ended = 0;
-    for (int index = 0; Process & supervisor : supervisors) {
+    for (int index = 0; ProcessTree & supervisor : supervisors) {
       const auto ending = supervisor.ending();
       if (ending) ++ended;
       if (ending && !ending->succeeded()) {
@@ -123,8 +124,8 @@ std::string run_supervisors(const std::vector<Command>& commands) {
       ++index;
     }
   }
-  for (const Process& supervisor : supervisors) supervisor.terminate();
-  for (Process& supervisor : supervisors) supervisor.wait(Seconds(5));
+  for (const ProcessTree& supervisor : supervisors) supervisor.terminate();
+  for (ProcessTree& supervisor : supervisors) supervisor.wait(Seconds(5));
   return trouble;
 }
 

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "base/io/quantity_text.hpp"
+#include "base/stopwatch.hpp"
 #include "real/failure.hpp"
 #include "real/launch/hang_detector.hpp"
 #include "real/session/heartbeat.hpp"
-#include "real/stopwatch.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;
@@ -136,7 +136,7 @@ class Supervisor {
   Seconds advanced_;
   Seconds waited_;
   int finished_ranks_ = 0;
-  Process child_;
+  ProcessTree child_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "real/launch/process.hpp"
+#include "base/process/process_tree.hpp"
 #include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/stopwatch.hpp"
 #include "real/rank/step_runner.hpp"
 #include "real/rank/transfers.hpp"
-#include "real/stopwatch.hpp"
 #include "workloads/training/compiler/compile.hpp"
 
 namespace gputwin::real {

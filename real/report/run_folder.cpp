@@ -11,8 +11,8 @@
 #include <iostream>
 
 #include "base/error.hpp"
+#include "base/io/environment.hpp"
 #include "formats/output/single_output.hpp"
-#include "real/launch/process.hpp"
 #include "real/report/earlier_runs.hpp"
 
 namespace gputwin::real {

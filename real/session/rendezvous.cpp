@@ -13,13 +13,13 @@
 #include <sstream>
 
 #include "base/io/descriptor.hpp"
+#include "base/io/environment.hpp"
 #include "base/io/host.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
 #include "base/names.hpp"
+#include "base/stopwatch.hpp"
 #include "real/failure.hpp"
-#include "real/launch/process.hpp"
-#include "real/stopwatch.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;

@@ -9,8 +9,8 @@
 #include <iostream>
 
 #include "base/statistics.hpp"
+#include "base/stopwatch.hpp"
 #include "hardware/catalogue/measurement_format.hpp"
-#include "real/stopwatch.hpp"
 #include "real/survey/survey.hpp"
 
 namespace gputwin::real {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/stopwatch.hpp"
 #include "real/rank/kernel_launches.hpp"
-#include "real/stopwatch.hpp"
 #include "real/survey/bench.hpp"
 #include "workloads/training/compiler/kernels.hpp"
 

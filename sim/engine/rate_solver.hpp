@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/process/isolation.hpp"
 #include "sim/engine/flow_network.hpp"
-#include "sim/engine/isolation.hpp"
 
 namespace gputwin::sim {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/process/isolation.hpp"
 #include "sim/engine/engine.hpp"
-#include "sim/engine/isolation.hpp"
 
 namespace gputwin::sim {
 namespace {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/process/isolation.hpp"
 #include "sim/engine/engine.hpp"
-#include "sim/engine/isolation.hpp"
 #include "sim/training/cursor.hpp"
 #include "sim/training/recorder.hpp"
 

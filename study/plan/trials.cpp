@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/process/isolation.hpp"
 #include "base/sorting.hpp"
-#include "sim/engine/isolation.hpp"
 #include "sim/simulate.hpp"
 #include "sim/training/folding.hpp"
 #include "study/plan/effort.hpp"
@@ -37,19 +37,19 @@ PlanMetrics metrics_of(const TrainingResult& result, const PlanningProblem& prob
 
 /// Runs in a worker process. Its answer is an outcome, and after a failure the message.
 std::string simulate_packed(const PlanningProblem& problem, const Plan& plan, double allowance) {
-  const Scenario scenario = problem.with(plan);
   Outcome outcome;
   std::string failure;
   try {
+    const Scenario scenario = problem.with(plan);
     outcome.effort = simulation_effort(scenario);
     outcome.declined = outcome.effort > allowance;
     if (!outcome.declined)
       outcome.metrics = metrics_of(std::get<TrainingResult>(simulate(scenario).result.figures), problem, plan);
-  } catch (const std::runtime_error& error) {
+  } catch (const std::exception& error) {
     failure = error.what();
   }
   std::string bytes;
-  sim::pack(bytes, outcome);
+  pack(bytes, outcome);
   return bytes + failure;
 }
 
@@ -108,7 +108,7 @@ void Trials::run(const std::vector<Plan>& plans, double allowance, const Deadlin
 void Trials::record(const Plan& plan, std::string_view answer) {
   const PlanKey key = key_of(plan);
   Outcome outcome;
-  if (!answer.empty()) sim::unpack(answer, outcome);
+  if (!answer.empty()) unpack(answer, outcome);
   effort_ += outcome.metrics ? outcome.effort : least_effort(problem_.cluster());
   if (outcome.metrics) {
     trials_.push_back({plan, *outcome.metrics, problem_.training().framework.name});

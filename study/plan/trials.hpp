@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "study/parallel.hpp"
+#include "base/process/parallel.hpp"
 #include "study/plan/goal.hpp"
 #include "study/plan/space.hpp"
 

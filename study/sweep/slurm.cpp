@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/io/command.hpp"
 #include "base/io/files.hpp"
 #include "base/io/temporary_folder.hpp"
+#include "base/process/command.hpp"
 #include "study/sweep/matrix.hpp"
 #include "study/sweep/variant_folder.hpp"
 

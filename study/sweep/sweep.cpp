@@ -10,9 +10,9 @@
 #include "base/error.hpp"
 #include "base/io/descriptor.hpp"
 #include "base/io/host.hpp"
+#include "base/process/parallel.hpp"
 #include "formats/output/recognition.hpp"
 #include "formats/scenario_format.hpp"
-#include "study/parallel.hpp"
 #include "study/sweep/slurm.hpp"
 
 namespace gputwin::study {

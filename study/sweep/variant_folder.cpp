@@ -9,9 +9,9 @@
 #include <iostream>
 
 #include "base/error.hpp"
-#include "base/io/command.hpp"
 #include "base/io/files.hpp"
 #include "base/io/host.hpp"
+#include "base/process/command.hpp"
 #include "formats/output/output_folder.hpp"
 #include "formats/output/recognition.hpp"
 
@@ -133,9 +133,9 @@ int VariantFolder::execute(const fs::path& program) const {
     folder.files().remove({log_file});
     folder.files().write({}, std::cerr);
   }
-  Command command{known->arguments, path_, unfinished_result_file, log_file, known->timeout};
+  Command command{known->arguments, path_, unfinished_result_file, log_file};
   command.words.insert(command.words.begin(), program.string());
-  const int exit_status = run_to_end(command);
+  const int exit_status = run_to_end(command, known->timeout);
   known->exit_status = exit_status;
   known->host = host_name();
   std::vector<OutputFile> files{{log_file, opening_of(path_ / log_file, std::string::npos)}};

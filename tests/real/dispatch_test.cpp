@@ -156,7 +156,7 @@ TEST_F(Dispatcher, RefusesAJobWithNothingToRunAndAFolderThatIsNotItsOwn) {
 
 TEST_F(Dispatcher, LeavesNoProcessAfterCtrlC) {
   const std::string mark = scratch.path("mark");
-  Process process(in_background(jobs_scenario(
+  ProcessTree process(in_background(jobs_scenario(
       "{}", 1,
       std::vector{job("a", 1, fmt::format("touch '{0}'; tail -f '{0}' & setsid tail -f '{0}' & wait", mark))})));
   ASSERT_TRUE(eventually([&] { return processes_naming(std::string("-f\0", 3) + mark).size() >= 2; }));

@@ -109,8 +109,8 @@ TEST_F(OnCpus, RefusesAPlanBeyondTheMachinesOwnMemory) {
 class Endless : public OnCpus {
  protected:
   /// Returns once steps are being taken.
-  std::unique_ptr<Process> begin(const std::string& timeout) {
-    auto process = std::make_unique<Process>(in_background(
+  std::unique_ptr<ProcessTree> begin(const std::string& timeout) {
+    auto process = std::make_unique<ProcessTree>(in_background(
         tiny_training, {"--repeats", "1000000000", "--progress", scratch.path("steps"), "--timeout", timeout}));
     EXPECT_TRUE(eventually([&] { return fs::exists(scratch.path("steps")) || process->ending(); }));
     return process;
@@ -126,7 +126,7 @@ class Endless : public OnCpus {
     kill(found.front(), number);
   }
 
-  void expect_end(Process& process, int status, const std::string& message) const {
+  void expect_end(ProcessTree& process, int status, const std::string& message) const {
     EXPECT_EQ(process.wait(Seconds(120)).value_or(Ending{}).status, status);
     EXPECT_THAT(read_text_file(scratch.path("log")), HasSubstr(message));
     EXPECT_EQ(number_at(output("run.json")["exit_status"]), status);
@@ -167,7 +167,7 @@ TEST_F(Endless, KeepsAnEarlierResultUntilItHasItsOwn) {
 
 TEST_F(OnCpus, AnInterruptedCalibrationShowsItsProgressAndKeepsWhatItHas) {
   const std::string profile = scratch.path("site.json");
-  Process process(
+  ProcessTree process(
       {.words = {GPUTWIN_PROGRAM, "calibrate", "measure", "--backend", "cpu", "--show-progress", "-o", profile},
        .log = scratch.path("log")});
   ASSERT_TRUE(eventually([&] {

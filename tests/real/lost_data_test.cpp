@@ -22,9 +22,9 @@ class RealFolders : public OnCpus {
   [[nodiscard]] std::string text_of(const std::string& name) const { return bytes_of(scratch.path(name)); }
 
   /// Returns once the job has saved its state.
-  [[nodiscard]] std::unique_ptr<Process> begin_long_job() const {
+  [[nodiscard]] std::unique_ptr<ProcessTree> begin_long_job() const {
     auto process =
-        std::make_unique<Process>(in_background(one_job(R"(echo saved > "$GPUTWIN_JOB_DIR/state"; sleep 600)")));
+        std::make_unique<ProcessTree>(in_background(one_job(R"(echo saved > "$GPUTWIN_JOB_DIR/state"; sleep 600)")));
     EXPECT_TRUE(eventually([&] { return !text_of("out/jobs/0/state").empty() || process->ending(); }));
     return process;
   }
@@ -96,20 +96,12 @@ TEST_F(RealFolders, LoseEveryProcessOfAJobWhenTheRunIsKilled) {
   const auto followers = [&] { return processes_naming(std::string("-f\0", 3) + mark).size(); };
   Command command =
       in_background(one_job(fmt::format("trap '' TERM; (setsid tail -f '{0}' &); tail -f '{0}' | cat", mark)));
-  // The shell outlives the run, so that this test's own Process has no part in ending the job.
+  // The shell outlives the run, so that this test's own ProcessTree has no part in ending the job.
   command.words.insert(command.words.begin(), {"sh", "-c", R"("$@" & echo $! > "$0"; sleep 600)", scratch.path("pid")});
-  const Process shell(command);
+  const ProcessTree shell(command);
   ASSERT_TRUE(eventually([&] { return followers() == 2 && !text_of("pid").empty(); }));
   kill(std::stoi(text_of("pid")), SIGKILL);
   EXPECT_TRUE(eventually([&] { return followers() == 0; }));
-}
-
-TEST(Process, EndsAsItsProgramDidAndTakesItsOrphansAlong) {
-  const Scratch scratch;
-  const std::string mark = scratch.write("mark", "");
-  EXPECT_EQ(run_program({"sh", "-c", R"((setsid tail -f "$0" &); exit 7)", mark}, Environment()).status, 7);
-  EXPECT_THAT(processes_naming(mark), testing::IsEmpty());
-  EXPECT_EQ(run_program({"sh", "-c", "kill -TERM $$"}, Environment()).status, -SIGTERM);
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <functional>
 
 #include "base/io/files.hpp"
-#include "real/launch/process.hpp"
+#include "base/process/process_tree.hpp"
+#include "base/stopwatch.hpp"
 #include "real/session/rendezvous.hpp"
-#include "real/stopwatch.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::real {
@@ -16,7 +16,7 @@ inline std::filesystem::path built(std::string_view program) {
 
 inline Outcome run_program(const std::vector<std::string>& words, const Environment& environment = {}) {
   const Scratch scratch;
-  Process process({.words = words, .environment = environment, .log = scratch.path("log")});
+  ProcessTree process({.words = words, .log = scratch.path("log"), .environment = environment});
   const Ending ending = process.wait(Seconds(600)).value_or(Ending{.status = -1});
   return {ending.signal != 0 ? -ending.signal : ending.status, read_text_file(scratch.path("log")), ""};
 }

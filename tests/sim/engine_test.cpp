@@ -1,11 +1,9 @@
 #include "sim/engine/engine.hpp"
 
 #include <cmath>
-#include <csignal>
 #include <random>
 
-#include "base/error.hpp"
-#include "sim/engine/isolation.hpp"
+#include "base/process/isolation.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::sim {
@@ -86,12 +84,6 @@ TEST(Engine, RoundsWeightsOnlyUpwardsAndByLittle) {
       EXPECT_NEAR(weight / whole.capacities[0].value() / network.routes[route][0].weight, 1.0005, 0.00051);
     }
   }
-}
-
-TEST(Isolation, TurnsAFaultIntoAnException) {
-  EXPECT_THROW(run_isolated([] { return std::to_string(std::raise(SIGKILL)); }), SimulationError);
-  EXPECT_THAT([] { run_isolated([]() -> std::string { throw std::logic_error("inner"); }); },
-              testing::ThrowsMessage<SimulationError>("inner"));
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "base/error.hpp"
-#include "base/io/command.hpp"
 #include "base/io/files.hpp"
+#include "base/process/command.hpp"
 #include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
 

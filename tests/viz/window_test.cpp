@@ -5,7 +5,7 @@
 #include <cmath>
 #include <thread>
 
-#include "base/io/command.hpp"
+#include "base/process/command.hpp"
 #include "tests/viz/viz_support.hpp"
 
 namespace gputwin::viz {
@@ -92,11 +92,8 @@ class RealWindow : public testing::Test {
 
  private:
   std::jthread start(std::vector<std::string> words, const std::string& name) {
-    return std::jthread(
-        [command = Command{std::move(words), scratch_.path(), name, name + ".log"}](std::stop_token stop) mutable {
-          command.stop = std::move(stop);
-          run_to_end(command);
-        });
+    return std::jthread([command = Command{std::move(words), scratch_.path(), name, name + ".log"}](
+                            const std::stop_token& stop) { run_to_end(command, std::nullopt, stop); });
   }
 
   Scratch scratch_;

@@ -5,9 +5,9 @@
 #include <climits>
 
 #include "base/error.hpp"
-#include "base/io/command.hpp"
 #include "base/io/files.hpp"
 #include "base/io/temporary_folder.hpp"
+#include "base/process/command.hpp"
 #include "viz/timeline/reader.hpp"
 
 namespace gputwin::viz {
@@ -62,13 +62,11 @@ Run load_run(const fs::path& path) {
 Run simulate_run(const fs::path& gputwin, const ScenarioSource& source, const std::stop_token& stop) {
   const TemporaryFolder scratch;
   Command command{.words = {gputwin, "run", "--out", scratch.path()},
-                  .folder = ".",
                   .output_file = scratch.path() / "summary.txt",
-                  .error_file = scratch.path() / "log.txt",
-                  .stop = stop};
+                  .error_file = scratch.path() / "log.txt"};
   for (const std::string& assignment : source.overrides) command.words.push_back("--set=" + assignment);
   command.words.insert(command.words.end(), {"--", source.file});
-  if (const int status = run_to_end(command); status != 0) {
+  if (const int status = run_to_end(command, std::nullopt, stop); status != 0) {
     const std::string error = last_error_in(read_text_file(command.error_file));
     if (status == cannot_start_status)
       throw MissingComponent(error + "; the viewer needs gputwin beside it to simulate");

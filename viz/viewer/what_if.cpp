@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "base/io/command.hpp"
 #include "base/io/temporary_folder.hpp"
+#include "base/process/command.hpp"
 
 namespace gputwin::viz {
 namespace {

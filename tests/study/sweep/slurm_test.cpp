@@ -7,9 +7,9 @@
 #include <list>
 #include <random>
 
-#include "base/io/command.hpp"
 #include "base/io/descriptor.hpp"
 #include "base/io/files.hpp"
+#include "base/process/command.hpp"
 #include "tests/study/sweep/background.hpp"
 #include "tests/support/support.hpp"
 

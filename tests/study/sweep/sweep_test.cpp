@@ -3,10 +3,9 @@
 #include <csignal>
 #include <set>
 
-#include "base/io/command.hpp"
 #include "base/io/files.hpp"
 #include "base/io/table.hpp"
-#include "study/parallel.hpp"
+#include "base/process/command.hpp"
 #include "study/sweep/comparison.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "tests/study/sweep/background.hpp"
@@ -77,39 +76,6 @@ TEST(Statistic, FollowsStudentsT) {
   EXPECT_NEAR(five.margin.value_or(0), 2.776 * std::sqrt(0.5), 1e-3);
   EXPECT_EQ(statistic_of(std::vector{0.1, 0.1, 0.1}).margin, 0);
   EXPECT_EQ(statistic_of(std::vector{0.1}).margin, std::nullopt);
-}
-
-TEST(Parallel, LosesOnlyTheJobsThatDie) {
-  std::map<int, std::string> answers;
-  const auto run = [](int job) {
-    if (job == 1) raise(SIGKILL);
-    if (job == 2) throw std::runtime_error("fails");
-    return std::to_string(job * job);
-  };
-  run_in_parallel({5, run, [&](int job, std::string_view answer) { answers[job] = answer; }}, 2);
-  EXPECT_THAT(answers, ElementsAre(std::pair(0, "0"), std::pair(3, "9"), std::pair(4, "16")));
-}
-
-TEST(Parallel, RunsJobsAtTheSameTime) {
-  const Scratch scratch;
-  const auto meet = [&](int job) -> std::string {
-    static_cast<void>(scratch.write(std::to_string(job), ""));
-    return eventually([&] { return fs::exists(scratch.path(std::to_string(1 - job))); }) ? "met" : "alone";
-  };
-  std::string answers;
-  run_in_parallel({2, meet, [&](int, std::string_view answer) { answers += answer; }}, 2);
-  EXPECT_EQ(answers, "metmet");
-}
-
-TEST(Command, ReportsAsAShellWould) {
-  const Scratch scratch;
-  const auto status = [&](std::vector<std::string> words, std::optional<Seconds> timeout = {}) {
-    return run_to_end({std::move(words), scratch.path(), "out", "err", timeout});
-  };
-  EXPECT_EQ(status({"sh", "-c", "exit 7"}), 7);
-  EXPECT_EQ(status({"sh", "-c", "kill -9 $$"}), 137);
-  EXPECT_EQ(status({"sleep", "600"}, Seconds(0.01)), timed_out_status);
-  EXPECT_EQ(status({scratch.path("absent")}), cannot_start_status);
 }
 
 class SweepCommand : public testing::Test {

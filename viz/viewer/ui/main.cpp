@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/io/command_line.hpp"
-#include "base/io/programs.hpp"
+#include "base/io/environment.hpp"
 #include "base/io/quantity_text.hpp"
 #include "viz/viewer/ui/offscreen.hpp"
 

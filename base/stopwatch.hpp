@@ -5,7 +5,7 @@
 
 #include "base/units.hpp"
 
-namespace gputwin::real {
+namespace gputwin::inline base {
 
 class Stopwatch {
  public:
@@ -21,4 +21,4 @@ class Stopwatch {
 
 inline void sleep_for(Seconds time) { std::this_thread::sleep_for(std::chrono::duration<double>(time.value())); }
 
-}  // namespace gputwin::real
+}  // namespace gputwin::inline base

@@ -2,12 +2,12 @@
 
 #include <sys/types.h>
 
-namespace gputwin::real {
+namespace gputwin::inline base {
 
 /// Signals every process below this one, whatever group or session it is in.
 void signal_descendants(pid_t ancestor, int signal);
 
-/// Whether a signal has stopped the process.
+/// Says whether a signal has stopped the process.
 bool is_stopped(pid_t process);
 
-}  // namespace gputwin::real
+}  // namespace gputwin::inline base

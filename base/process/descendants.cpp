@@ -1,4 +1,4 @@
-#include "real/launch/descendants.hpp"
+#include "base/process/descendants.hpp"
 
 #include <fmt/format.h>
 
@@ -11,10 +11,10 @@
 #include <string>
 #include <vector>
 
-namespace gputwin::real {
+namespace gputwin::inline base {
 namespace {
 
-/// What /proc says of a process after its name: its state, its parent, and so on.
+/// Gives the fields of /proc/PID/stat that follow the name: the state, the parent, and so on.
 std::vector<std::string> status_of_process(pid_t process) {
   std::string line;
   std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line);
@@ -25,7 +25,7 @@ std::vector<std::string> status_of_process(pid_t process) {
 constexpr std::size_t parent_field = 1;
 constexpr std::size_t start_field = 19;
 
-/// A number may be given to another process, but not with the same start.
+/// A process's number may be reused, but not with the same start time.
 struct Descendant {
   pid_t pid = 0;
   std::string started;
@@ -62,4 +62,4 @@ bool is_stopped(pid_t process) {
   return !status.empty() && status.front() == "T";
 }
 
-}  // namespace gputwin::real
+}  // namespace gputwin::inline base
