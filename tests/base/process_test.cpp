@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
+#include "base/io/interrupts.hpp"
 #include "base/process/isolation.hpp"
 #include "base/process/parallel.hpp"
 #include "base/process/process_tree.hpp"
