@@ -5,6 +5,7 @@
 #include "cli/calibrate.hpp"
 #include "cli/scenario_file.hpp"
 #include "formats/output/single_output.hpp"
+#include "formats/summary.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "study/validation/step_fit.hpp"

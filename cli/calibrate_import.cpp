@@ -7,11 +7,11 @@
 #include "calibrate/import/cluster_draft.hpp"
 #include "calibrate/profile_file.hpp"
 #include "cli/calibrate.hpp"
-#include "formats/assumed.hpp"
 #include "formats/output/single_output.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
+#include "workloads/parts_in_use.hpp"
 
 namespace gputwin::cli {
 namespace fs = std::filesystem;

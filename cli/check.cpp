@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/description.hpp"
 #include "cli/scenario_file.hpp"
+#include "formats/summary.hpp"
 
 namespace gputwin::cli {
 

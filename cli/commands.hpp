@@ -34,6 +34,4 @@ void check_command(const ScenarioArguments& arguments, std::ostream& out, std::o
 void init_command(const std::string& path, std::ostream& log);
 void list_command(const ListArguments& arguments, std::ostream& out);
 
-void print_warnings(const std::vector<std::string>& warnings, std::ostream& log);
-
 }  // namespace gputwin::cli

@@ -4,13 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <climits>
 #include <map>
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "cli/jobs_summary.hpp"
 #include "cli/mig_listing.hpp"
-#include "cli/replay_summary.hpp"
+#include "formats/summary.hpp"
 #include "workloads/training/plan.hpp"
 
 namespace gputwin::cli {
@@ -85,7 +85,7 @@ std::string attention_text(const Training& training, const Cluster& cluster) {
   return fmt::format(", {} attention", listed(kernels, " and "));
 }
 
-void add_training(const Training& training, const Cluster& cluster, TextTable& table) {
+void add_workload_rows(const Training& training, const Cluster& cluster, TextTable& table) {
   const bool has_tokens = training.model.transformer() != nullptr;
   table.add({"Model", fmt::format("{}{}, {} parameters{}", training.model.name, head_text(training.model),
                                   count_text(training.model.parameters()),
@@ -101,6 +101,50 @@ void add_training(const Training& training, const Cluster& cluster, TextTable& t
                                      has_tokens ? attention_text(training, cluster) : "")});
   table.add({"GPUs", placement_text(training.plan.gpus(), cluster)});
   table.add({"Plan", plan_text(training.plan)});
+}
+
+void add_workload_rows(const CollectiveBenchmark& benchmark, const Cluster& cluster, TextTable& table) {
+  table.add({"Collective", fmt::format("{}, {}", name_of(benchmark.op),
+                                       counted(static_cast<double>(benchmark.sizes.size()), "size"))});
+  table.add({"GPUs", placement_text(benchmark.gpus(cluster), cluster)});
+}
+
+std::string scheduler_text(const Scheduler& scheduler) {
+  std::string text = fmt::format("{}, {} placement", scheduler.policy, scheduler.placement);
+  if (scheduler.round) text += ", in rounds of " + to_text(*scheduler.round);
+  if (!scheduler.sticky) text += ", not sticky";
+  if (!scheduler.heterogeneity_aware) text += ", blind to GPU types";
+  if (scheduler.priority.age > 0 || scheduler.priority.fair_share > 0) text += ", by priority";
+  if (scheduler.remote_gpus != RemoteGpus::off) text += fmt::format(", {} remote GPUs", name_of(scheduler.remote_gpus));
+  return text;
+}
+
+void add_workload_rows(const JobList& list, const Cluster& cluster, TextTable& table) {
+  const Seconds span = list.jobs.back().submit - list.jobs.front().submit;
+  const auto models = std::ranges::count_if(list.jobs, [](const Job& job) { return job.model != nullptr; });
+  table.add({"Jobs", fmt::format("{}, submitted {}{}", grouped_text(static_cast<double>(list.jobs.size())),
+                                 span.positive() ? "over " + to_text(span) : "at once",
+                                 models > 0 ? fmt::format("; {} timed by their models",
+                                                          grouped_text(static_cast<double>(models)))
+                                            : "")});
+  for (const SkippedRows& rows : list.skipped) {
+    table.add({"Skipped", fmt::format("{}: {} (first at {})", counted(static_cast<double>(rows.count), "row"),
+                                      rows.reason, rows.first)});
+  }
+  int cards = 0;
+  for (const NodeGroup& group : cluster.groups) cards += group.count * group.cards();
+  table.add({"Cluster", counted(cards, "GPU") + " on " + counted(static_cast<double>(cluster.nodes.size()), "node")});
+  table.add({"Scheduler", scheduler_text(list.scheduler)});
+}
+
+void add_workload_rows(const TraceReplay& replay, const Cluster& cluster, TextTable& table) {
+  std::map<std::string, int> counts;
+  for (GpuId gpu = 0; gpu < replay.ranks; ++gpu) ++counts[cluster.type_of(gpu).name];
+  std::string gpus;
+  for (const auto& [type, count] : counts)
+    gpus += fmt::format("{}{} x {}", gpus.empty() ? "" : " + ", grouped_text(count), type);
+  table.add({"Trace", printable(replay.trace.string(), PATH_MAX)});
+  table.add({"GPUs", fmt::format("{} on {}", gpus, counted(cluster.gpus[replay.ranks - 1].node + 1, "node"))});
 }
 
 std::string extras_text(const NodeGroup& group) {
@@ -160,19 +204,9 @@ std::string describe_network(const Cluster& cluster) {
 }  // namespace
 
 std::string describe_workload(const Scenario& scenario) {
-  if (const auto* replay = std::get_if<TraceReplay>(&scenario.workload)) return describe_replay(scenario, *replay);
   TextTable table("ll");
-  if (const auto* training = std::get_if<Training>(&scenario.workload)) {
-    add_training(*training, scenario.cluster, table);
-  } else if (const auto* jobs = std::get_if<JobList>(&scenario.workload)) {
-    describe_jobs(*jobs, scenario.cluster, table);
-  } else {
-    const auto& benchmark = std::get<CollectiveBenchmark>(scenario.workload);
-    table.add({"Collective", fmt::format("{}, {}", name_of(benchmark.op),
-                                         counted(static_cast<double>(benchmark.sizes.size()), "size"))});
-    table.add({"GPUs", placement_text(benchmark.gpus(scenario.cluster), scenario.cluster)});
-  }
-  return (scenario.name.empty() ? "" : printable(scenario.name, 200) + "\n\n") + table.text();
+  std::visit([&](const auto& workload) { add_workload_rows(workload, scenario.cluster, table); }, scenario.workload);
+  return title_text(scenario.name) + table.text();
 }
 
 std::string describe_cluster(const Cluster& cluster) {

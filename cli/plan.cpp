@@ -15,6 +15,7 @@
 #include "formats/output/single_output.hpp"
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
+#include "formats/summary.hpp"
 #include "sim/simulate.hpp"
 #include "study/launch/report.hpp"
 #include "study/plan/framework_choice.hpp"

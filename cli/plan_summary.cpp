@@ -4,7 +4,7 @@
 #include "base/io/text_table.hpp"
 #include "cli/description.hpp"
 #include "cli/plan_report.hpp"
-#include "cli/summary.hpp"
+#include "formats/summary.hpp"
 #include "study/plan/report.hpp"
 
 namespace gputwin::cli {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "study/sweep/comparison.hpp"
-#include "study/validation/comparison.hpp"
+#include "study/validation/verdict.hpp"
 #include "viz/report/page.hpp"
 
 namespace gputwin::cli {

@@ -5,11 +5,12 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/description.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/scenario_file.hpp"
-#include "cli/summary.hpp"
 #include "formats/output/output_folder.hpp"
 #include "formats/result_format.hpp"
+#include "formats/summary.hpp"
 #include "sim/simulate.hpp"
 #include "viz/report/run_report.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
@@ -30,10 +31,6 @@ Simulation simulate_file(const Scenario& scenario, const RunArguments& arguments
 }
 
 }  // namespace
-
-void print_warnings(const std::vector<std::string>& warnings, std::ostream& log) {
-  for (const std::string& warning : warnings) log << "warning: " << printable(warning, warning.size()) << '\n';
-}
 
 void run_command(const RunArguments& arguments, std::ostream& out, std::ostream& log) {
   const Scenario scenario = load_scenario(arguments.scenario);
@@ -59,7 +56,12 @@ void run_command(const RunArguments& arguments, std::ostream& out, std::ostream&
     std::ranges::move(viz::run_files(result, *simulation.timeline, times), std::back_inserter(files));
     folder->replace(files, written);
   }
-  out << (arguments.scenario.json ? result.indented() : summarize(scenario, simulation.result)) << std::flush;
+  if (arguments.scenario.json) {
+    out << result.indented();
+  } else {
+    out << misfit_text(simulation.result) << describe_workload(scenario) << '\n' << summarize(simulation.result);
+  }
+  out.flush();
   print_warnings(simulation.result.warnings, log);
   log << written.str();
 }

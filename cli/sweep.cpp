@@ -13,6 +13,7 @@
 #include "cli/reports.hpp"
 #include "cli/scenario_file.hpp"
 #include "cli/sweep_summary.hpp"
+#include "formats/summary.hpp"
 #include "study/sweep/comparison_format.hpp"
 #include "study/sweep/matrix_format.hpp"
 #include "study/sweep/slurm.hpp"

@@ -8,7 +8,7 @@
 #include "base/io/figure_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "cli/summary.hpp"
+#include "formats/summary.hpp"
 
 namespace gputwin::cli {
 namespace {

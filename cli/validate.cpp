@@ -7,8 +7,8 @@
 #include "cli/calibrate.hpp"
 #include "cli/reports.hpp"
 #include "cli/scenario_file.hpp"
-#include "cli/summary.hpp"
 #include "formats/output/output_folder.hpp"
+#include "formats/summary.hpp"
 
 namespace gputwin::cli {
 namespace {
@@ -33,15 +33,15 @@ std::string table_of(const std::string& title, const std::vector<study::Verdict:
   return lines.empty() ? "" : table.text() + '\n';
 }
 
-std::string summary_of(const study::Verdict& comparison, double tolerance) {
-  std::string text = table_of("", {comparison.whole}) + table_of("Part", comparison.by_kind) +
-                     table_of("Kernels of", comparison.by_rank);
-  if (!comparison.cause.empty())
-    text += fmt::format("The largest difference: {}.\n", printable(comparison.cause, comparison.cause.size()));
+std::string summary_of(const study::Verdict& verdict, double tolerance) {
+  std::string text =
+      table_of("", {verdict.whole}) + table_of("Part", verdict.by_kind) + table_of("Kernels of", verdict.by_rank);
+  if (!verdict.cause.empty())
+    text += fmt::format("The largest difference: {}.\n", printable(verdict.cause, verdict.cause.size()));
   return text +
          fmt::format("The prediction is {} the tolerance of {:g}%.\n",
-                     within(comparison, tolerance) ? "within" : "OUTSIDE", 100 * tolerance) +
-         assumed_text(comparison.assumed);
+                     within(verdict, tolerance) ? "within" : "OUTSIDE", 100 * tolerance) +
+         assumed_text(verdict.assumed);
 }
 
 }  // namespace
@@ -57,19 +57,19 @@ bool validate_command(const ValidateArguments& arguments, std::ostream& out, std
     folder.emplace(*arguments.folder,
                    FolderUse{.kind = FolderKind::validation, .names = {"report.html", "validation.json"}});
   }
-  const study::Verdict comparison =
+  const study::Verdict verdict =
       arguments.step_time
           ? study::validate(scenario, option_field("--step-time", *arguments.step_time).quantity<Seconds>())
           : study::validate(scenario, {arguments.measured.begin(), arguments.measured.end()});
-  out << (arguments.scenario.json ? write_verdict(comparison, tolerance).indented() : summary_of(comparison, tolerance))
+  out << (arguments.scenario.json ? write_verdict(verdict, tolerance).indented() : summary_of(verdict, tolerance))
       << std::flush;
-  print_warnings(comparison.warnings, log);
+  print_warnings(verdict.warnings, log);
   if (folder) {
-    folder->replace({{"report.html", validation_page(scenario.name, comparison, tolerance).html()},
-                     {"validation.json", write_verdict(comparison, tolerance).indented()}},
+    folder->replace({{"report.html", validation_page(scenario.name, verdict, tolerance).html()},
+                     {"validation.json", write_verdict(verdict, tolerance).indented()}},
                     log);
   }
-  return within(comparison, tolerance);
+  return within(verdict, tolerance);
 }
 
 }  // namespace gputwin::cli

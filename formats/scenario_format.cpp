@@ -1,15 +1,15 @@
 #include "formats/scenario_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/io/assumption_format.hpp"
-#include "base/io/files.hpp"
+#include "base/io/keys.hpp"
 #include "base/io/version.hpp"
+#include "base/overloaded.hpp"
 #include "formats/job_list_format.hpp"
-#include "formats/warnings.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "traces/execution/execution_traces.hpp"
@@ -19,43 +19,85 @@
 #include "workloads/training/format/training_format.hpp"
 
 namespace gputwin::inline formats {
-namespace fs = std::filesystem;
 namespace {
 
-constexpr std::string_view cluster_prefix = "cluster.";
+using ScenarioRow = Key<Scenario>;
+using ScenarioRows = std::vector<ScenarioRow>;
 
-/// A file's JSON, with the user's overrides.
-class Document {
- public:
-  explicit Document(const fs::path& path) : path_(path), json_(Json::parse(read_text_file(path), path.string())) {}
+/// A scenario has one workload, so none has a default of its own.
+constexpr KeyOptions workload_options{.by_default = "to have another kind of workload"};
 
-  /// `skipped` is the part of the key that leads to this file.
-  void override_with(std::string_view assignment, std::string_view skipped = "") {
-    const std::size_t equals = assignment.find('=');
-    try {
-      if (equals == std::string_view::npos) throw InputError("write KEY=VALUE, like training.plan.tp=4");
-      const std::string_view key = trimmed(assignment.substr(0, equals)).substr(skipped.size());
-      json_.set_path(key, Json::parse_or_text(trimmed(assignment.substr(equals + 1))));
-      typed_keys_.emplace_back(key);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: --set {}: {}", path_.string(), printable(assignment), error.what()));
-    }
-  }
+/// Adapts a writer of one kind of workload, so that its key is left out of a scenario of another kind.
+template <class W>
+ScenarioRow::Write if_workload_is(Json (*write)(const W&, const Cluster&)) {
+  return [write](const Scenario& scenario, std::monostate /*context*/) {
+    const auto* workload = std::get_if<W>(&scenario.workload);
+    return workload != nullptr ? write(*workload, scenario.cluster) : Json();
+  };
+}
 
-  [[nodiscard]] Field root() const {
-    return {json_, path_.string() + (typed_keys_.empty() ? "" : " (with --set)"), path_.parent_path(), typed_keys_};
-  }
+ScenarioRows rows_of(KindOf<Training> /*kind*/) {
+  return {ScenarioRow("training", training_schema(), "The workload is one step of training.", workload_options, {},
+                      if_workload_is<Training>(write_training))};
+}
 
- private:
-  fs::path path_;
-  Json json_;
-  std::vector<std::string> typed_keys_;
-};
+ScenarioRows rows_of(KindOf<CollectiveBenchmark> /*kind*/) {
+  return {ScenarioRow("collective", collective_schema(), "The workload is a collective, timed as nccl-tests does.",
+                      workload_options, {}, if_workload_is<CollectiveBenchmark>(write_collective))};
+}
 
-void check_keys(const Field& field) {
-  check_version(field, scenario_version);
-  field.allow({"$schema", "version", "name", "seed", "cluster", "training", "collective", "jobs", "scheduler", "replay",
-               "assumed", "checksum"});
+ScenarioRows rows_of(KindOf<JobList> /*kind*/) {
+  const auto write_settings = [](const JobList& list, const Cluster& /*cluster*/) {
+    return write_scheduler(list.scheduler);
+  };
+  return {
+      ScenarioRow("scheduler", scheduler_schema(), "This says how the jobs are scheduled.",
+                  {.by_default = "a scheduler with the default of each of its keys"}, {},
+                  if_workload_is<JobList>(write_settings)),
+      ScenarioRow("jobs", jobs_schema(), "The workload is a list or a trace of jobs.", workload_options, {},
+                  if_workload_is<JobList>(write_jobs)),
+      ScenarioRow("assumed", assumptions_schema(), "These are the guesses behind the jobs, which every result lists.",
+                  {.by_default = "to have none"})};
+}
+
+ScenarioRows rows_of(KindOf<TraceReplay> /*kind*/) {
+  return {ScenarioRow("replay", replay_schema(), "The workload is a recorded run, which is re-timed on the cluster.",
+                      workload_options, {}, if_workload_is<TraceReplay>(write_replay))};
+}
+
+Value<std::uint64_t> seed_value() {
+  constexpr std::int64_t largest_exact_integer = std::int64_t{1} << 53;
+  const Value<std::int64_t> whole = takes::large_integer(0, largest_exact_integer);
+  return {whole.read, [](std::uint64_t seed) { return Json(static_cast<std::int64_t>(seed)); }, whole.schema};
+}
+
+/// `read_scenario` reads the version, the cluster and the workload itself, because each depends on the one before it.
+ScenarioRows scenario_rows() {
+  ScenarioRows rows{
+      ScenarioRow("$schema", takes::text().schema, "An editor checks the file against the schema that this names.",
+                  {.by_default = "to name none"}),
+      ScenarioRow("version", takes::integer(1, scenario_version).schema,
+                  "This is the version of the format; an older one still opens, and a newer one is refused.",
+                  {.by_default = "the newest"}, {},
+                  [](const Scenario& /*scenario*/, std::monostate /*context*/) { return Json(scenario_version); }),
+      ScenarioRow("name", &Scenario::name, takes::text(), "The name heads the summary."),
+      ScenarioRow("seed", &Scenario::seed, seed_value(),
+                  "Every random draw follows from the seed, so the same seed gives the same bytes."),
+      ScenarioRow(
+          "cluster", schemas::any_of({takes::text().schema, cluster_schema()}),
+          "This is the cluster, or the path of a file that holds it.", {.required = true}, {},
+          [](const Scenario& scenario, std::monostate /*context*/) { return write_cluster(scenario.cluster); })};
+  for (const WorkloadKind& kind : workload_kinds)
+    std::ranges::move(std::visit([](auto held) { return rows_of(held); }, kind), std::back_inserter(rows));
+  rows.push_back(ScenarioRow("checksum", takes::text().schema,
+                             "`gputwin plan -o` writes this, and replaces the file only while it matches.",
+                             {.by_default = "to have none"}));
+  return rows;
+}
+
+const Keys<Scenario>& scenario_keys() {
+  static const Keys<Scenario> keys("scenario", scenario_rows());
+  return keys;
 }
 
 /// A stored scenario has its trace's jobs inlined, so it also keeps what the trace's reader guessed.
@@ -67,106 +109,73 @@ JobList read_jobs_and_guesses(const Field& field, const Scenario& scenario) {
   return list;
 }
 
-Scenario read_with_cluster(const Field& field, const Field& cluster) {
-  constexpr std::int64_t largest_exact_integer = std::int64_t{1} << 53;
-  Scenario scenario{.cluster = read_cluster(cluster)};
-  field.read("name", scenario.name);
-  if (const auto seed = field.find("seed")) scenario.seed = seed->large_integer(0, largest_exact_integer);
-  if (std::ranges::count(
-          std::array{field.has("training"), field.has("collective"), field.has("jobs"), field.has("replay")}, true) !=
-      1) {
-    field.fail_at("training",
-                  R"(a scenario has one workload; give either "training", "collective", "jobs" or "replay")");
+TraceReplay read_replay_and_traces(const Field& field, const Cluster& cluster) {
+  TraceReplay replay = read_replay(field, cluster);
+  traces::load_execution_traces(replay);
+  return replay;
+}
+
+WorkloadKind kind_given_in(const Field& field) {
+  const auto is_given = [&](std::string_view name) { return field.has(name); };
+  if (std::ranges::count_if(workload_names, is_given) != 1) {
+    field.fail_at(
+        workload_names.front(),
+        fmt::format(R"(a scenario has one workload; give either "{}" or "{}")",
+                    fmt::join(workload_names.begin(), workload_names.end() - 1, R"(", ")"), workload_names.back()));
   }
   if (field.has("scheduler") && !field.has("jobs")) field.fail_at("scheduler", R"(this applies to "jobs"; remove it)");
   if (field.has("assumed") && !field.has("jobs"))
     field.fail_at("assumed", R"(this applies to "jobs"; move it into "cluster" or "training")");
-  if (const auto replay = field.find("replay")) {
-    scenario.workload = read_replay(*replay, scenario.cluster);
-  } else if (const auto training = field.find("training")) {
-    scenario.workload = read_training(*training, scenario.cluster);
-  } else if (field.has("jobs")) {
-    scenario.workload = read_jobs_and_guesses(field, scenario);
-  } else {
-    scenario.workload = read_collective(field["collective"], scenario.cluster);
-  }
-  scenario.warnings = warnings_about(scenario);
-  std::ranges::copy(calibration_warnings(scenario.cluster), std::back_inserter(scenario.warnings));
-  if (auto* replay = std::get_if<TraceReplay>(&scenario.workload)) traces::load_execution_traces(*replay);
-  return scenario;
+  return workload_kinds.at(std::ranges::find_if(workload_names, is_given) - workload_names.begin());
 }
 
-void settle_choices(Training& training, const Cluster& cluster) {
-  training.assumed.clear();
-  Training chosen = training;
-  chosen.attention = Attention::automatic;
-  const auto is_chosen_anyway = [&](GpuId gpu) {
-    return chosen.attention_on(cluster.type_of(gpu)) == training.attention;
-  };
-  if (std::ranges::all_of(training.plan.gpus(), is_chosen_anyway)) training.attention = Attention::automatic;
+Workload read_workload(const Field& field, const Scenario& scenario) {
+  const Cluster& cluster = scenario.cluster;
+  const Overloaded readers{
+      [&](KindOf<Training> /*kind*/) { return Workload(read_training(field["training"], cluster)); },
+      [&](KindOf<CollectiveBenchmark> /*kind*/) { return Workload(read_collective(field["collective"], cluster)); },
+      [&](KindOf<JobList> /*kind*/) { return Workload(read_jobs_and_guesses(field, scenario)); },
+      [&](KindOf<TraceReplay> /*kind*/) { return Workload(read_replay_and_traces(field["replay"], cluster)); }};
+  return std::visit(readers, kind_given_in(field));
 }
 
 }  // namespace
 
-Scenario read_scenario(const Field& field) {
-  check_keys(field);
-  const Field cluster = field["cluster"];
-  return read_with_cluster(field, cluster.is_text() ? Field::of_file(cluster.path()) : cluster);
-}
-
-Scenario open_scenario(const fs::path& path, const std::vector<std::string>& overrides) {
-  Document document(path);
-  std::optional<Document> cluster_file;
-  for (const std::string& assignment : overrides) {
-    const auto cluster = document.root().find("cluster");
-    if (assignment.starts_with(cluster_prefix) && cluster && cluster->is_text()) {
-      if (!cluster_file) cluster_file.emplace(cluster->path());
-      cluster_file->override_with(assignment, cluster_prefix);
-    } else {
-      if (assignment.starts_with("cluster=")) cluster_file.reset();
-      document.override_with(assignment);
-    }
-  }
-  const Field root = document.root();
-  if (!cluster_file) return read_scenario(root);
-  check_keys(root);
-  return read_with_cluster(root, cluster_file->root());
-}
-
-Scenario make_scenario(Json document, const fs::path& folder) {
-  return read_scenario({std::move(document), "the scenario", folder});
-}
-
-Scenario as_it_runs(Scenario scenario) {
-  if (auto* training = std::get_if<Training>(&scenario.workload)) settle_choices(*training, scenario.cluster);
-  if (auto* list = std::get_if<JobList>(&scenario.workload)) {
-    list->assumed.clear();
-    list->scheduler.states_start_costs = true;
-  }
-  scenario.cluster.assumed.clear();
-  for (NodeGroup& group : scenario.cluster.groups) {
-    group.assumed.clear();
-    group.host_power = {};
-  }
+Scenario read_scenario(const Field& field, const std::optional<Field>& cluster_file) {
+  check_version(field, scenario_version);
+  Scenario scenario;
+  scenario_keys().read(field, scenario);
+  const Field cluster = cluster_file.value_or(field["cluster"]);
+  scenario.cluster = read_cluster(cluster.is_text() && !cluster_file ? Field::of_file(cluster.path()) : cluster);
+  scenario.workload = read_workload(field, scenario);
+  scenario.warnings = warnings_about(scenario);
+  std::ranges::copy(calibration_warnings(scenario.cluster), std::back_inserter(scenario.warnings));
   return scenario;
 }
 
+Scenario make_scenario(Json document, const std::filesystem::path& folder) {
+  return read_scenario({std::move(document), "the scenario", folder});
+}
+
 Json write_scenario(const Scenario& scenario) {
-  Json json = Json::object({{"version", scenario_version},
-                            {"name", scenario.name},
-                            {"seed", static_cast<std::int64_t>(scenario.seed)},
-                            {"cluster", write_cluster(scenario.cluster)}});
-  if (const auto* training = std::get_if<Training>(&scenario.workload)) {
-    return json.set("training", write_training(*training, scenario.cluster));
-  }
-  if (const auto* list = std::get_if<JobList>(&scenario.workload)) {
-    json.set("scheduler", write_scheduler(list->scheduler)).set("jobs", write_jobs(*list, scenario.cluster));
-    write_assumptions(json, list->assumed);
-    return json;
-  }
-  if (const auto* replay = std::get_if<TraceReplay>(&scenario.workload))
-    return json.set("replay", write_replay(*replay));
-  return json.set("collective", write_collective(std::get<CollectiveBenchmark>(scenario.workload)));
+  Json json = scenario_keys().write(scenario);
+  if (const auto* list = std::get_if<JobList>(&scenario.workload)) write_assumptions(json, list->assumed);
+  return json;
+}
+
+Json scenario_schema() {
+  Definitions definitions;
+  const Json root = scenario_keys().schema()(definitions);
+  Json one_workload = Json::array();
+  for (const std::string_view name : workload_names) one_workload.push(Json::object({{"required", std::vector{name}}}));
+  return Json::object(
+      {{"$schema", "http://json-schema.org/draft-07/schema#"},
+       {"title", "gputwin scenario"},
+       {"description",
+        "A scenario is a cluster and one workload. scripts/schema writes this file from the tables of keys."},
+       {"allOf", std::vector{root}},
+       {"oneOf", one_workload},
+       {"definitions", definitions.json()}});
 }
 
 }  // namespace gputwin::inline formats

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,11 +14,11 @@ namespace gputwin::inline formats {
 Scenario open_scenario(const std::filesystem::path& path, const std::vector<std::string>& overrides = {});
 /// Reads what a scenario file would hold. The paths in it start from `folder`.
 Scenario make_scenario(Json document, const std::filesystem::path& folder = {});
-Scenario read_scenario(const Field& field);
-/// The scenario without what a run on hardware cannot see: the notes of guesses, the hosts' power, and whether the
-/// attention kernel and the costs of a start were stated. Two that run the same are then written the same.
-Scenario as_it_runs(Scenario scenario);
-/// With every default spelt out and every file taken in, so that it runs anywhere to the same result.
+/// `cluster_file` stands for the file that the scenario names as its cluster, where that has been opened already.
+Scenario read_scenario(const Field& field, const std::optional<Field>& cluster_file = std::nullopt);
+/// Spells every default out and takes every file in, so that the scenario runs anywhere to the same result.
 Json write_scenario(const Scenario& scenario);
+/// Gives the JSON Schema of a scenario file, which comes from the tables that read one.
+Json scenario_schema();
 
 }  // namespace gputwin::inline formats

@@ -5,6 +5,7 @@
 
 #include "base/io/command_line.hpp"
 #include "base/io/quantity_text.hpp"
+#include "base/overloaded.hpp"
 #include "base/stopwatch.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/dispatch/dispatcher.hpp"
@@ -71,18 +72,24 @@ std::optional<Options> parse(int argc, char** argv) {
   return options;
 }
 
+int run_workload(const Scenario& scenario, const Options& options) {
+  const Overloaded executors{
+      [&](const Training& /*training*/) { return run_on_ranks(scenario, options, std::cout, std::cerr); },
+      [&](const CollectiveBenchmark& /*benchmark*/) { return run_on_ranks(scenario, options, std::cout, std::cerr); },
+      [&](const JobList& list) { return dispatch_jobs(scenario, list, options, std::cout, std::cerr); },
+      [&](const TraceReplay& /*replay*/) -> int {
+        throw InputError(options.scenario + ": replay: a recorded run cannot be run again; `gputwin run` re-times it");
+      }};
+  return std::visit(executors, scenario.workload);
+}
+
 int run(int argc, char** argv) {
   const auto options = parse(argc, argv);
   if (!options) return 0;
   const Scenario scenario = open_scenario(options->scenario, options->overrides);
   note_interrupts();
 
-  if (std::holds_alternative<TraceReplay>(scenario.workload)) {
-    throw InputError(options->scenario + ": replay: a recorded run cannot be run again; `gputwin run` re-times it");
-  }
-  const auto* jobs = std::get_if<JobList>(&scenario.workload);
-  const int status = jobs != nullptr ? dispatch_jobs(scenario, *jobs, *options, std::cout, std::cerr)
-                                     : run_on_ranks(scenario, *options, std::cout, std::cerr);
+  const int status = run_workload(scenario, *options);
   if (!std::cout.flush()) throw InputError("cannot write to standard output; check where it leads");
   return status;
 }

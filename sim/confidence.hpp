@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/result.hpp"
+#include "workloads/training/training.hpp"
 
 namespace gputwin::sim {
 

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <numeric>
 
@@ -12,13 +11,14 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "base/io/version.hpp"
+#include "formats/result_format.hpp"
 
 namespace gputwin::viz {
 namespace {
 
 using Labels = std::initializer_list<std::pair<const char*, const char*>>;
 
-/// Those that the result has.
+/// Adds those of the figures that the result has.
 void add_figures(const Field& result, Labels labels, Digest& digest) {
   for (const auto& [key, label] : labels) {
     if (const auto value = figure_at(result, key)) digest.figures.push_back({label, key, *value});
@@ -95,7 +95,7 @@ std::string misfit_of(const BarChart& memory) {
   return needs.empty() ? "a GPU needs more memory than it has" : fmt::format("{}", fmt::join(needs, "; "));
 }
 
-void digest_training(const Field& result, Digest& digest) {
+void add_workload(KindOf<Training> /*kind*/, const Field& result, Digest& digest) {
   digest.kind += " training step";
   const bool fits = result["fits"].boolean();
   // A measured step did run, whatever its memory is thought to be.
@@ -111,7 +111,8 @@ void digest_training(const Field& result, Digest& digest) {
   add_range(result, "step_time_s", "step_time_range_s", digest);
   add_range(result, "peak_memory_bytes", "peak_memory_range_bytes", digest);
   if (!runs) {
-    digest.misfit = misfit_of(digest.charts.emplace_back(memory_chart(result)));
+    digest.charts = {memory_chart(result)};
+    digest.misfit = misfit_of(digest.charts.front());
     return;
   }
   add_figures(result, {{"energy_j", "Energy a step"}, {"total_time_s", "Whole run"}, {"total_cost", "Its cost"}},
@@ -120,7 +121,7 @@ void digest_training(const Field& result, Digest& digest) {
   digest.charts = {time_chart(result), memory_chart(result)};
 }
 
-void digest_collective(const Field& result, Digest& digest) {
+void add_workload(KindOf<CollectiveBenchmark> /*kind*/, const Field& result, Digest& digest) {
   digest.kind += " " + result["op"].text();
   add_figures(result, {{"gpus", "GPUs"}, {"nodes", "Nodes"}}, digest);
   BarChart rates{"Bus bandwidth", "bytes_per_s"};
@@ -145,7 +146,7 @@ std::string job_bottleneck(const Field& result) {
                      percent_text(number_in(result["fragmentation"])));
 }
 
-void digest_jobs(const Field& result, Digest& digest) {
+void add_workload(KindOf<JobList> /*kind*/, const Field& result, Digest& digest) {
   digest.kind += fmt::format(" jobs under {}, {} placement", result["policy"].text(), result["placement"].text());
   add_figures(result,
               {{"mean_jct_s", "Mean completion"},
@@ -162,7 +163,7 @@ void digest_jobs(const Field& result, Digest& digest) {
                                   {"energy_j", "Energy"},
                                   {"total_cost", "Cost"}}) {
     if (const auto value = figure_at(result, entry.first))
-      digest.figures.push_back({entry.second, entry.first, *value, "", *value == 0});
+      digest.figures.push_back({.label = entry.second, .key = entry.first, .value = *value, .is_usual = *value == 0});
   }
   for (const Field& rejection : result["rejected"].items()) {
     digest.warnings.push_back(fmt::format("{} rejected: {}",
@@ -188,7 +189,7 @@ void digest_jobs(const Field& result, Digest& digest) {
   }
 }
 
-void digest_replay(const Field& result, Digest& digest) {
+void add_workload(KindOf<TraceReplay> /*kind*/, const Field& result, Digest& digest) {
   digest.kind = "Recorded run, re-timed";
   add_figures(result, {{"step_time_s", "Step time"}, {"measured_step_time_s", "As recorded"}, {"ranks", "Ranks"}},
               digest);
@@ -236,16 +237,14 @@ std::optional<double> figure_at(const Field& object, std::string_view key) {
 }
 
 Digest digest_of(const Field& result) {
-  constexpr auto workloads = std::to_array<std::string_view>({"training", "collective", "jobs", "replay"});
-  constexpr std::array digesters{digest_training, digest_collective, digest_jobs, digest_replay};
   check_version(result, result_version);
   Digest digest{.measured = result.has("measured"),
                 .warnings = texts_at(result, "warnings"),
                 .unvalidated = texts_at(result, "unvalidated"),
                 .assumed = texts_at(result, "assumed")};
-  result.read("name", digest.name);
+  if (const auto name = result.find("name")) digest.name = name->text();
   digest.kind = digest.measured ? "Measured" : "Simulated";
-  digesters.at(result["workload"].position_in(workloads))(result, digest);
+  std::visit([&](auto kind) { add_workload(kind, result, digest); }, workload_kind_of(result));
   return digest;
 }
 

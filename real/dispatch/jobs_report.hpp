@@ -6,8 +6,8 @@
 
 namespace gputwin::real {
 
-/// `jobs` is by job, and `timings` the table of the trainings' speeds.
-Report jobs_report(const Scenario& scenario, const JobsResult& result, Timeline timeline,
-                   const std::vector<JobProcess>& jobs, const Json& timings);
+/// `jobs` has the process of each job, and `timings` is the table of the trainings' speeds.
+Report jobs_report(const Scenario& scenario, JobsResult result, Timeline timeline, const std::vector<JobProcess>& jobs,
+                   const Json& timings);
 
 }  // namespace gputwin::real

@@ -16,6 +16,23 @@ std::string place_of(GpuId gpu, const Scenario& scenario, const Options& options
   return fmt::format("{}: {}", options.scenario, scenario.cluster.gpu_name(gpu));
 }
 
+void check_workload(const Training& training, const Cluster& cluster, const Options& options) {
+  const std::string shortage = memory_shortage(training, cluster);
+  if (shortage.empty()) return;
+  throw InputError(fmt::format("{}: the plan does not fit: {}; `gputwin run` shows what takes the memory",
+                               options.scenario, shortage));
+}
+
+void check_workload(const CollectiveBenchmark& benchmark, const Cluster& /*cluster*/, const Options& options) {
+  const Algorithm algorithm = benchmark.algorithm.value_or(Algorithm::ring);
+  if (options.backend != BackendKind::cpu || algorithm == Algorithm::ring || algorithm == Algorithm::direct) return;
+  throw InputError(fmt::format(R"({}: collective.algorithm: CPU ranks have only "ring"; use that)", options.scenario));
+}
+
+/// The dispatcher checks each job, and a replay is refused before it comes here.
+void check_workload(const JobList& /*list*/, const Cluster& /*cluster*/, const Options& /*options*/) {}
+void check_workload(const TraceReplay& /*replay*/, const Cluster& /*cluster*/, const Options& /*options*/) {}
+
 }  // namespace
 
 std::string memory_shortage(const Training& training, const Cluster& cluster) {
@@ -39,18 +56,7 @@ void check_scenario(const Scenario& scenario, const Options& options) {
     }
     check_backend_suits(options.backend, scenario.cluster.type_of(gpu), place_of(gpu, scenario, options));
   }
-  if (const auto* training = std::get_if<Training>(&scenario.workload)) {
-    const std::string shortage = memory_shortage(*training, scenario.cluster);
-    if (shortage.empty()) return;
-    throw InputError(fmt::format("{}: the plan does not fit: {}; `gputwin run` shows what takes the memory",
-                                 options.scenario, shortage));
-  }
-  const auto* benchmark = std::get_if<CollectiveBenchmark>(&scenario.workload);
-  const Algorithm algorithm = benchmark == nullptr ? Algorithm::ring : benchmark->algorithm.value_or(Algorithm::ring);
-  if (options.backend == BackendKind::cpu && algorithm != Algorithm::ring && algorithm != Algorithm::direct) {
-    throw InputError(
-        fmt::format(R"({}: collective.algorithm: CPU ranks have only "ring"; use that)", options.scenario));
-  }
+  std::visit([&](const auto& workload) { check_workload(workload, scenario.cluster, options); }, scenario.workload);
 }
 
 std::vector<RankPlacement> check_this_machine(const Scenario& scenario, const Options& options) {

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <stdexcept>
 
 #include "base/io/host.hpp"
+#include "base/overloaded.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/backends.hpp"
@@ -45,8 +47,12 @@ void check_devices(const Rank& rank, const fs::path& session) {
 
 RankRecord run_work(const Rank& rank) {
   if (!rank.task.survey.folder.empty()) return run_survey(rank);
-  if (const auto* training = std::get_if<Training>(&rank.scenario.workload)) return run_training(rank, *training);
-  return run_collective(rank, std::get<CollectiveBenchmark>(rank.scenario.workload));
+  const Overloaded runners{
+      [&](const Training& training) { return run_training(rank, training); },
+      [&](const CollectiveBenchmark& benchmark) { return run_collective(rank, benchmark); },
+      [](const JobList& /*list*/) -> RankRecord { throw std::logic_error("jobs do not run on ranks"); },
+      [](const TraceReplay& /*replay*/) -> RankRecord { throw std::logic_error("a replay does not run on ranks"); }};
+  return std::visit(runners, rank.scenario.workload);
 }
 
 /// `device` outlives a failure, since freeing what a transfer still uses would wait for the other ranks.

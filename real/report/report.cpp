@@ -3,25 +3,27 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <numeric>
 #include <set>
+#include <stdexcept>
+
+#include "base/overloaded.hpp"
 
 namespace gputwin::real {
 
-std::vector<int> Measurements::ranks_in_order() const {
+std::vector<int> Measurements::ranks_in_gpu_order() const {
   std::vector<int> ranks(placements.size());
   std::iota(ranks.begin(), ranks.end(), 0);
   std::ranges::sort(ranks, {}, [this](int rank) { return placements[rank].gpu; });
   return ranks;
 }
 
-std::vector<Seconds> Measurements::times(std::size_t series) const {
+Repeats Measurements::repeats(std::size_t series) const {
   std::vector<std::vector<Seconds>> by_rank;
   by_rank.reserve(records.size());
   for (const RankRecord& record : records) by_rank.push_back(record.times.at(series));
-  return slowest(by_rank);
+  return {slowest(by_rank)};
 }
 
 Json Measurements::method() const {
@@ -58,35 +60,15 @@ std::vector<std::string> Measurements::warnings() const {
   return {warnings.begin(), warnings.end()};
 }
 
-Sample::Sample(std::vector<Seconds> measured)
-    : times(std::move(measured)),
-      median(times.at(median_position(times))),
-      least(std::ranges::min(times)),
-      most(std::ranges::max(times)) {}
-
-double Sample::spread() const {
-  std::vector<Seconds> sorted = times;
-  std::ranges::sort(sorted, {}, &Seconds::value);
-  const auto quantile = [&](double share) {
-    const double position = share * static_cast<double>(sorted.size() - 1);
-    return std::lerp(sorted[static_cast<std::size_t>(position)].value(),
-                     sorted[static_cast<std::size_t>(std::ceil(position))].value(), position - std::floor(position));
-  };
-  return (quantile(0.75) - quantile(0.25)) / 2 / median.value();
-}
-
-Json Sample::json() const {
-  Json all = Json::array();
-  for (const Seconds time : times) all.push(time.value());
-  return Json::object({{"times_s", all}, {"spread", spread()}});
-}
-
 Report make_report(const Scenario& scenario, const Options& options, const std::vector<RankPlacement>& placements,
                    const std::vector<RankRecord>& records) {
   const Measurements measured{scenario, options, placements, records};
-  const auto* training = std::get_if<Training>(&scenario.workload);
-  return training != nullptr ? training_report(measured, *training)
-                             : collective_report(measured, std::get<CollectiveBenchmark>(scenario.workload));
+  const Overloaded reporters{
+      [&](const Training& training) { return training_report(measured, training); },
+      [&](const CollectiveBenchmark& benchmark) { return collective_report(measured, benchmark); },
+      [](const JobList& /*list*/) -> Report { throw std::logic_error("jobs do not run on ranks"); },
+      [](const TraceReplay& /*replay*/) -> Report { throw std::logic_error("a replay does not run on ranks"); }};
+  return std::visit(reporters, scenario.workload);
 }
 
 }  // namespace gputwin::real

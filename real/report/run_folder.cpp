@@ -12,7 +12,10 @@
 
 #include "base/error.hpp"
 #include "base/io/environment.hpp"
+#include "base/overloaded.hpp"
 #include "formats/output/single_output.hpp"
+#include "formats/result_format.hpp"
+#include "formats/summary.hpp"
 #include "real/report/earlier_runs.hpp"
 
 namespace gputwin::real {
@@ -43,20 +46,15 @@ Json tuning_variables() {
 
 /// A measurement rests on guesses about what was to run, and on none about the hardware. It runs no framework.
 std::vector<std::string> assumed_of_workload(const Scenario& scenario) {
-  Assumptions assumptions;
-  if (const auto* training = std::get_if<Training>(&scenario.workload)) assumptions = training->assumed;
-  if (const auto* list = std::get_if<JobList>(&scenario.workload)) assumptions = list->assumed;
+  const Overloaded guesses{[](const Training& training) { return training.assumed; },
+                           [](const CollectiveBenchmark& /*benchmark*/) { return Assumptions(); },
+                           [](const JobList& list) { return list.assumed; },
+                           [](const TraceReplay& /*replay*/) { return Assumptions(); }};
   std::vector<std::string> sentences;
-  for (const Assumption& assumption : assumptions) {
+  for (const Assumption& assumption : std::visit(guesses, scenario.workload)) {
     if (assumption.key != "framework") sentences.push_back(assumption.text);
   }
   return sentences;
-}
-
-std::string assumed_lines(const std::vector<std::string>& assumed) {
-  std::string text = assumed.empty() ? "" : "\nAssumed, because nobody stated it:\n";
-  for (const std::string& sentence : assumed) text += fmt::format("- {}\n", printable(sentence, sentence.size()));
-  return text;
 }
 
 }  // namespace
@@ -117,16 +115,17 @@ OutputFile RunFolder::account(std::optional<int> status, const std::string& erro
 }
 
 void RunFolder::publish(const Report& report, std::ostream& out, std::ostream& log) const {
-  const std::vector<std::string> assumed = assumed_of_workload(scenario_);
-  const Json result = Json(report.result).set("assumed", assumed);
+  Result result = report.result;
+  result.name = scenario_.name;
+  result.assumed = assumed_of_workload(scenario_);
+  const Json json = write_result(result);
   std::vector<OutputFile> files = report.more_files;
-  std::ranges::move(viz::run_files(result, report.timeline, report.job_times), std::back_inserter(files));
+  std::ranges::move(viz::run_files(json, report.timeline, report.job_times), std::back_inserter(files));
   files.push_back(account(0, ""));
   files_.write(files, log);
   drop_earlier_result(files_, log);
-  const std::string title = scenario_.name.empty() ? "" : printable(scenario_.name, 200) + "\n\n";
-  out << (options_.json ? result.indented() : title + report.summary + assumed_lines(assumed)) << std::flush;
-  for (const std::string& warning : report.warnings) log << "warning: " << printable(warning, warning.size()) << '\n';
+  out << (options_.json ? json.indented() : title_text(result.name) + summarize(result, report.details)) << std::flush;
+  print_warnings(result.warnings, log);
   log << wrote_text(files, options_.folder);
 }
 

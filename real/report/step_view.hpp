@@ -2,6 +2,7 @@
 
 #include "formats/result.hpp"
 #include "real/report/report.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::real {
 

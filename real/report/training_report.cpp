@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "base/io/quantity_text.hpp"
-#include "formats/result_format.hpp"
 #include "real/report/step_view.hpp"
 #include "workloads/timeline/timeline_counters.hpp"
 #include "workloads/training/compiler/compile.hpp"
+#include "workloads/training/format/training_result_format.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -20,38 +19,29 @@ class TrainingReporter {
         training_(training),
         cluster_(measured.scenario.cluster),
         program_(compile(training, cluster_)),
-        sample_(measured.times(0)),
-        steps_(view_step(measured, program_, sample_.median)),
-        has_power_(std::ranges::all_of(measured.records,
-                                       [](const RankRecord& record) { return record.sensors.power.has_value(); })) {}
+        repeats_(measured.repeats(0)),
+        step_time_(repeats_.median()),
+        steps_(view_step(measured, program_, step_time_)) {}
 
   [[nodiscard]] Report write() const {
-    const TrainingResult result = figures();
-    Report report{.timeline = timeline(), .summary = summary(result), .warnings = warnings()};
-    report.result = write_result({.name = measured_.scenario.name, .figures = result, .warnings = report.warnings});
-    report.result.set("step_time_range_s", std::vector{sample_.least.value(), sample_.most.value()});
-    for (const char* key : {"simulated_stages", "bottleneck", "critical_path"}) report.result.set(key, {});
-    if (!has_power_) report.result.set("energy_j", {});
-    for (std::size_t type = 0; type < result.gpu_types.size(); ++type) {
-      // One allocation stands for all the tensors.
-      report.result.set_path(fmt::format("by_gpu_type.{}.memory", type),
-                             Json::object({{"total_bytes", result.gpu_types[type].memory.total().value()},
-                                           {"usable_bytes", result.gpu_types[type].usable_memory.value()}}));
-      if (!has_power_) report.result.set_path(fmt::format("by_gpu_type.{}.energy_j", type), {});
-    }
     Json ranks = Json::array();
-    for (const int rank : measured_.ranks_in_order()) ranks.push(rank_json(rank));
-    report.result.set("measured", measured_.method().set("steps", sample_.json()).set("ranks", ranks));
-    return report;
+    for (const int rank : measured_.ranks_in_gpu_order()) ranks.push(rank_json(rank));
+    return {.result = {.figures = figures(),
+                       .warnings = warnings(),
+                       .measured = measured_.method().set("steps", repeats_.json()).set("ranks", ranks)},
+            .timeline = timeline(),
+            .details = rank_table()};
   }
 
  private:
   [[nodiscard]] TrainingResult figures() const {
-    TrainingResult result{.step_time = sample_.median,
-                          .samples_per_second = training_.global_batch / sample_.median.value(),
+    const auto has_power = [](const RankRecord& record) { return record.sensors.power.has_value(); };
+    TrainingResult result{.step_time = step_time_,
+                          .samples_per_second = training_.global_batch / step_time_.value(),
                           .parameters = training_.model.parameters(),
                           .gpus = static_cast<int>(steps_.size()),
-                          .workers = static_cast<int>(program_.workers.size())};
+                          .workers = static_cast<int>(program_.workers.size()),
+                          .measured = MeasuredStep{repeats_, std::ranges::all_of(measured_.records, has_power)}};
     if (training_.model.transformer() != nullptr)
       result.tokens_per_second = result.samples_per_second * training_.sequence_length;
     FlopRate peak;
@@ -62,7 +52,8 @@ class TrainingReporter {
       GpuTypeResult& type = types[cluster_.gpus[gpu].type];
       ++type.gpus;
       type.time.add(steps_[rank].time);
-      type.energy += record.sensors.power.value_or(Watts()) * sample_.median;
+      type.energy += record.sensors.power.value_or(Watts()) * step_time_;
+      // One allocation stands for all the tensors.
       if (record.allocated > type.memory.buffers) {
         type.memory.buffers = record.allocated;
         type.fullest_gpu = cluster_.gpu_name(gpu);
@@ -72,12 +63,14 @@ class TrainingReporter {
     for (auto& [index, type] : types) {
       type.name = cluster_.gpu_types[index].name;
       type.usable_memory = cluster_.gpu_types[index].usable_memory();
-      type.time.add(std::exchange(type.time, {}), 1.0 / type.gpus);
+      TimeSplit mean;
+      mean.add(type.time, 1.0 / type.gpus);
+      type.time = mean;
       result.energy += type.energy;
       result.peak_memory = std::max(result.peak_memory, type.memory.total());
       result.gpu_types.push_back(type);
     }
-    result.mfu = program_.model_flops / (peak * sample_.median);
+    result.mfu = program_.model_flops / (peak * step_time_);
     return result;
   }
 
@@ -107,7 +100,7 @@ class TrainingReporter {
   }
 
   [[nodiscard]] std::vector<int> ranks_shown(int most) const {
-    const std::vector<int> all = measured_.ranks_in_order();
+    const std::vector<int> all = measured_.ranks_in_gpu_order();
     std::vector<int> shown;
     for (const std::size_t position : TimelineSize{most}.sample(all.size())) shown.push_back(all[position]);
     return shown;
@@ -120,23 +113,11 @@ class TrainingReporter {
     return timeline;
   }
 
-  [[nodiscard]] std::string summary(const TrainingResult& result) const {
-    std::string text =
-        fmt::format("Step time   {} (median of {}; {} to {}, spread {:.1f}%)\n", to_text(sample_.median),
-                    sample_.times.size(), to_text(sample_.least), to_text(sample_.most), 100 * sample_.spread());
-    text +=
-        fmt::format("Throughput  {} {}/s\n", count_text(result.tokens_per_second.value_or(result.samples_per_second)),
-                    result.tokens_per_second ? "tokens" : "samples");
-    text += fmt::format("Memory      {} allocated on the fullest device\n", to_text(result.peak_memory));
-    if (has_power_)
-      text += fmt::format("Energy      {} a step, {} on average, GPUs only\n", to_text(result.energy),
-                          to_text(result.energy / sample_.median));
+  [[nodiscard]] std::string rank_table() const {
     constexpr int most_rows = 16;
     constexpr std::string_view row = "{:<28}  {:>13}  {:>13}  {:>13}  {:>13}\n";
-    const auto part = [this](Seconds time) {
-      return fmt::format("{} {:>4}", to_text(time), percent_text(time / sample_.median));
-    };
-    text += "\n" + fmt::format(row, "Device", "Compute", "Communication", "Waiting", "In compute");
+    const auto part = [this](Seconds time) { return part_of_step_text(time, step_time_); };
+    std::string text = "\n" + fmt::format(row, "Device", "Compute", "Communication", "Waiting", "In compute");
     for (const int rank : ranks_shown(most_rows)) {
       const GpuId gpu = measured_.placements[rank].gpu;
       const TimeSplit& time = steps_[rank].time;
@@ -153,7 +134,7 @@ class TrainingReporter {
   [[nodiscard]] std::vector<std::string> warnings() const {
     constexpr double noisy_spread = 0.05;
     std::vector<std::string> warnings = measured_.warnings();
-    if (sample_.spread() > noisy_spread)
+    if (repeats_.spread() > noisy_spread)
       warnings.emplace_back("the steps vary widely; stop other work on these machines, or raise --repeats");
     const auto has_fused_attention = [this](const RankPlacement& placement) {
       return training_.attention_on(cluster_.type_of(placement.gpu)) != Attention::standard;
@@ -173,9 +154,9 @@ class TrainingReporter {
   const Training& training_;
   const Cluster& cluster_;
   Program program_;
-  Sample sample_;
+  Repeats repeats_;
+  Seconds step_time_;
   std::vector<RankStep> steps_;
-  bool has_power_;
 };
 
 }  // namespace

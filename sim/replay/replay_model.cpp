@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
-#include "formats/assumed.hpp"
 #include "hardware/cost/power.hpp"
 #include "sim/replay/group_routes.hpp"
 #include "sim/replay/matching.hpp"
@@ -196,8 +195,8 @@ class ModelBuilder {
 
   void assume_recorded_links() {
     if (replay_.recorded_on) {
-      const Scenario recorded{.cluster = origin_.cluster, .workload = TraceReplay{.ranks = origin_.ranks}};
-      for (const std::string& sentence : assumptions_of(recorded)) model_.assumed.push_back("recorded_on: " + sentence);
+      for (const std::string& sentence : assumptions_of(TraceReplay{.ranks = origin_.ranks}, origin_.cluster))
+        model_.assumed.push_back("recorded_on: " + sentence);
       return;
     }
     const NodeGroup& node = origin_.cluster.groups.front();

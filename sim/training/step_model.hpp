@@ -6,6 +6,8 @@
 #include "formats/result.hpp"
 #include "hardware/network/router.hpp"
 #include "sim/engine/flow_network.hpp"
+#include "workloads/training/program.hpp"
+#include "workloads/training/training.hpp"
 
 namespace gputwin::sim {
 

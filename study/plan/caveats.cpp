@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "base/io/quantity_text.hpp"
-#include "formats/assumed.hpp"
 #include "study/launch/rules.hpp"
 #include "study/plan/report.hpp"
+#include "workloads/parts_in_use.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {

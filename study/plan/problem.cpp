@@ -9,7 +9,6 @@
 #include "base/io/files.hpp"
 #include "base/limits.hpp"
 #include "formats/scenario_format.hpp"
-#include "formats/warnings.hpp"
 #include "sim/confidence.hpp"
 
 namespace gputwin::study {

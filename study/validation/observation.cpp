@@ -7,6 +7,8 @@
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
+#include "base/overloaded.hpp"
+#include "formats/result_format.hpp"
 #include "formats/timeline_format.hpp"
 #include "workloads/training/program.hpp"
 
@@ -24,7 +26,11 @@ Seconds seconds_at(const Field& field, std::string_view key) {
 
 void add(std::vector<Observation::Part>& parts, std::string_view name, Seconds time) {
   const auto part = std::ranges::find(parts, name, &Observation::Part::name);
-  (part == parts.end() ? parts.emplace_back(Observation::Part{.name = std::string(name)}) : *part).time += time;
+  if (part == parts.end()) {
+    parts.push_back({std::string(name), time});
+  } else {
+    part->time += time;
+  }
 }
 
 /// Sums the kernels of each GPU shown, and returns those of all of them by phase.
@@ -49,11 +55,15 @@ std::vector<Observation::Part> read_passes(const Field& timeline, Observation& s
   return phases;
 }
 
-void observe_step(const Field& result, const std::optional<Field>& timeline, Detail detail, Observation& seen) {
+Observation observe_step(const Field& result, const std::optional<Field>& timeline, Detail detail) {
+  Observation seen{.whole = {"step time", seconds_at(result, "step_time_s")}};
   std::vector<Observation::Part> phases = timeline ? read_passes(*timeline, seen) : std::vector<Observation::Part>();
   Seconds shown;
   for (const auto& phase : phases) shown += phase.time;
-  if (detail == Detail::profiler || !shown.positive()) phases = {{"kernels", shown = Seconds(1)}};
+  if (detail == Detail::profiler || !shown.positive()) {
+    shown = Seconds(1);
+    phases = {{"kernels", shown}};
+  }
   for (const Field& type : result["by_gpu_type"].items()) {
     const double share = type["count"].number(1, limits::gpus) / result["gpus"].number(1, limits::gpus);
     const Field time = type["time"];
@@ -67,9 +77,28 @@ void observe_step(const Field& result, const std::optional<Field>& timeline, Det
     add(seen.kinds, "host", seconds_at(time, "launch_s") * share);
     add(seen.kinds, detail == Detail::profiler ? transfers : waiting, seconds_at(time, "waiting_s") * share);
   }
+  return seen;
 }
 
-/// The time in which at least one operation of these kinds ran.
+Observation observe_collective(const Field& result) {
+  Observation seen{.whole = {.name = "time of all sizes"}};
+  for (const Field& point : result["points"].items()) {
+    add(seen.kinds, fmt::format("{} of {}", result["op"].text(), to_text(point["bytes"].quantity<Bytes>())),
+        seconds_at(point, "time_s"));
+    seen.whole.time += seconds_at(point, "time_s");
+  }
+  return seen;
+}
+
+Observation observe_jobs(const Field& result) {
+  Observation seen{.whole = {"mean completion time", seconds_at(result, "mean_jct_s")}};
+  seen.jobs_run = result["jobs_completed"].integer(0, limits::jobs) + result["jobs_timed_out"].integer(0, limits::jobs);
+  add(seen.kinds, "the mean wait", seconds_at(result, "mean_wait_s"));
+  add(seen.kinds, "the mean run after the first start", seen.whole.time - seconds_at(result, "mean_wait_s"));
+  return seen;
+}
+
+/// Gives the time in which at least one operation of these kinds ran.
 Seconds covered(const RankTrace& trace, std::initializer_list<TracedKind> kinds) {
   std::vector<std::pair<double, double>> spans;
   for (const TracedOp& op : trace.ops) {
@@ -85,51 +114,38 @@ Seconds covered(const RankTrace& trace, std::initializer_list<TracedKind> kinds)
   return Seconds(total);
 }
 
-std::string cause_in(const Verdict& comparison) {
+std::string cause_in(const Verdict& verdict) {
   const auto largest = [](std::vector<Verdict::Line> lines, bool without_waiting) {
     if (without_waiting && lines.size() > 1)
       std::erase_if(lines, [](const auto& line) { return line.name == waiting; });
     return std::ranges::max(lines, {}, &Verdict::Line::gap);
   };
-  const auto verdict = [](const Verdict::Line& line) {
+  const auto gap_text = [](const Verdict::Line& line) {
     return fmt::format("{} {} than predicted", to_text(line.gap()), line.measured > line.predicted ? "longer" : "less");
   };
   // Waiting follows from the rest.
-  const Verdict::Line kind = largest(comparison.by_kind, true);
-  std::string cause = fmt::format("{} took {}", kind.name, verdict(kind));
-  if (comparison.by_rank.size() < 2) return cause;
-  const Verdict::Line rank = largest(comparison.by_rank, false);
+  const Verdict::Line kind = largest(verdict.by_kind, true);
+  std::string cause = fmt::format("{} took {}", kind.name, gap_text(kind));
+  if (verdict.by_rank.size() < 2) return cause;
+  const Verdict::Line rank = largest(verdict.by_rank, false);
   Seconds mean_gap;
-  for (const auto& line : comparison.by_rank) mean_gap += line.gap() / static_cast<double>(comparison.by_rank.size());
+  for (const auto& line : verdict.by_rank) mean_gap += line.gap() / static_cast<double>(verdict.by_rank.size());
   constexpr double stands_out = 1.5;
   if (rank.gap() > kind.gap() && rank.gap() > mean_gap * stands_out)
-    return fmt::format("the kernels of {} took {}", rank.name, verdict(rank));
+    return fmt::format("the kernels of {} took {}", rank.name, gap_text(rank));
   return cause + " on the mean GPU";
 }
 
 }  // namespace
 
 Observation observe(const Field& result, const std::optional<Field>& timeline, Detail detail) {
-  Observation seen;
-  const std::string workload = result["workload"].text();
-  if (workload == "collective") {
-    seen.whole.name = "time of all sizes";
-    for (const Field& point : result["points"].items()) {
-      add(seen.kinds, fmt::format("{} of {}", result["op"].text(), to_text(point["bytes"].quantity<Bytes>())),
-          seconds_at(point, "time_s"));
-      seen.whole.time += seconds_at(point, "time_s");
-    }
-  } else if (workload == "jobs") {
-    seen = {.whole = {"mean completion time", seconds_at(result, "mean_jct_s")}};
-    seen.jobs_run =
-        result["jobs_completed"].integer(0, limits::jobs) + result["jobs_timed_out"].integer(0, limits::jobs);
-    add(seen.kinds, "the mean wait", seconds_at(result, "mean_wait_s"));
-    add(seen.kinds, "the mean run after the first start", seen.whole.time - seconds_at(result, "mean_wait_s"));
-  } else {
-    seen.whole = {"step time", seconds_at(result, "step_time_s")};
-    if (workload == "training") observe_step(result, timeline, detail, seen);
-  }
-  return seen;
+  const Overloaded observers{[&](KindOf<Training> /*kind*/) { return observe_step(result, timeline, detail); },
+                             [&](KindOf<CollectiveBenchmark> /*kind*/) { return observe_collective(result); },
+                             [&](KindOf<JobList> /*kind*/) { return observe_jobs(result); },
+                             [&](KindOf<TraceReplay> /*kind*/) {
+                               return Observation{.whole = {"step time", seconds_at(result, "step_time_s")}};
+                             }};
+  return std::visit(observers, workload_kind_of(result));
 }
 
 Observation observe(const std::vector<RankTrace>& traces, const std::vector<GpuId>& gpus) {
@@ -154,18 +170,18 @@ Observation observe(const std::vector<RankTrace>& traces, const std::vector<GpuI
 }
 
 Verdict compare(const Observation& predicted, const Observation& measured) {
-  Verdict comparison{.whole = {predicted.whole.name, predicted.whole.time, measured.whole.time}};
+  Verdict verdict{.whole = {predicted.whole.name, predicted.whole.time, measured.whole.time}};
   for (const auto& [name, time] : predicted.kinds) {
     const auto other = std::ranges::find(measured.kinds, name, &Observation::Part::name);
     if (other != measured.kinds.end() && (time.positive() || other->time.positive()))
-      comparison.by_kind.push_back({name, time, other->time});
+      verdict.by_kind.push_back({name, time, other->time});
   }
   for (const auto& [gpu, part] : predicted.ranks) {
     if (const auto other = measured.ranks.find(gpu); other != measured.ranks.end())
-      comparison.by_rank.push_back({part.name, part.time, other->second.time});
+      verdict.by_rank.push_back({part.name, part.time, other->second.time});
   }
-  if (!comparison.by_kind.empty()) comparison.cause = cause_in(comparison);
-  return comparison;
+  if (!verdict.by_kind.empty()) verdict.cause = cause_in(verdict);
+  return verdict;
 }
 
 }  // namespace gputwin::study

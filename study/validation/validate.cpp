@@ -11,7 +11,6 @@
 #include "base/text.hpp"
 #include "calibrate/import/import.hpp"
 #include "calibrate/import/readers.hpp"
-#include "formats/assumed.hpp"
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
 #include "formats/timeline_format.hpp"
@@ -22,6 +21,7 @@
 #include "sim/simulate.hpp"
 #include "study/validation/observation.hpp"
 #include "traces/execution/execution_traces.hpp"
+#include "workloads/parts_in_use.hpp"
 
 namespace gputwin::study {
 namespace fs = std::filesystem;
@@ -47,15 +47,15 @@ Verdict compare_with(const Scenario& scenario, const Observation& measured, cons
   }
   if (!measured.whole.time.positive())
     throw InputError(fmt::format("{}: nothing was timed; give a run that ended well", origin));
-  Verdict comparison = compare(predicted, measured);
-  comparison.warnings = simulation.result.warnings;
-  comparison.assumed = simulation.result.assumed;
+  Verdict verdict = compare(predicted, measured);
+  verdict.warnings = simulation.result.warnings;
+  verdict.assumed = simulation.result.assumed;
   if (const auto* step = std::get_if<TrainingResult>(&simulation.result.figures); step != nullptr && !step->fits) {
-    comparison.warnings.emplace_back(
+    verdict.warnings.emplace_back(
         "this step DOES NOT FIT as simulated, yet one was measured; check that the scenario has the run's plan and "
         "batch");
   }
-  return comparison;
+  return verdict;
 }
 
 std::string workload_text(const Scenario& scenario, const std::string& workload) {
@@ -63,7 +63,7 @@ std::string workload_text(const Scenario& scenario, const std::string& workload)
   return field ? field->json().compact() : "";
 }
 
-/// Whether the folder's run was of another workload. The cluster may differ: that is what is being judged.
+/// Tells whether the folder's run was of another workload. The cluster may differ, as that is what is being judged.
 bool ran_something_else(const Scenario& scenario, const fs::path& folder, const std::string& workload) {
   if (!fs::exists(folder / "scenario.json")) return false;
   try {
@@ -83,19 +83,19 @@ Verdict validate_run(Scenario scenario, const fs::path& folder) {
   }
   std::optional<Field> timeline;
   const std::string workload = result["workload"].text();
-  if (workload == "training" && fs::exists(folder / "timeline.json"))
+  if (std::holds_alternative<KindOf<Training>>(workload_kind_of(result)) && fs::exists(folder / "timeline.json"))
     timeline = Field::of_file(folder / "timeline.json");
   auto* training = std::get_if<Training>(&scenario.workload);
   if (training != nullptr && !on_cpu_cores(scenario.cluster)) use_runner(training->framework, scenario.cluster);
-  Verdict comparison = compare_with(scenario, observe(result, timeline), folder.string(), Detail::phases);
+  Verdict verdict = compare_with(scenario, observe(result, timeline), folder.string(), Detail::phases);
   if (ran_something_else(scenario, folder, workload)) {
-    comparison.warnings.push_back(
+    verdict.warnings.push_back(
         fmt::format("the \"{}\" of {} differs from this scenario's", workload, (folder / "scenario.json").string()));
   }
-  return comparison;
+  return verdict;
 }
 
-/// On the hosts that the log names if the cluster has them, else on its first nodes that are large enough.
+/// Places the ranks on the hosts that the log names, or else on the cluster's first nodes that are large enough.
 std::vector<GpuId> gpus_for(const Measurement& curve, const Cluster& cluster) {
   const int nodes = nodes_of(curve, cluster.group_of(0));
   const int per_node = (curve.ranks + nodes - 1) / nodes;
@@ -116,7 +116,7 @@ std::vector<GpuId> gpus_for(const Measurement& curve, const Cluster& cluster) {
   return gpus;
 }
 
-/// The files, runs and rows that the comparison leaves out.
+/// Lists the files, runs and rows that the comparison leaves out.
 std::vector<std::string> skipped_parts(const calibrate::Import& import) {
   std::vector<std::string> warnings;
   for (const calibrate::Findings& file : import.files) {
@@ -148,19 +148,21 @@ Verdict validate_logs(const Scenario& scenario, const std::vector<fs::path>& log
     for (const auto& [bytes, time] : curve_of(curve)) {
       const std::string name =
           fmt::format("{} of {} B on {} ranks", name_of(curve.op), grouped_text(bytes.value()), curve.ranks);
-      predicted.whole.time +=
-          predicted.kinds.emplace_back(Observation::Part{name, collective_cost(curve.op, bytes, shape).alone()}).time;
-      measured.whole.time += measured.kinds.emplace_back(Observation::Part{name, time}).time;
+      const Seconds prediction = collective_cost(curve.op, bytes, shape).alone();
+      predicted.kinds.push_back({name, prediction});
+      predicted.whole.time += prediction;
+      measured.kinds.push_back({name, time});
+      measured.whole.time += time;
     }
   }
   if (measured.kinds.empty())
     throw InputError(fmt::format("{}: no collective between GPUs was timed; give a log of two ranks or more",
                                  logs.front().string()));
-  Verdict comparison = compare(predicted, measured);
-  comparison.warnings = warnings;
-  comparison.assumed = assumptions_of(scenario.cluster);
-  std::ranges::copy(import.profile.assumed, std::back_inserter(comparison.assumed));
-  return comparison;
+  Verdict verdict = compare(predicted, measured);
+  verdict.warnings = warnings;
+  verdict.assumed = assumptions_of(scenario.cluster);
+  std::ranges::copy(import.profile.assumed, std::back_inserter(verdict.assumed));
+  return verdict;
 }
 
 Verdict validate_traces(const Scenario& scenario, const std::vector<fs::path>& paths) {
@@ -169,12 +171,12 @@ Verdict validate_traces(const Scenario& scenario, const std::vector<fs::path>& p
   const auto* training = std::get_if<Training>(&scenario.workload);
   std::vector<GpuId> gpus = training != nullptr ? training->plan.gpus() : std::vector<GpuId>();
   std::ranges::sort(gpus);
-  Verdict comparison = compare_with(scenario, observe(traces, gpus), paths.front().string(), Detail::profiler);
+  Verdict verdict = compare_with(scenario, observe(traces, gpus), paths.front().string(), Detail::profiler);
   if (const int world = traces.front().world; training != nullptr && world > 0 && world != std::ssize(gpus)) {
-    comparison.warnings.push_back(
+    verdict.warnings.push_back(
         fmt::format("the traces are of {} ranks, and the scenario uses {} GPUs", world, gpus.size()));
   }
-  return comparison;
+  return verdict;
 }
 
 bool is_log(const fs::path& path) {

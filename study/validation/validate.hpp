@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "formats/scenario.hpp"
-#include "study/validation/comparison.hpp"
+#include "study/validation/verdict.hpp"
 
 namespace gputwin::study {
 

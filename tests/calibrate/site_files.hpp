@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "calibrate/import/cluster_draft.hpp"
-#include "formats/assumed.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "tests/calibrate/samples.hpp"
+#include "workloads/parts_in_use.hpp"
 
 namespace gputwin::calibrate {
 

@@ -1,4 +1,3 @@
-#include "formats/assumed.hpp"
 
 #include <fmt/format.h>
 

@@ -195,10 +195,10 @@ TEST(Checks, NoticeOneWrongElement) {
               testing::ThrowsMessage<RunFailure>(HasSubstr("element 49999")));
 }
 
-TEST(Samples, HaveAMeasuredMedianAndAQuartileSpread) {
-  const Sample sample({Seconds(50), Seconds(2), Seconds(4), Seconds(1), Seconds(3)});
-  EXPECT_EQ(sample.median, Seconds(3));
-  EXPECT_DOUBLE_EQ(sample.spread(), 1.0 / 3);
+TEST(Repeats, HaveAMeasuredMedianAndAQuartileSpread) {
+  const Repeats repeats{{Seconds(50), Seconds(2), Seconds(4), Seconds(1), Seconds(3)}};
+  EXPECT_EQ(repeats.median(), Seconds(3));
+  EXPECT_DOUBLE_EQ(repeats.spread(), 1.0 / 3);
   EXPECT_THAT(slowest({{Seconds(1), Seconds(4)}, {Seconds(2), Seconds(3)}}), ElementsAre(Seconds(2), Seconds(4)));
 }
 

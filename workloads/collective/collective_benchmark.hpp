@@ -1,13 +1,15 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "hardware/collective.hpp"
+#include "workloads/uncertainty.hpp"
 
 namespace gputwin::inline workloads {
 
-/// One collective timed at several sizes, as nccl-tests does.
+/// This workload times one collective at several sizes, as nccl-tests does.
 struct CollectiveBenchmark {
   CollectiveOp op = CollectiveOp::all_reduce;
   std::vector<Bytes> sizes;
@@ -19,12 +21,20 @@ struct CollectiveBenchmark {
   }
 };
 
+inline std::vector<GpuId> gpus_in_use(const CollectiveBenchmark& benchmark, const Cluster& cluster) {
+  return benchmark.gpus(cluster);
+}
+std::vector<std::string> warnings_about(const CollectiveBenchmark& benchmark, const Cluster& cluster);
+std::vector<std::string> assumptions_of(const CollectiveBenchmark& benchmark, const Cluster& cluster);
+
 struct CollectivePoint {
   Bytes bytes;
   Seconds time;
   Bandwidth bus_bandwidth;
   Algorithm algorithm = Algorithm::ring;
   Protocol protocol = Protocol::simple;
+  /// A point that was timed on hardware has this. Its algorithm and protocol are not measured, as NCCL does not tell.
+  std::optional<Repeats> measured;
 };
 
 struct CollectiveResult {

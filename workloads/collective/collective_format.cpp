@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "base/io/quantity_text.hpp"
+#include "base/io/keys.hpp"
+#include "base/limits.hpp"
+#include "workloads/parts_in_use.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -26,33 +28,56 @@ void check_algorithm(const Field& field, const CollectiveBenchmark& benchmark, c
   }
 }
 
+void read_gpus_per_node(const Field& field, CollectiveBenchmark& benchmark, const Cluster& cluster) {
+  benchmark.gpus_per_node = field.integer(1, std::ranges::max(cluster.groups, {}, &NodeGroup::gpus).gpus());
+}
+
+const Keys<CollectiveBenchmark, const Cluster>& collective_keys() {
+  using Row = Key<CollectiveBenchmark, const Cluster>;
+  constexpr Bytes largest(1e15);
+  static const Keys<CollectiveBenchmark, const Cluster> keys(
+      "collective",
+      Row("op", &CollectiveBenchmark::op, takes::choice<CollectiveOp>(), "This is the operation to time.",
+          {.required = true}),
+      Row("bytes", &CollectiveBenchmark::sizes, takes::one_or_many(takes::quantity<Bytes>({.most = largest})),
+          "This is a size or a list of them, as in the size column of nccl-tests.", {.required = true}),
+      Row("gpus_per_node", takes::integer(1, limits::gpus).schema,
+          "Only this many of the first GPUs of each node take part.", {.by_default = "all of them"}, read_gpus_per_node,
+          [](const CollectiveBenchmark& benchmark, const Cluster& /*cluster*/) {
+            return Json(benchmark.gpus_per_node);
+          }),
+      Row("algorithm", &CollectiveBenchmark::algorithm, takes::choice<Algorithm>(),
+          "An all_to_all or a send_recv is direct, and the others use a ring, though an all_reduce may use tree or "
+          "nvls.",
+          {.by_default = "the fastest"}));
+  return keys;
+}
+
 }  // namespace
 
 CollectiveBenchmark read_collective(const Field& field, const Cluster& cluster) {
-  field.allow({"op", "bytes", "gpus_per_node", "algorithm"});
-  CollectiveBenchmark benchmark{.op = field["op"].choice<CollectiveOp>()};
-  for (const Field& size : field["bytes"].one_or_many()) {
-    if (benchmark.sizes.emplace_back(size.quantity<Bytes>()) > Bytes(1e15))
-      size.fail("this is over 1PB; check the unit");
-  }
+  CollectiveBenchmark benchmark;
+  collective_keys().read(field, benchmark, cluster);
   if (benchmark.sizes.empty()) field.fail_at("bytes", "list at least one size, like \"1GiB\"");
-  if (const auto count = field.find("gpus_per_node")) {
-    benchmark.gpus_per_node = count->integer(1, std::ranges::max(cluster.groups, {}, &NodeGroup::gpus).gpus());
-  }
   if (benchmark.gpus(cluster).size() < 2)
     field.fail("a collective needs at least two GPUs; add nodes, or GPUs per node");
   if (const auto algorithm = field.find("algorithm")) check_algorithm(*algorithm, benchmark, cluster);
-  field.read("algorithm", benchmark.algorithm);
   return benchmark;
 }
 
-Json write_collective(const CollectiveBenchmark& benchmark) {
-  Json sizes = Json::array();
-  for (const Bytes size : benchmark.sizes) sizes.push(exact_text(size));
-  Json json = Json::object({{"op", name_of(benchmark.op)}, {"bytes", sizes}});
-  if (benchmark.gpus_per_node) json.set("gpus_per_node", benchmark.gpus_per_node);
-  if (benchmark.algorithm) json.set("algorithm", name_of(*benchmark.algorithm));
-  return json;
+Json write_collective(const CollectiveBenchmark& benchmark, const Cluster& cluster) {
+  return collective_keys().write(benchmark, cluster);
+}
+
+Schema collective_schema() { return collective_keys().schema(); }
+
+std::vector<std::string> warnings_about(const CollectiveBenchmark& /*benchmark*/, const Cluster& cluster) {
+  if (cluster.slice_kinds.empty()) return {};
+  return {R"(NCCL does not run across MIG slices, so these times mean little; remove "mig")"};
+}
+
+std::vector<std::string> assumptions_of(const CollectiveBenchmark& benchmark, const Cluster& cluster) {
+  return assumptions_of(cluster, {.gpus = benchmark.gpus(cluster), .power = false});
 }
 
 }  // namespace gputwin::inline workloads

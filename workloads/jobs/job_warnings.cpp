@@ -6,6 +6,9 @@
 #include <set>
 
 #include "base/io/text_table.hpp"
+#include "workloads/jobs/job_model.hpp"
+#include "workloads/parts_in_use.hpp"
+#include "workloads/training/training_warnings.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -86,6 +89,16 @@ void add_sharing(const Scheduler& scheduler, Remarks& remarks) {
       R"(no "steps", and so 1,000 mini-batches; add them with jobs.rules)");
 }
 
+std::vector<std::string> assumptions_of_hardware(const JobList& list, const Cluster& cluster) {
+  const auto transfers = [](const Job& job) { return job.model && std::max<double>(job.gpus, job.max_gpus) > 1; };
+  const auto reads = [](const Job& job) { return job.model && reads_samples(job.model->forms.front().training); };
+  return assumptions_of(
+      cluster, {.gpus = gpus_in_use(list, cluster),
+                .transfers = list.scheduler.remote_gpus != RemoteGpus::off || std::ranges::any_of(list.jobs, transfers),
+                .storage = std::ranges::any_of(list.jobs, reads),
+                .every_group = true});
+}
+
 }  // namespace
 
 std::vector<std::string> warnings_about(const JobList& list, const Cluster& cluster) {
@@ -100,7 +113,19 @@ std::vector<std::string> warnings_about(const JobList& list, const Cluster& clus
   return warnings;
 }
 
-std::vector<std::string> assumptions_about(const JobList& list, const Cluster& cluster) {
+std::vector<GpuId> gpus_in_use(const JobList& /*list*/, const Cluster& cluster) {
+  return first_gpus(cluster.gpu_count());
+}
+
+std::vector<std::string> assumptions_of(const JobList& list, const Cluster& cluster) {
+  std::vector<std::string> sentences = assumptions_of_hardware(list, cluster);
+  add_sentences(list.assumed, sentences);
+  std::set<const JobModel*> models;
+  for (const Job& job : list.jobs) {
+    if (!job.model || models.contains(job.model.get())) continue;
+    models.insert(job.model.get());
+    add_sentences(assumptions_about_job(job.model->forms.front().training, cluster), sentences);
+  }
   const Scheduler& scheduler = list.scheduler;
   Remarks remarks(list);
   add_speeds(cluster, remarks);
@@ -112,7 +137,8 @@ std::vector<std::string> assumptions_about(const JobList& list, const Cluster& c
   remarks.add(
       scheduler.abilities.plans_by_time_limits, [](const Job& job) { return !job.time_limit; },
       R"(no "time_limit", so backfill knows the true length, which flatters it; add one with jobs.rules)");
-  return remarks.sentences();
+  add_sentences(remarks.sentences(), sentences);
+  return sentences;
 }
 
 }  // namespace gputwin::inline workloads

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -121,6 +122,12 @@ struct GangFigures {
   double broadcast_share = 0;
 };
 
+/// Jobs on hardware can fail, and their energy, power and activity are not measured.
+struct MeasuredJobs {
+  /// This says how each job that failed ended, by its position in the list. `JobsResult::completed` leaves them out.
+  std::map<std::size_t, std::string> failures;
+};
+
 struct JobsResult {
   std::string policy;
   std::string placement;
@@ -166,6 +173,8 @@ struct JobsResult {
   /// By job.
   std::vector<JobOutcome> outcomes;
   std::vector<JobPlace> places;
+  /// Jobs that ran on hardware have this. Figures that were not measured are then not written.
+  std::optional<MeasuredJobs> measured;
 };
 
 }  // namespace gputwin::inline workloads

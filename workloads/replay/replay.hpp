@@ -101,6 +101,10 @@ struct TraceReplay {
   std::shared_ptr<const std::vector<RankTrace>> traces;
 };
 
+std::vector<GpuId> gpus_in_use(const TraceReplay& replay, const Cluster& cluster);
+std::vector<std::string> warnings_about(const TraceReplay& replay, const Cluster& cluster);
+std::vector<std::string> assumptions_of(const TraceReplay& replay, const Cluster& cluster);
+
 /// What the chain of operations that sets the step time consists of.
 enum class ReplayPart : std::uint8_t {
   scaled_kernels,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hardware/cost/power.hpp"
+#include "workloads/training/program.hpp"
 #include "workloads/training/training_result.hpp"
 
 namespace gputwin::inline workloads {

@@ -10,6 +10,7 @@
 
 #include "hardware/collective.hpp"
 #include "hardware/network/gpu_groups.hpp"
+#include "workloads/training/stream.hpp"
 #include "workloads/training/training.hpp"
 
 namespace gputwin::inline workloads {
@@ -100,11 +101,6 @@ struct Role {
   std::vector<Call> calls;
   Footprint footprint;
 };
-
-enum class Stream : std::uint8_t { tensor, context, expert, pipeline, data, input };
-inline constexpr auto stream_names = std::to_array<std::string_view>(
-    {"tensor-parallel", "context-parallel", "expert-parallel", "pipeline", "data-parallel", "input"});
-constexpr const auto& names_of(Stream /*kind*/) { return stream_names; }
 
 /// Runs transfers in order, one at a time, each once every worker on the channel has started it.
 struct Channel {

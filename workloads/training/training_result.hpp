@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "workloads/training/program.hpp"
+#include "base/units.hpp"
+#include "workloads/training/stream.hpp"
+#include "workloads/uncertainty.hpp"
 
 namespace gputwin::inline workloads {
 
@@ -83,6 +86,13 @@ struct Bottleneck {
   std::string sentence;
 };
 
+/// A step on hardware has no simulated stages, critical path or bottleneck, and only the total of its memory is known.
+struct MeasuredStep {
+  Repeats repeats;
+  /// Energy is measured only where every device reports its power.
+  bool has_energy = false;
+};
+
 struct TrainingResult {
   Seconds step_time;
   double samples_per_second = 0;
@@ -105,6 +115,10 @@ struct TrainingResult {
   TimeSplit critical_path;
   Bottleneck bottleneck;
   std::optional<WholeRun> whole_run;
+  /// A step that ran on hardware has this. Figures that were not measured are zero here, and are not written.
+  std::optional<MeasuredStep> measured;
+
+  [[nodiscard]] bool has_energy() const { return !measured || measured->has_energy; }
 };
 
 }  // namespace gputwin::inline workloads

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/names.hpp"
+#include "workloads/parts_in_use.hpp"
 #include "workloads/training/plan.hpp"
 
 namespace gputwin::inline workloads {
@@ -75,7 +76,18 @@ Warnings warnings_about(const Training& training, const Cluster& cluster) {
   return warnings;
 }
 
-std::vector<std::string> assumptions_about(const Training& training, const Cluster& cluster) {
+bool reads_samples(const Training& training) {
+  const auto* list = std::get_if<LayerList>(&training.model.shape);
+  return list != nullptr && list->sample_bytes.positive();
+}
+
+std::vector<GpuId> gpus_in_use(const Training& training, const Cluster& /*cluster*/) { return training.plan.gpus(); }
+
+std::vector<std::string> assumptions_of(const Training& training, const Cluster& cluster) {
+  std::vector<std::string> sentences =
+      assumptions_of(cluster, {.gpus = training.plan.gpus(), .storage = reads_samples(training)});
+  add_sentences(training.assumed, sentences);
+  // These depend on the plan, which the planner may change after the file has been read.
   std::vector<std::string> assumed;
   add_attention(training, gpu_types_in(training.plan, cluster), assumed);
   add_missing_rows(training, cluster, assumed);
@@ -83,7 +95,8 @@ std::vector<std::string> assumptions_about(const Training& training, const Clust
   if (training.steps && cluster.failures && !training.checkpoint) {
     assumed.emplace_back(R"(nothing is saved, so each failure starts the run again; give "checkpoint")");
   }
-  return assumed;
+  add_sentences(assumed, sentences);
+  return sentences;
 }
 
 std::vector<std::string> assumptions_about_job(const Training& training, const Cluster& cluster) {

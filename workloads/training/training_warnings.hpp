@@ -10,8 +10,13 @@ namespace gputwin::inline workloads {
 /// Lists what a valid training gives to no effect.
 std::vector<std::string> warnings_about(const Training& training, const Cluster& cluster);
 
-/// Lists the guesses that depend on the plan, which the planner may change after the file has been read.
-std::vector<std::string> assumptions_about(const Training& training, const Cluster& cluster);
+/// Tells whether a step reads its samples from storage.
+bool reads_samples(const Training& training);
+
+std::vector<GpuId> gpus_in_use(const Training& training, const Cluster& cluster);
+
+/// Lists what the result rests on and nobody stated.
+std::vector<std::string> assumptions_of(const Training& training, const Cluster& cluster);
 
 /// Lists all the guesses about the training of a job, which may get any of the cluster's GPUs.
 std::vector<std::string> assumptions_about_job(const Training& training, const Cluster& cluster);

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "formats/assumed.hpp"
 #include "formats/scenario_format.hpp"
 #include "tests/support/support.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <random>
 
-#include "formats/assumed.hpp"
 #include "formats/scenario_format.hpp"
 #include "tests/support/replay.hpp"
 #include "workloads/jobs/job_model.hpp"

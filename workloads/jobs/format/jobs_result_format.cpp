@@ -31,14 +31,15 @@ Json write_groups(const std::vector<GroupFigures>& groups) {
   return json;
 }
 
-Json write_gpu_types(const std::vector<GpuTypeUse>& types, Seconds makespan) {
+Json write_gpu_types(const JobsResult& result) {
   Json json = Json::array();
-  for (const GpuTypeUse& type : types) {
-    json.push(Json::object({{"gpu", type.name},
-                            {"count", type.gpus},
-                            {"gpu_time_s", (makespan * type.utilization * type.gpus).value()},
-                            {"gpu_utilization", type.utilization},
-                            {"energy_j", type.energy.value()}}));
+  for (const GpuTypeUse& type : result.gpu_types) {
+    Json use = Json::object({{"gpu", type.name},
+                             {"count", type.gpus},
+                             {"gpu_time_s", (result.makespan * type.utilization * type.gpus).value()},
+                             {"gpu_utilization", type.utilization}});
+    if (!result.measured) use.set("energy_j", type.energy.value());
+    json.push(std::move(use));
   }
   return json;
 }
@@ -58,22 +59,24 @@ Json write_gang(const std::optional<GangFigures>& gang) {
                        {"broadcast_share", gang->broadcast_share}});
 }
 
-Json write_series(const ClusterSeries& series, bool priced) {
+Json write_series(const JobsResult& result) {
+  const ClusterSeries& series = result.series;
   const auto column = [&](auto figure) {
     Json values = Json::array();
     for (const ClusterSample& sample : series.samples) values.push(std::invoke(figure, sample));
     return values;
   };
-  return Json::object({{"start_s", series.start.value()},
-                       {"interval_s", series.interval.value()},
-                       {"queue_length", column(&ClusterSample::queued)},
-                       {"running_jobs", column(&ClusterSample::running)},
-                       {"busy_gpus", column(&ClusterSample::busy_gpus)},
-                       {"active_gpus", column(&ClusterSample::active_gpus)},
-                       {"stranded_gpus", column(&ClusterSample::stranded_gpus)},
-                       {"failed_gpus", column(&ClusterSample::failed_gpus)},
-                       {"gpu_power_w", column([](const ClusterSample& sample) { return sample.power.value(); })},
-                       {"cost_per_hour", priced ? column(&ClusterSample::cost_per_hour) : Json()}});
+  Json json = Json::object({{"start_s", series.start.value()},
+                            {"interval_s", series.interval.value()},
+                            {"queue_length", column(&ClusterSample::queued)},
+                            {"running_jobs", column(&ClusterSample::running)},
+                            {"busy_gpus", column(&ClusterSample::busy_gpus)}});
+  if (!result.measured) json.set("active_gpus", column(&ClusterSample::active_gpus));
+  json.set("stranded_gpus", column(&ClusterSample::stranded_gpus))
+      .set("failed_gpus", column(&ClusterSample::failed_gpus));
+  if (!result.measured)
+    json.set("gpu_power_w", column([](const ClusterSample& sample) { return sample.power.value(); }));
+  return json.set("cost_per_hour", result.cost ? column(&ClusterSample::cost_per_hour) : Json());
 }
 
 std::string placement_text(const JobPlace& place, const Cluster& cluster) {
@@ -82,9 +85,17 @@ std::string placement_text(const JobPlace& place, const Cluster& cluster) {
   return fmt::format("{}", fmt::join(names, " "));
 }
 
-std::string use_cells(const JobOutcome& outcome) {
-  return fmt::format("{:.10g},{:.0f},{},{},{},", outcome.gpu_time.value(), outcome.energy.value(), outcome.preemptions,
+std::string use_cells(const JobOutcome& outcome, const JobsResult& result) {
+  return fmt::format("{:.10g},{},{},{},{},", outcome.gpu_time.value(),
+                     result.measured ? "" : fmt::format("{:.0f}", outcome.energy.value()), outcome.preemptions,
                      outcome.migrations, outcome.failures);
+}
+
+/// The text is empty unless the job was rejected, or failed on hardware.
+std::string reason_of_job(std::size_t job, const JobsResult& result) {
+  if (result.measured && result.measured->failures.contains(job)) return result.measured->failures.at(job);
+  const JobOutcome& outcome = result.outcomes[job];
+  return outcome.end == JobEnd::rejected ? result.rejections[outcome.rejection].reason : "";
 }
 
 }  // namespace
@@ -95,9 +106,9 @@ Seconds gpu_time_of(const JobsResult& result) {
   return sum;
 }
 
-void add_jobs_figures(Json& json, const JobsResult& result) {
-  json.set("workload", "jobs")
-      .set("policy", result.policy)
+void add_figures(Json& json, const JobsResult& result, const Confidence& /*confidence*/) {
+  const auto if_simulated = [&](double figure) { return result.measured ? Json() : Json(figure); };
+  json.set("policy", result.policy)
       .set("placement", result.placement)
       .set("jobs_completed", result.completed)
       .set("jobs_timed_out", result.timed_out)
@@ -111,15 +122,15 @@ void add_jobs_figures(Json& json, const JobsResult& result) {
   json.set("makespan_s", result.makespan.value())
       .set("gpu_time_s", gpu_time_of(result).value())
       .set("gpu_utilization", result.utilization)
-      .set("gpu_activity", result.activity)
+      .set("gpu_activity", if_simulated(result.activity))
       .set("fragmentation", result.fragmentation)
       .set("mean_slowdown", result.mean_slowdown)
       .set("fairness", result.fairness)
       .set("user_fairness", result.user_fairness)
       .set("mean_queue_length", result.mean_queue)
       .set("max_queue_length", result.longest_queue)
-      .set("energy_j", result.energy.value())
-      .set("peak_gpu_power_w", result.peak_gpu_power.value())
+      .set("energy_j", if_simulated(result.energy.value()))
+      .set("peak_gpu_power_w", if_simulated(result.peak_gpu_power.value()))
       .set("total_cost", result.cost)
       .set("standing_cost", result.standing_cost)
       .set("purchase_price", result.purchase_price)
@@ -133,14 +144,14 @@ void add_jobs_figures(Json& json, const JobsResult& result) {
       .set("mig_reconfigurations", result.reconfigurations)
       .set("remote_jobs", result.remote_jobs)
       .set("gang", write_gang(result.gang))
-      .set("by_gpu_type", write_gpu_types(result.gpu_types, result.makespan))
+      .set("by_gpu_type", write_gpu_types(result))
       .set("by_user", write_groups(result.users))
       .set("by_account", write_groups(result.accounts))
       .set("by_partition", write_groups(result.partitions))
       .set("recorded_waits", write_waits(result.waits))
       .set("rejected", std::move(rejections))
       .set("skipped", write_skipped(result.skipped))
-      .set("over_time", write_series(result.series, result.cost.has_value()));
+      .set("over_time", write_series(result));
 }
 
 std::string write_jobs_csv(const JobsResult& result, const JobList& list, const Cluster& cluster) {
@@ -151,20 +162,21 @@ std::string write_jobs_csv(const JobsResult& result, const JobList& list, const 
   for (std::size_t index = 0; index < list.jobs.size(); ++index) {
     const Job& job = list.jobs[index];
     const JobOutcome& outcome = result.outcomes[index];
-    const bool rejected = outcome.end == JobEnd::rejected;
+    const std::string reason = reason_of_job(index, result);
     fmt::format_to(out, "{},{:.13g},", csv_cell(job.id), job.submit.value());
-    if (rejected) {
-      fmt::format_to(out, ",,{},,rejected,,,{}", job.gpus, outcome.failures > 0 ? use_cells(outcome) : ",,,,,");
+    if (outcome.end == JobEnd::rejected) {
+      fmt::format_to(out, ",,{},,rejected,,,{}", job.gpus, outcome.failures > 0 ? use_cells(outcome, result) : ",,,,,");
     } else {
       const JobPlace& place = result.places[index];
       fmt::format_to(out, "{:.13g},{:.13g},{},{},{},{:.10g},{:.10g},{}", outcome.start.value(), outcome.finish.value(),
                      job.model ? static_cast<double>(place.gpus.size()) : job.gpus,
-                     csv_cell(placement_text(place, cluster)), name_of(outcome.end),
-                     (outcome.start - job.submit).value(), (outcome.finish - job.submit).value(), use_cells(outcome));
+                     csv_cell(placement_text(place, cluster)), reason.empty() ? name_of(outcome.end) : "failed",
+                     (outcome.start - job.submit).value(), (outcome.finish - job.submit).value(),
+                     use_cells(outcome, result));
     }
     if (job.recorded_wait) fmt::format_to(out, "{:.10g}", job.recorded_wait->value());
     fmt::format_to(out, ",{},{},{}\n", csv_cell(job.user), csv_cell(job.partition),
-                   rejected ? csv_cell(result.rejections[outcome.rejection].reason) : "");
+                   reason.empty() ? "" : csv_cell(reason));
   }
   return text;
 }

@@ -4,6 +4,7 @@
 
 #include "base/io/json.hpp"
 #include "workloads/jobs/jobs_result.hpp"
+#include "workloads/uncertainty.hpp"
 
 namespace gputwin::inline workloads {
 
@@ -12,8 +13,9 @@ Seconds gpu_time_of(const JobsResult& result);
 
 inline constexpr std::string_view jobs_csv_first_columns = "id,submit_s,start_s,finish_s,gpus,placement,state,";
 
-void add_jobs_figures(Json& json, const JobsResult& result);
-/// A row for each job, safe to open in a spreadsheet.
+void add_figures(Json& json, const JobsResult& result, const Confidence& confidence);
+std::string summarize(const JobsResult& result, const Confidence& confidence);
+/// Writes a row for each job, which is safe to open in a spreadsheet.
 std::string write_jobs_csv(const JobsResult& result, const JobList& list, const Cluster& cluster);
 
 }  // namespace gputwin::inline workloads

@@ -1,4 +1,4 @@
-#include "study/validation/comparison.hpp"
+#include "study/validation/verdict.hpp"
 
 #include <cmath>
 
@@ -20,22 +20,22 @@ Json write_lines(const std::vector<Verdict::Line>& lines) {
 
 }  // namespace
 
-bool within(const Verdict& comparison, double tolerance) { return std::abs(comparison.whole.error()) <= tolerance; }
+bool within(const Verdict& verdict, double tolerance) { return std::abs(verdict.whole.error()) <= tolerance; }
 
-Json write_verdict(const Verdict& comparison, double tolerance) {
-  const Verdict::Line& whole = comparison.whole;
+Json write_verdict(const Verdict& verdict, double tolerance) {
+  const Verdict::Line& whole = verdict.whole;
   return Json::object({{"version", result_version},
                        {"figure", whole.name},
                        {"predicted", whole.predicted.value()},
                        {"measured", whole.measured.value()},
                        {"error", whole.error()},
                        {"tolerance", tolerance},
-                       {"within_tolerance", within(comparison, tolerance)},
-                       {"cause", comparison.cause.empty() ? Json() : Json(comparison.cause)},
-                       {"by_kind", write_lines(comparison.by_kind)},
-                       {"by_rank", write_lines(comparison.by_rank)},
-                       {"assumed", comparison.assumed},
-                       {"warnings", comparison.warnings}});
+                       {"within_tolerance", within(verdict, tolerance)},
+                       {"cause", verdict.cause.empty() ? Json() : Json(verdict.cause)},
+                       {"by_kind", write_lines(verdict.by_kind)},
+                       {"by_rank", write_lines(verdict.by_rank)},
+                       {"assumed", verdict.assumed},
+                       {"warnings", verdict.warnings}});
 }
 
 }  // namespace gputwin::study

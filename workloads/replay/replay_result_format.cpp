@@ -1,29 +1,44 @@
-#include "cli/replay_summary.hpp"
-
 #include <fmt/format.h>
-
-#include <climits>
-#include <map>
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
+#include "workloads/replay/replay_format.hpp"
 
-namespace gputwin::cli {
+namespace gputwin::inline workloads {
+namespace {
 
-std::string describe_replay(const Scenario& scenario, const TraceReplay& replay) {
-  const Cluster& cluster = scenario.cluster;
-  std::map<std::string, int> counts;
-  for (GpuId gpu = 0; gpu < replay.ranks; ++gpu) ++counts[cluster.type_of(gpu).name];
-  std::string gpus;
-  for (const auto& [type, count] : counts)
-    gpus += fmt::format("{}{} x {}", gpus.empty() ? "" : " + ", grouped_text(count), type);
-  TextTable table("ll");
-  table.add({"Trace", printable(replay.trace.string(), PATH_MAX)});
-  table.add({"GPUs", fmt::format("{} on {}", gpus, counted(cluster.gpus[replay.ranks - 1].node + 1, "node"))});
-  return (scenario.name.empty() ? "" : printable(scenario.name, 200) + "\n\n") + table.text();
+Json write_time(const std::optional<Seconds>& time) { return time ? Json(time->value()) : Json(); }
+
+}  // namespace
+
+void add_figures(Json& json, const ReplayResult& result, const Confidence& /*confidence*/) {
+  Json parts = Json::object();
+  for (std::size_t i = 0; i < result.parts.size(); ++i)
+    parts.set(std::string(replay_part_names.at(i)) + "_s", result.parts.at(i).value());
+  Json ranks = Json::array();
+  for (const ReplayResult::Rank& rank : result.by_rank) {
+    ranks.push(Json::object({{"rank", rank.rank},
+                             {"traced_rank", rank.traced_rank},
+                             {"gpu", rank.gpu},
+                             {"gpu_type", rank.gpu_type},
+                             {"step_time_s", rank.step_time.value()},
+                             {"measured_step_time_s", write_time(rank.measured_step_time)}}));
+  }
+  json.set("step_time_s", result.step_time.value())
+      .set("measured_step_time_s", write_time(result.measured_step_time))
+      .set("retimed_share", result.retimed_share())
+      .set("critical_path", std::move(parts))
+      .set("steps", result.steps)
+      .set("ranks", result.ranks)
+      .set("recorded_ranks", result.recorded_ranks)
+      .set("traced_ranks", result.traced_ranks)
+      .set("recorded_gpu", result.recorded_gpu.empty() ? Json() : Json(result.recorded_gpu))
+      .set("modelled_transfers", result.modelled_transfers)
+      .set("kept_transfers", result.kept_transfers)
+      .set("by_rank", std::move(ranks));
 }
 
-std::string summarize(const ReplayResult& result) {
+std::string summarize(const ReplayResult& result, const Confidence& /*confidence*/) {
   TextTable headline("ll");
   const std::optional<Seconds>& measured = result.measured_step_time;
   headline.add({"Step time", to_text(result.step_time) +
@@ -53,4 +68,4 @@ std::string summarize(const ReplayResult& result) {
   return headline.text() + "\n" + path.text();
 }
 
-}  // namespace gputwin::cli
+}  // namespace gputwin::inline workloads

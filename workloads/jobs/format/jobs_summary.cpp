@@ -1,20 +1,19 @@
-#include "cli/jobs_summary.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
 #include "base/sorting.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
 
-namespace gputwin::cli {
+namespace gputwin::inline workloads {
 namespace {
 
 constexpr std::size_t most_group_rows = 8;
 
 template <class Count>
-std::string count_of(Count count, std::string_view noun) {
+std::string counted_as(Count count, std::string_view noun) {
   return counted(static_cast<double>(count), noun);
 }
 
@@ -25,39 +24,30 @@ std::string spread_text(const Spread& spread) {
                      to_text(spread.p99));
 }
 
-std::string scheduler_text(const Scheduler& scheduler) {
-  std::string text = fmt::format("{}, {} placement", scheduler.policy, scheduler.placement);
-  if (scheduler.round) text += ", in rounds of " + to_text(*scheduler.round);
-  if (!scheduler.sticky) text += ", not sticky";
-  if (!scheduler.heterogeneity_aware) text += ", blind to GPU types";
-  if (scheduler.priority.age > 0 || scheduler.priority.fair_share > 0) text += ", by priority";
-  if (scheduler.remote_gpus != RemoteGpus::off) text += fmt::format(", {} remote GPUs", name_of(scheduler.remote_gpus));
-  return text;
-}
-
 void add_disruptions(const JobsResult& result, TextTable& table) {
   if (result.preemptions + result.migrations > 0) {
-    table.add({"Moves", count_of(result.preemptions, "preemption") + ", " + count_of(result.migrations, "migration")});
+    table.add(
+        {"Moves", counted_as(result.preemptions, "preemption") + ", " + counted_as(result.migrations, "migration")});
   }
   if (result.gpu_failures + result.node_failures > 0) {
     table.add(
-        {"Failures", fmt::format("{} and {}; {}, {} lost", count_of(result.gpu_failures, "GPU"),
-                                 count_of(result.node_failures, "node"), count_of(result.interruptions, "interruption"),
-                                 gpu_hours(result.lost_gpu_time))});
+        {"Failures", fmt::format("{} and {}; {}, {} lost", counted_as(result.gpu_failures, "GPU"),
+                                 counted_as(result.node_failures, "node"),
+                                 counted_as(result.interruptions, "interruption"), gpu_hours(result.lost_gpu_time))});
   }
   if (result.profiling_gpu_time.positive()) table.add({"Profiling", gpu_hours(result.profiling_gpu_time)});
-  if (result.reconfigurations > 0) table.add({"MIG", count_of(result.reconfigurations, "reconfiguration")});
-  if (result.remote_jobs > 0) table.add({"Remote GPUs", count_of(result.remote_jobs, "job")});
+  if (result.reconfigurations > 0) table.add({"MIG", counted_as(result.reconfigurations, "reconfiguration")});
+  if (result.remote_jobs > 0) table.add({"Remote GPUs", counted_as(result.remote_jobs, "job")});
   if (const auto& gang = result.gang) {
     table.add({"Switches", fmt::format("{}, {} by broadcast, each taking {}", grouped_text(gang->switches),
                                        percent_text(gang->broadcast_share), to_text(gang->mean_switch_time))});
   }
 }
 
-void add_figures(const JobsResult& result, TextTable& table) {
+void add_figure_rows(const JobsResult& result, TextTable& table) {
   table.add({"Wait", spread_text(result.wait)});
   if (const auto& waits = result.waits) {
-    table.add({"Real wait", fmt::format("{} ({})", spread_text(waits->recorded), count_of(waits->jobs, "job"))});
+    table.add({"Real wait", fmt::format("{} ({})", spread_text(waits->recorded), counted_as(waits->jobs, "job"))});
     table.add(
         {"", fmt::format("the simulated wait of a job is off by {} on average{}", to_text(waits->mean_absolute_error),
                          waits->correlation ? fmt::format(", correlation {:.2f}", *waits->correlation) : "")});
@@ -81,7 +71,7 @@ void add_figures(const JobsResult& result, TextTable& table) {
   add_disruptions(result, table);
 }
 
-std::string gpu_types_text(const std::vector<GpuTypeUse>& types) {
+std::string type_use_text(const std::vector<GpuTypeUse>& types) {
   if (types.size() < 2) return "";
   TextTable table("lrrr");
   table.add({"GPU", "Count", "Allocated", "Energy"});
@@ -90,8 +80,8 @@ std::string gpu_types_text(const std::vector<GpuTypeUse>& types) {
   return "\n" + table.text();
 }
 
-/// Those with the most GPU time.
-std::string groups_text(const std::string& title, std::vector<GroupFigures> groups) {
+/// Shows the groups with the most GPU time.
+std::string job_groups_text(const std::string& title, std::vector<GroupFigures> groups) {
   if (groups.size() < 2) return "";
   sort_by(groups, [](const GroupFigures& group) { return -group.gpu_time.value(); });
   TextTable table("lrrrr");
@@ -105,40 +95,37 @@ std::string groups_text(const std::string& title, std::vector<GroupFigures> grou
          (groups.size() > most_group_rows ? fmt::format("and {} more\n", groups.size() - most_group_rows) : "");
 }
 
-}  // namespace
-
-void describe_jobs(const JobList& list, const Cluster& cluster, TextTable& table) {
-  const Seconds span = list.jobs.back().submit - list.jobs.front().submit;
-  const auto models = std::ranges::count_if(list.jobs, [](const Job& job) { return job.model != nullptr; });
-  table.add({"Jobs", fmt::format("{}, submitted {}{}", grouped_text(static_cast<double>(list.jobs.size())),
-                                 span.positive() ? "over " + to_text(span) : "at once",
-                                 models > 0 ? fmt::format("; {} timed by their models",
-                                                          grouped_text(static_cast<double>(models)))
-                                            : "")});
-  for (const SkippedRows& rows : list.skipped) {
-    table.add({"Skipped", fmt::format("{}: {} (first at {})", count_of(rows.count, "row"), rows.reason, rows.first)});
-  }
-  int cards = 0;
-  for (const NodeGroup& group : cluster.groups) cards += group.count * group.cards();
-  table.add({"Cluster", count_of(cards, "GPU") + " on " + count_of(cluster.nodes.size(), "node")});
-  table.add({"Scheduler", scheduler_text(list.scheduler)});
+std::string measured_jobs_text(const JobsResult& result, std::size_t failed) {
+  TextTable table("ll");
+  table.add({"Scheduler", fmt::format("{}, {} placement", result.policy, result.placement)});
+  table.add({"Jobs", fmt::format("{} completed, {} failed, {} timed out, {} rejected", result.completed, failed,
+                                 result.timed_out, result.rejected)});
+  table.add({"Completion", spread_text(result.jct)});
+  table.add({"Wait", "mean " + to_text(result.wait.mean)});
+  table.add({"Makespan", fmt::format("{}, with the devices held for {} of it", to_text(result.makespan),
+                                     percent_text(result.utilization))});
+  table.add({"Moves", fmt::format("{} preempted, {} migrated", result.preemptions, result.migrations)});
+  return table.text();
 }
 
-std::string summarize(const JobsResult& result) {
+}  // namespace
+
+std::string summarize(const JobsResult& result, const Confidence& /*confidence*/) {
+  if (result.measured) return measured_jobs_text(result, result.measured->failures.size());
   TextTable table("ll");
-  table.add({"Completed", count_of(result.completed, "job")});
-  if (result.timed_out > 0) table.add({"Timed out", count_of(result.timed_out, "job")});
+  table.add({"Completed", counted_as(result.completed, "job")});
+  if (result.timed_out > 0) table.add({"Timed out", counted_as(result.timed_out, "job")});
   for (std::size_t row = 0; row < std::min(most_group_rows, result.rejections.size()); ++row) {
     const auto& [reason, jobs] = result.rejections[row];
-    table.add({"Rejected", fmt::format(R"({} ({}"{}"): {})", count_of(jobs.size(), "job"),
+    table.add({"Rejected", fmt::format(R"({} ({}"{}"): {})", counted_as(jobs.size(), "job"),
                                        jobs.size() > 1 ? "first " : "", printable(jobs.front()), reason)});
   }
   if (result.rejections.size() > most_group_rows)
-    table.add({"", fmt::format("{} in all; --json gives every reason", count_of(result.rejected, "job"))});
+    table.add({"", fmt::format("{} in all; --json gives every reason", counted_as(result.rejected, "job"))});
   if (result.completed + result.timed_out == 0) return table.text();
-  add_figures(result, table);
-  return table.text() + gpu_types_text(result.gpu_types) + groups_text("Partition", result.partitions) +
-         (result.users.empty() ? groups_text("Account", result.accounts) : groups_text("User", result.users));
+  add_figure_rows(result, table);
+  return table.text() + type_use_text(result.gpu_types) + job_groups_text("Partition", result.partitions) +
+         (result.users.empty() ? job_groups_text("Account", result.accounts) : job_groups_text("User", result.users));
 }
 
-}  // namespace gputwin::cli
+}  // namespace gputwin::inline workloads

@@ -33,7 +33,7 @@ struct Verdict {
   std::vector<std::string> assumed;
 };
 
-Json write_verdict(const Verdict& comparison, double tolerance);
-bool within(const Verdict& comparison, double tolerance);
+Json write_verdict(const Verdict& verdict, double tolerance);
+bool within(const Verdict& verdict, double tolerance);
 
 }  // namespace gputwin::study

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/result.hpp"
+
+namespace gputwin::inline formats {
+
+/// Gives the result as people read it. `details` follow the figures.
+std::string summarize(const Result& result, std::string_view details = "");
+
+// Each of these texts is empty where there is nothing to say.
+std::string title_text(const std::string& name);
+std::string misfit_text(const Result& result);
+std::string assumed_text(const std::vector<std::string>& assumed);
+
+void print_warnings(const std::vector<std::string>& warnings, std::ostream& log);
+
+}  // namespace gputwin::inline formats

@@ -1,0 +1,111 @@
+#include "workloads/parts_in_use.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <span>
+
+namespace gputwin::inline workloads {
+namespace {
+
+using Sentences = std::vector<std::string>;
+
+void add_once(const std::string& sentence, Sentences& sentences) {
+  if (std::ranges::find(sentences, sentence) == sentences.end()) sentences.push_back(sentence);
+}
+
+std::string groups_text(const std::vector<std::string>& names) {
+  constexpr std::size_t most_named = 3;
+  const auto named = std::span(names).first(std::min(most_named, names.size()));
+  const std::size_t others = names.size() - named.size();
+  return fmt::format(R"(nodes "{}"{})", fmt::join(named, R"(", ")"),
+                     others > 0 ? fmt::format(" and {} more", others) : "");
+}
+
+class ClusterGuesses {
+ public:
+  ClusterGuesses(const Cluster& cluster, const PartsInUse& parts)
+      : cluster_(cluster), parts_(parts), crosses_nodes_(parts.transfers && cluster.nodes_holding(parts.gpus) > 1) {
+    std::map<int, int> gpus_on_node;
+    for (const GpuId gpu : parts.gpus) {
+      const GpuPlace& place = cluster.gpus[gpu];
+      int& on_node = gpus_on_node[place.node];
+      ++on_node;
+      most_on_a_node_[place.group] = std::max(most_on_a_node_[place.group], on_node);
+    }
+    for (int group = 0; parts.every_group && group < std::ssize(cluster.groups); ++group) {
+      if (cluster.groups[group].count > 0) most_on_a_node_.try_emplace(group, 0);
+    }
+  }
+
+  [[nodiscard]] Sentences sentences() const {
+    Sentences sentences;
+    for (const Assumption& assumption : cluster_.assumed) {
+      if (crosses_nodes_ || !assumption.key.starts_with("network")) add_once(assumption.text, sentences);
+    }
+    add_groups(sentences);
+    for (const Profile& profile : cluster_.calibration) {
+      for (const std::string& sentence : profile.assumed)
+        add_once(fmt::format("{}: {}", profile.name, sentence), sentences);
+    }
+    return sentences;
+  }
+
+ private:
+  [[nodiscard]] bool matters(std::string_view key, int gpus_on_a_node) const {
+    if (key == "nics" || key == "nic_bandwidth") return crosses_nodes_ && gpus_on_a_node > 0;
+    if (key.starts_with("interconnect")) return parts_.transfers && gpus_on_a_node > 1;
+    if (key == "storage_bandwidth") return parts_.storage;
+    return key != "host_power" || parts_.power;
+  }
+
+  /// Groups that share a guess share its sentence.
+  void add_groups(Sentences& sentences) const {
+    Sentences texts;
+    std::map<std::string, std::vector<std::string>> groups_of_text;
+    for (const auto& [index, gpus_on_a_node] : most_on_a_node_) {
+      const NodeGroup& group = cluster_.groups[index];
+      for (const auto& [text, key] : group.assumed) {
+        if (!matters(key, gpus_on_a_node)) continue;
+        if (!groups_of_text.contains(text)) texts.push_back(text);
+        groups_of_text[text].push_back(group.name);
+      }
+    }
+    for (const std::string& text : texts)
+      sentences.push_back(fmt::format("{}: {}", groups_text(groups_of_text[text]), text));
+  }
+
+  const Cluster& cluster_;
+  const PartsInUse& parts_;
+  bool crosses_nodes_;
+  std::map<int, int> most_on_a_node_;
+};
+
+}  // namespace
+
+std::vector<GpuId> first_gpus(int count) {
+  std::vector<GpuId> gpus(count);
+  std::iota(gpus.begin(), gpus.end(), 0);
+  return gpus;
+}
+
+Sentences assumptions_of(const Cluster& cluster, const PartsInUse& parts) {
+  return ClusterGuesses(cluster, parts).sentences();
+}
+
+Sentences assumptions_of(const Cluster& cluster) {
+  return assumptions_of(cluster, {.gpus = first_gpus(cluster.gpu_count())});
+}
+
+void add_sentences(const Sentences& more, Sentences& sentences) {
+  for (const std::string& sentence : more) add_once(sentence, sentences);
+}
+
+void add_sentences(const Assumptions& more, Sentences& sentences) {
+  for (const Assumption& assumption : more) add_once(assumption.text, sentences);
+}
+
+}  // namespace gputwin::inline workloads
