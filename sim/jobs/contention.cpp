@@ -15,7 +15,8 @@ void Contention::set(JobId job, const std::vector<LinkLoad>& traffic, double spe
     for (const LinkLoad& load : old.mapped().traffic) users_[load.link].erase(job);
   }
   if (traffic.empty() || speed <= 0) return;
-  note_change(flows_[job] = {traffic, speed});
+  flows_[job] = {traffic, speed};
+  note_change(flows_[job]);
   for (const LinkLoad& load : traffic) users_[load.link][job] += load.weight;
 }
 
@@ -39,10 +40,12 @@ std::pair<std::vector<JobId>, std::set<int>> Contention::rivals_of(JobId job) co
     const Flow& flow = flows_.at(open.back());
     open.pop_back();
     for (const LinkLoad& load : flow.traffic) {
-      if (!seen.insert(load.link).second || !overfilled(load.link)) continue;
+      const bool is_new = seen.insert(load.link).second;
+      if (!is_new || !overfilled(load.link)) continue;
       links.insert(load.link);
       for (const auto& [rival, bytes] : users_.at(load.link)) {
-        if (jobs.insert(rival).second) open.push_back(rival);
+        if (!jobs.contains(rival)) open.push_back(rival);
+        jobs.insert(rival);
       }
     }
   }
@@ -84,12 +87,13 @@ std::vector<double> Contention::share_out(const std::vector<JobId>& jobs, const 
 
 std::map<JobId, double> Contention::settle() {
   std::set<JobId> touched;
-  for (const int link : std::exchange(changed_links_, {})) {
+  for (const int link : changed_links_) {
     const bool full = overfilled(link);
     for (const auto& [job, bytes] : users_.at(link)) {
       if (full || flows_.at(job).held_back) touched.insert(job);
     }
   }
+  changed_links_.clear();
   std::map<JobId, double> speeds;
   for (const JobId job : touched) {
     if (speeds.contains(job)) continue;

@@ -41,12 +41,14 @@ std::optional<FailureProcess::Failure> FailureProcess::take() {
     const auto node = static_cast<int>(random_.below(layout_.nodes.size()));
     if (node_repairs_[node] > now) return std::nullopt;
     node_repairs_[node] = until;
-    return Failure{{closure_of(node, layout_), until}, true, cluster.groups[cluster.nodes[node].group].cards()};
+    return Failure{.outage = {closure_of(node, layout_), until},
+                   .whole_node = true,
+                   .cards = cluster.groups[cluster.nodes[node].group].cards()};
   }
   const GpuId gpu = cards_[random_.below(cards_.size())];
   if (gpu_repairs_[gpu] > now || node_repairs_[layout_.node_of(gpu)] > now) return std::nullopt;
   gpu_repairs_[gpu] = until;
-  return Failure{{{.gpus = cluster.on_card_of(gpu)}, until}};
+  return Failure{.outage = {{.gpus = cluster.on_card_of(gpu)}, until}};
 }
 
 }  // namespace gputwin::sim

@@ -22,7 +22,7 @@ class FailureProcess {
   FailureProcess(const Layout& layout, std::uint64_t seed, Seconds start);
 
   [[nodiscard]] Seconds next() const { return next_; }
-  /// The one that is due at `next`; nothing if it falls on what is being repaired.
+  /// Takes the failure that is due at `next`. Gives nothing if it falls on what is being repaired.
   std::optional<Failure> take();
 
  private:
@@ -31,12 +31,12 @@ class FailureProcess {
   const Layout& layout_;
   Failures failures_;
   Random random_;
-  /// The first slot of each.
+  /// A card is known by its first slot.
   std::vector<GpuId> cards_;
-  /// Failures a second.
+  /// These count failures a second over the whole cluster, and together make one Poisson process.
   double card_rate_ = 0;
   double node_rate_ = 0;
-  /// By GPU and by node, when it is back.
+  /// Each GPU and each node is back at its time here.
   std::vector<Seconds> gpu_repairs_;
   std::vector<Seconds> node_repairs_;
   Seconds next_;

@@ -6,12 +6,12 @@
 namespace gputwin::sim {
 namespace {
 
-/// What a pipeline of pinned buffers keeps of its slowest link. Taken from rCUDA's 9.91 GB/s against 10.06 GB/s.
+/// A pipeline of pinned buffers keeps this part of its slowest link, as rCUDA reaches 9.91 GB/s of 10.06 GB/s.
 constexpr double pipeline_share = 0.985;
-/// At which a thread copies pageable memory into a pinned buffer. Assumed.
+/// A thread is assumed to copy pageable memory into a pinned buffer at this rate.
 constexpr Bandwidth staging_rate = gigabytes_per_second(10);
 
-/// Copies side by side, which take as long as their fullest link.
+/// Copies that run side by side take as long as their fullest link.
 class Copies {
  public:
   void add(const Route& route, Bytes bytes) {
@@ -67,10 +67,9 @@ HostCopies host_copies(const Job& job, const Allocation& allocation, const Clust
   const Seconds local_time = staging + if_local.time(router.links());
   const Seconds pipelined = std::max({staging, actual.time(router.links()), on_one_connection}) / pipeline_share;
   const Seconds remote_time = pipelined + round_trip * job.traffic.calls * part;
-  return {local_time,
-          std::max(remote_gpus > 0 ? remote_time : Seconds(),
-                   remote_gpus < allocation.gpus.size() ? local_time : Seconds()),
-          actual.traffic()};
+  const Seconds time = std::max(remote_gpus > 0 ? remote_time : Seconds(),
+                                remote_gpus < allocation.gpus.size() ? local_time : Seconds());
+  return {.local_time = local_time, .time = time, .traffic = actual.traffic()};
 }
 
 }  // namespace gputwin::sim

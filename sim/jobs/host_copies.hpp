@@ -5,9 +5,9 @@
 
 namespace gputwin::sim {
 
-/// What passes between a job's hosts and its GPUs, for one unit of its work.
+/// Says what passes between a job's hosts and its GPUs, for one unit of its work.
 struct HostCopies {
-  /// If its GPUs were all local, which is what its duration includes; and where they are.
+  /// The copies would take this time if its GPUs were all local, which is what its duration includes.
   Seconds local_time;
   Seconds time;
   /// Each weight is the bytes that cross the link.

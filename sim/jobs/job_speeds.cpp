@@ -9,7 +9,7 @@ namespace {
 /// A GPU that jobs share by memory is one more link, which carries so many bytes in a second of kernels.
 constexpr Bandwidth kernel_rate(1e9);
 
-/// The fabric's links, and then one for each GPU.
+/// The fabric's links come first, and then one for each GPU.
 Contention contention_on(const Links& links, const Cluster& cluster) {
   std::vector<Bandwidth> capacities(links.count() + cluster.gpu_count(), kernel_rate);
   for (int link = 0; link < links.count(); ++link) capacities[link] = links.capacity(link);
@@ -21,7 +21,7 @@ Contention contention_on(const Links& links, const Cluster& cluster) {
   return Contention(std::move(capacities), std::move(interference));
 }
 
-/// The part of each of its GPUs that a job works with.
+/// A job works with this part of each of its GPUs.
 double part_used_by(const Job& job) { return std::min(1.0, job.gpus); }
 
 }  // namespace
@@ -74,12 +74,13 @@ std::vector<Watts> JobSpeeds::limits_for(JobId job, const RunningJob& running) c
 }
 
 void JobSpeeds::run_alone(JobId job, RunningJob& running) {
-  running.above_idle = limits_for(job, running);
+  const std::vector<Watts> limits = limits_for(job, running);
+  running.above_idle.resize(limits.size());
   running.kernels = running.work.kernels;
   Seconds busiest;
   for (std::size_t index = 0; index < running.gpus.size(); ++index) {
     const GpuType& type = cluster_.type_of(running.gpus[index]);
-    const OperatingPoint point = operating_point(type, running.above_idle[index]);
+    const OperatingPoint point = operating_point(type, limits[index]);
     running.above_idle[index] = point.busy_power - type.idle_power;
     running.kernels[index] *= point.slowdown * slowdowns_.truth(site_.class_of(job), running.gpus[index]);
     busiest = std::max(busiest, running.kernels[index]);
@@ -96,6 +97,7 @@ void JobSpeeds::run_alone(JobId job, RunningJob& running) {
   contention_.set(job, traffic, running.speed);
 }
 
+/// A GPU draws its full power above idle while it computes, and `transfer_power_share` of that while it moves data.
 Pace JobSpeeds::pace_at(double speed, JobId job) const {
   const RunningJob& running = running_.at(job);
   const double part = part_used_by(site_.job(job));

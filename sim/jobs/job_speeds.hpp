@@ -31,10 +31,10 @@ class JobSpeeds {
   struct RunningJob {
     std::vector<GpuId> gpus;
     WorkProfile work;
-    /// By GPU: its kernels' time for one unit of work as it truly runs, and its draw meanwhile.
+    /// Each GPU's kernels truly take this time for one unit of work, and draw so much meanwhile.
     std::vector<Seconds> kernels;
     std::vector<Watts> above_idle;
-    /// With no neighbours.
+    /// The job would have this speed with no neighbours.
     double speed = 0;
   };
 

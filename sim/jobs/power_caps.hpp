@@ -13,7 +13,7 @@ class PowerCaps {
 
   /// `sign` is 1 as a job takes these GPUs and -1 as it leaves them.
   void count(const std::vector<GpuId>& gpus, int sign);
-  /// Whether the share had to change.
+  /// Says whether the share had to change.
   bool adjust();
   [[nodiscard]] double share() const { return share_; }
 
@@ -21,9 +21,8 @@ class PowerCaps {
   const Cluster& cluster_;
   /// GPUs of one type in one group are of one kind.
   std::vector<BusyGpus> kinds_;
-  /// By GPU.
-  std::vector<int> kind_of_;
-  std::vector<int> jobs_;
+  std::vector<int> kind_by_gpu_;
+  std::vector<int> jobs_by_gpu_;
   bool changed_ = false;
   double share_ = 1;
 };

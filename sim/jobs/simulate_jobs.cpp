@@ -19,7 +19,7 @@
 namespace gputwin::sim {
 namespace {
 
-/// The next moment at which each running job needs attention.
+/// Holds the next moment at which each running job needs attention.
 class JobEvents {
  public:
   explicit JobEvents(int jobs) : due_(jobs, Seconds::unlimited()) {}
@@ -27,7 +27,8 @@ class JobEvents {
   [[nodiscard]] Seconds next() const { return order_.empty() ? Seconds::unlimited() : Seconds(order_.begin()->first); }
   [[nodiscard]] JobId first() const { return order_.begin()->second; }
   void set(JobId job, Seconds due) {
-    order_.erase({std::exchange(due_[job], due).value(), job});
+    order_.erase({due_[job].value(), job});
+    due_[job] = due;
     if (due < Seconds::unlimited()) order_.emplace(due.value(), job);
   }
 
@@ -94,9 +95,10 @@ class JobSimulation {
 
   void count_step() {
     constexpr std::int64_t steps_between_reports = 64;
-    if (steps_++ % steps_between_reports == 0 && options_.on_progress) {
+    if (steps_ % steps_between_reports == 0 && options_.on_progress) {
       options_.on_progress(1 - static_cast<double>(ledger_.unfinished()) / site_.job_count());
     }
+    ++steps_;
     if (steps_ <= limits::timed_events + 4LL * site_.job_count()) return;
     throw InputError(
         fmt::format("jobs: after {} events and {}, {} jobs have not ended; make rounds, phases, failures, "
@@ -182,7 +184,8 @@ class JobSimulation {
   }
 
   void fail(const FailureProcess::Failure& failure) {
-    ++(failure.whole_node ? node_failures_ : gpu_failures_);
+    std::int64_t& count = failure.whole_node ? node_failures_ : gpu_failures_;
+    ++count;
     std::vector<JobId> struck;
     std::ranges::copy_if(ledger_.running(), std::back_inserter(struck),
                          [&](JobId job) { return failure.strikes(*ledger_.allocation(job)); });
@@ -223,7 +226,7 @@ class JobSimulation {
   FailureProcess failures_;
   std::unique_ptr<Policy> policy_;
   JobEvents events_;
-  /// By running job, the work left at its next event: an alarm, another phase, or nothing at its end.
+  /// Each running job has so much work left at its next event: an alarm, another phase, or its end.
   std::vector<Seconds> work_at_event_;
   bool knows_gpu_memory_;
   Seconds drift_at_;

@@ -25,7 +25,8 @@ Seconds Slowdowns::drift_step() const {
   return variability_.drift > 0 ? variability_.drift_time / steps_in_drift_time : Seconds::unlimited();
 }
 
-/// An Ornstein-Uhlenbeck process in the logarithm, whose spread stays the same.
+/// The logarithm x is an Ornstein-Uhlenbeck process that keeps its spread s. In a step, x becomes
+/// k x + s sqrt(1 - k^2) N(0, 1), with k = e^(-step / drift time).
 void Slowdowns::drift() {
   const double kept = std::exp(-1 / steps_in_drift_time);
   const double fresh = variability_.drift * std::sqrt(1 - kept * kept);

@@ -12,7 +12,7 @@
 namespace gputwin::sim {
 namespace {
 
-/// How often a role starts each transfer in a step, by slot, operation and bytes.
+/// Counts how often a role starts each transfer in a step, by slot, operation and bytes.
 using TransferCounts = std::map<std::tuple<int, CollectiveOp, double>, double>;
 
 TransferCounts transfers_of(const Role& role) {
@@ -35,7 +35,7 @@ TransferCounts transfers_of(const Role& role) {
   return counts;
 }
 
-/// By channel, the bytes on one edge of its pattern in a step.
+/// Gives the bytes on one edge of each channel's pattern in a step.
 std::vector<Bytes> edge_bytes_of(const Program& program, const StepModel& model) {
   std::vector<TransferCounts> by_role;
   std::ranges::transform(program.roles, std::back_inserter(by_role), transfers_of);
@@ -73,7 +73,7 @@ Training placed_on(Training training, const std::vector<GpuId>& gpus) {
   return training;
 }
 
-/// Enough nodes like the first that has this type of GPU, and nothing else.
+/// Makes a cluster of enough nodes like the first that has this type of GPU, and nothing else.
 Cluster stand_in_for(const Cluster& cluster, int type, int gpus) {
   NodeGroup group = *std::ranges::find_if(
       cluster.groups, [&](const NodeGroup& known) { return std::ranges::count(known.slots, type) > 0; });
@@ -100,7 +100,9 @@ std::optional<StepCosts::Step> StepCosts::simulate(const JobModel::Form& form, c
   const StepRecord record = run_step(model);
 
   const auto rank_of = [&](GpuId gpu) { return static_cast<int>(std::ranges::lower_bound(gpus, gpu) - gpus.begin()); };
-  Step step{record.step_time / form.gain, {std::vector<Seconds>(gpus.size()), std::vector<Seconds>(gpus.size())}};
+  Step step{.time = record.step_time / form.gain};
+  step.work.kernels.resize(gpus.size());
+  step.work.transfers.resize(gpus.size());
   for (std::size_t index = 0; index < program.workers.size(); ++index) {
     const TimeSplit& time = record.times[model.class_of_worker[index]];
     for (const GpuId gpu : program.workers[index].gpus) {
@@ -114,8 +116,9 @@ std::optional<StepCosts::Step> StepCosts::simulate(const JobModel::Form& form, c
   step.work.exposure = critical / std::ranges::max(step.work.kernels);
   const std::vector<Bytes> bytes = edge_bytes_of(program, model);
   for (std::size_t channel = 0; channel < bytes.size(); ++channel) {
-    GpuGroups& groups = step.channels.emplace_back(program.channels[channel].groups, bytes[channel] / form.gain).first;
+    GpuGroups groups = program.channels[channel].groups;
     std::ranges::transform(groups.gpus, groups.gpus.begin(), rank_of);
+    step.channels.emplace_back(std::move(groups), bytes[channel] / form.gain);
   }
   return step;
 }
@@ -159,7 +162,8 @@ std::vector<int> StepCosts::shape_of(const std::vector<GpuId>& gpus) const {
     shape.insert(shape.end(), {place.group, place.type});
     for (std::size_t part = 0; part < parts.size(); ++part) {
       std::map<int, int>& seen = numbers.at(part);
-      shape.push_back(seen.try_emplace(parts.at(part), static_cast<int>(seen.size())).first->second);
+      seen.try_emplace(parts.at(part), static_cast<int>(seen.size()));
+      shape.push_back(seen.at(parts.at(part)));
     }
   }
   return shape;

@@ -27,15 +27,15 @@ class StepCosts {
 
   /// Times the model on so many GPUs of one type, packed into nodes like the cluster's.
   Nominal on_type(const JobModel& model, int type, int gpus);
-  /// Of one step on these very GPUs, in the best form that fits them.
+  /// Gives the work of one step on these very GPUs, in the best form that fits them.
   WorkProfile work_on(const JobModel& model, const std::vector<GpuId>& gpus);
 
  private:
   struct Step {
     Seconds time;
-    /// Without its traffic.
+    /// This leaves the traffic out.
     WorkProfile work;
-    /// For each channel, its groups by rank, and the bytes on one of its edges.
+    /// Each channel has its groups, by rank, and the bytes on one of its edges.
     std::vector<std::pair<GpuGroups, Bytes>> channels;
     Bytes memory;
   };
@@ -43,7 +43,7 @@ class StepCosts {
   static std::optional<Step> simulate(const JobModel::Form& form, const Cluster& cluster,
                                       const std::vector<GpuId>& gpus);
   static std::optional<Step> best_step(const JobModel& model, const Cluster& cluster, const std::vector<GpuId>& gpus);
-  /// Equal for placements that differ only in which of like nodes, switches and slots they use.
+  /// The shape is equal for placements that differ only in which of like nodes, switches and slots they use.
   [[nodiscard]] std::vector<int> shape_of(const std::vector<GpuId>& gpus) const;
 
   const Cluster& cluster_;

@@ -19,7 +19,7 @@ class NodeSet {
 
  private:
   void add(int node) {
-    size_ += has_[node] ? 0 : 1;
+    if (!has_[node]) ++size_;
     has_[node] = true;
   }
 
@@ -36,7 +36,8 @@ Seconds Switching::switch_time(int nodes) const {
 }
 
 void Switching::advance_to(Seconds now) {
-  const Seconds elapsed = now - std::exchange(now_, now);
+  const Seconds elapsed = now - now_;
+  now_ = now;
   if (nodes_ == 0) return;
   const double switches = elapsed / period();
   switches_ += switches;
@@ -62,7 +63,8 @@ bool Switching::update(const View& view, SwitchMethod method, std::map<JobId, Se
   return swaps_changed || before != std::pair(method_, period());
 }
 
-/// A node that misses a broadcast stays in the wrong slot until the next, and the whole job waits for it.
+/// A node that misses a broadcast stays in the wrong slot until the next, and the whole job waits for it. So a job on n
+/// nodes keeps (1 - lost time / period) * (1 - loss)^n.
 double Switching::useful_share(JobId job, const Allocation& allocation) const {
   NodeSet own(layout_);
   own.add(allocation);

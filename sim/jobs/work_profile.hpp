@@ -7,9 +7,9 @@
 
 namespace gputwin::sim {
 
-/// What one unit of a job's work takes where it runs, on nominal GPUs at full power and with no neighbours.
+/// Says what one unit of a job's work takes where it runs, on nominal GPUs at full power and with no neighbours.
 struct WorkProfile {
-  /// By GPU, the time in kernels, and that in transfers which no kernel hides.
+  /// Each GPU spends these times in kernels, and in transfers that no kernel hides.
   std::vector<Seconds> kernels;
   std::vector<Seconds> transfers;
   /// The time is `fixed` plus `exposure` times the kernels of the busiest GPU.

@@ -11,7 +11,8 @@ double WorkProfiles::on_type(JobId job, int type, int gpus) {
   const auto& model = list_.jobs[job].model;
   if (model) return steps_.on_type(*model, type, gpus).speed;
   auto& [known_job, speed] = last_speeds_[type];
-  if (std::exchange(known_job, job) != job) speed = listed_.on_type(job, type, gpus);
+  if (known_job != job) speed = listed_.on_type(job, type, gpus);
+  known_job = job;
   return speed;
 }
 
@@ -49,7 +50,8 @@ WorkProfile WorkProfiles::of(JobId job, const Allocation& allocation, bool wants
   }
   if (wants_gpus && !allocation.gpus.empty()) return on_gpus(job, allocation, host_speed);
   const std::vector<Seconds> idle(allocation.gpus.size());
-  return {idle, idle, Seconds(1 / (host_speed * (wants_gpus && given.gpus > 0 ? given.cpu_speed() : 1)))};
+  const double speed = host_speed * (wants_gpus && given.gpus > 0 ? given.cpu_speed() : 1);
+  return {.kernels = idle, .transfers = idle, .fixed = Seconds(1 / speed)};
 }
 
 }  // namespace gputwin::sim

@@ -5,7 +5,7 @@
 
 namespace gputwin::sim {
 
-/// What any job's work takes on any allocation. It also answers the policies' questions about speed.
+/// Finds what any job's work takes on any allocation. It also answers the policies' questions about speed.
 class WorkProfiles final : public Speeds {
  public:
   WorkProfiles(const Cluster& cluster, const JobList& list)

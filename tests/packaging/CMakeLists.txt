@@ -4,4 +4,4 @@ target_compile_definitions(packaging-tests PRIVATE
 
 # A test builds it against an installed gputwin. This target gives the linter its flags.
 add_executable(own-policy EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/packaging/own-policy/main.cpp)
-target_link_libraries(own-policy PRIVATE gputwin_study)
+target_link_libraries(own-policy PRIVATE gputwin_sim)

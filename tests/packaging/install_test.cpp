@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <set>
 #include <sstream>
 
 #include "base/io/files.hpp"
@@ -71,6 +72,24 @@ TEST_F(Installing, LetsAnOutsideProgramRegisterAPolicy) {
   run({GPUTWIN_CMAKE, "--build", "outside"});
   // (300 + 400 + 420) / 3, and (20 + 120 + 420) / 3.
   EXPECT_EQ(output_of({"outside/own-policy"}), "fifo: 373 s\nshortest-first: 187 s\n");
+}
+
+TEST_F(Installing, GivesExactlyTheHeadersThatThePublicOneReaches) {
+  install();
+  fs::rename(prefix + "/include/gputwin", scratch.path("headers"));
+  std::set<std::string> installed;
+  for (const auto& entry : fs::recursive_directory_iterator(scratch.path("headers"))) {
+    if (entry.is_regular_file()) installed.insert(entry.path().lexically_relative(scratch.path()));
+  }
+  // The compiler lists what it includes. Other libraries' headers need not be found for that.
+  std::istringstream words(
+      output_of({GPUTWIN_COMPILER, "-std=c++20", "-MM", "-MG", "-Iheaders", "headers/gputwin.hpp"}));
+  std::set<std::string> reached;
+  for (std::string word; words >> word;) {
+    if (word.starts_with("headers/")) reached.insert(word);
+  }
+  EXPECT_EQ(installed, reached);
+  EXPECT_THAT(installed, testing::Each(Not(testing::ContainsRegex("/(format|compiler|books|engine)/"))));
 }
 
 TEST_F(Installing, MakesDebianPackagesThatNameTheirLibraries) {

@@ -23,6 +23,7 @@ Spread spread_of(std::vector<double> seconds) {
   return {Seconds(mean_of(seconds)), percentile(50), percentile(99)};
 }
 
+/// Jain's index of n values x is sum(x)^2 / (n * sum(x^2)). Here each x is the inverse of a slowdown.
 double jain_index(const std::vector<double>& slowdowns) {
   double sum = 0;
   double squares = 0;
@@ -33,7 +34,7 @@ double jain_index(const std::vector<double>& slowdowns) {
   return slowdowns.empty() ? 1 : sum * sum / (squares * static_cast<double>(slowdowns.size()));
 }
 
-/// Bounded as usual, so that a job of a second does not outweigh all others.
+/// The bounded slowdown is max(1, JCT / max(ideal, 10 s)), so that a job of a second does not outweigh all others.
 double slowdown_of(Seconds jct, Seconds ideal) { return std::max(1.0, jct / std::max(ideal, Seconds(10))); }
 
 std::vector<GroupFigures> by_group(const JobsResult& result, const std::vector<Job>& jobs, std::string Job::* name) {
@@ -56,12 +57,16 @@ std::vector<GroupFigures> by_group(const JobsResult& result, const std::vector<J
   groups.reserve(sums.size());
   for (const auto& [group, sum] : sums) {
     const int count = std::max(1, sum.jobs);
-    groups.push_back({std::string(group), sum.jobs, sum.mean_wait / count, sum.mean_jct / count, sum.gpu_time,
-                      std::max(1.0, sum.mean_slowdown / count)});
+    GroupFigures& means = groups.emplace_back(sum);
+    means.name = group;
+    means.mean_wait = sum.mean_wait / count;
+    means.mean_jct = sum.mean_jct / count;
+    means.mean_slowdown = std::max(1.0, sum.mean_slowdown / count);
   }
   return groups;
 }
 
+/// The correlation is Pearson's, and is left out where either list hardly varies.
 std::optional<WaitComparison> compare(const std::vector<double>& recorded, const std::vector<double>& simulated) {
   if (recorded.empty()) return std::nullopt;
   WaitComparison waits{static_cast<int>(recorded.size()), spread_of(recorded), spread_of(simulated)};
@@ -103,8 +108,9 @@ void add_job_statistics(JobsResult& result, const std::vector<Job>& jobs) {
       result.rejections[outcome.rejection].jobs.push_back(job.id);
       continue;
     }
-    ++(outcome.end == JobEnd::completed ? result.completed : result.timed_out);
-    result.remote_jobs += outcome.remote ? 1 : 0;
+    if (outcome.end == JobEnd::completed) ++result.completed;
+    if (outcome.end == JobEnd::timed_out) ++result.timed_out;
+    if (outcome.remote) ++result.remote_jobs;
     jcts.push_back((outcome.finish - job.submit).value());
     waits.push_back((outcome.start - job.submit).value());
     slowdowns.push_back(slowdown_of(outcome.finish - job.submit, outcome.ideal));

@@ -25,15 +25,17 @@ bool JobTimeline::wants(const std::vector<GpuId>& gpus, Seconds start) const {
 }
 
 /// A job that began before the first dropped event is kept whenever it ends, which adds few events.
-bool JobTimeline::has_room(Seconds time) {
-  if (++events_ == most_events_ + 1) first_dropped_ = now_;
+bool JobTimeline::admit_event(Seconds time) {
+  ++events_;
+  if (events_ == most_events_ + 1) first_dropped_ = now_;
   return time < first_dropped_;
 }
 
 void JobTimeline::add_span(const std::vector<GpuId>& gpus, const Span& span) {
   for (const GpuId gpu : gpus) {
     const auto found = shown_.find(gpu);
-    if (found == shown_.end() || !span.duration.positive() || !has_room(span.start)) continue;
+    if (found == shown_.end() || !span.duration.positive()) continue;
+    if (!admit_event(span.start)) continue;
     std::vector<Lane>& lanes = found->second.track.lanes;
     // A start plus a duration may pass the next start by rounding.
     auto lane = std::ranges::find_if(
@@ -50,7 +52,7 @@ void JobTimeline::add_activity(GpuId gpu, Seconds now, double change) {
   if (found == shown_.end() || change == 0 || now > first_dropped_) return;
   auto& values = found->second.activity.values;
   const double level = (values.empty() ? 0 : values.back().second) + change;
-  if (values.empty() || (values.back().first != now && has_room(now))) values.emplace_back(now, 0);
+  if (values.empty() || (values.back().first != now && admit_event(now))) values.emplace_back(now, 0);
   values.back().second = std::abs(level) < 1e-9 ? 0 : level;
 }
 

@@ -7,18 +7,18 @@
 
 namespace gputwin::inline workloads {
 
-/// Who held each of an even sample of the cards, slice by slice, and how active it was.
+/// Records who held each of an even sample of the cards, slice by slice, and how active it was.
 class JobTimeline {
  public:
   JobTimeline(const Cluster& cluster, TimelineSize size);
 
-  /// Whether a span on these GPUs from this time on is worth making.
+  /// Says whether a span on these GPUs from this time on is worth making.
   [[nodiscard]] bool wants(const std::vector<GpuId>& gpus, Seconds start) const;
 
   /// Spans are added as they end.
   void add_span(const std::vector<GpuId>& gpus, const Span& span);
   void add_activity(GpuId gpu, Seconds now, double change);
-  /// With the series as its counters.
+  /// The series become the timeline's counters.
   [[nodiscard]] Timeline finish(const ClusterSeries& series, Seconds end) const;
 
  private:
@@ -27,8 +27,8 @@ class JobTimeline {
     Counter activity;
   };
 
-  /// Counts an event that begins at this time.
-  bool has_room(Seconds time);
+  /// Counts an event that begins at this time, and says whether it is kept.
+  bool admit_event(Seconds time);
 
   const Cluster& cluster_;
   std::size_t most_events_;

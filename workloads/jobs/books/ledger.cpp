@@ -46,7 +46,7 @@ Ledger::Ledger(const Site& site, bool keeps_timeline, TimelineSize size)
   skip_rejected();
   for (GpuId gpu = 0; gpu < cluster_.gpu_count(); ++gpu) {
     const auto& mig = cluster_.group_of(gpu).mig;
-    if (mig && !mig->slots[cluster_.gpus[gpu].slot].present) take_out({.gpus = {gpu}}, 1);
+    if (mig && !mig->slots[cluster_.gpus[gpu].slot].present) take_out_of_service({.gpus = {gpu}});
   }
 }
 
@@ -65,8 +65,11 @@ Seconds Ledger::unbooked_time(const Run& run) const {
 Progress Ledger::progress(JobId job) const {
   const JobState& state = states_[job];
   const JobOutcome& outcome = outcomes_[job];
-  Progress progress{state.clock.remaining(now_), outcome.held, outcome.gpu_time, state.since,
-                    outcome.preemptions + outcome.migrations + outcome.failures};
+  Progress progress{.remaining = state.clock.remaining(now_),
+                    .held = outcome.held,
+                    .gpu_time = outcome.gpu_time,
+                    .since = state.since,
+                    .restarts = outcome.preemptions + outcome.migrations + outcome.failures};
   if (const Run* run = state.run.get()) {
     progress.held += (now_ - run->booked) * run->duty;
     progress.gpu_time += unbooked_time(*run) * run->cards;
@@ -89,7 +92,8 @@ void Ledger::advance_to(Seconds now) {
 }
 
 void Ledger::reject(JobId job, const std::string& reason) {
-  outcomes_[job].rejection = reasons_.try_emplace(reason, static_cast<int>(reasons_.size())).first->second;
+  reasons_.try_emplace(reason, static_cast<int>(reasons_.size()));
+  outcomes_[job].rejection = reasons_.at(reason);
   --unfinished_;
 }
 
@@ -106,11 +110,14 @@ void Ledger::enqueue(JobId job) {
 
 bool Ledger::admit_due(Seconds slack) {
   if (next_due() > now_ + slack) return false;
-  for (; next_job_ < site_.job_count() && site_.job(next_job_).submit <= now_ + slack; skip_rejected())
-    enqueue(next_job_++);
+  while (next_job_ < site_.job_count() && site_.job(next_job_).submit <= now_ + slack) {
+    enqueue(next_job_);
+    ++next_job_;
+    skip_rejected();
+  }
   for (auto index = std::ssize(outages_) - 1; index >= 0; --index) {
     if (outages_[index].until > now_ + slack) continue;
-    take_out(outages_[index].closed, -1);
+    return_to_service(outages_[index].closed);
     meter_.count_failed(failed_cards_[index], -1);
     outages_.erase(outages_.begin() + index);
     failed_cards_.erase(failed_cards_.begin() + index);
@@ -118,12 +125,18 @@ bool Ledger::admit_due(Seconds slack) {
   return true;
 }
 
-void Ledger::take_out(const Allocation& closed, int sign) {
-  for (Pool* pool : {&free_, &in_service_}) sign > 0 ? pool->take(closed) : pool->give_back(closed);
+void Ledger::take_out_of_service(const Allocation& closed) {
+  free_.take(closed);
+  in_service_.take(closed);
+}
+
+void Ledger::return_to_service(const Allocation& closed) {
+  free_.give_back(closed);
+  in_service_.give_back(closed);
 }
 
 void Ledger::begin_outage(Outage outage, double failed_cards) {
-  take_out(outage.closed, 1);
+  take_out_of_service(outage.closed);
   meter_.count_failed(failed_cards, 1);
   outages_.push_back(std::move(outage));
   failed_cards_.push_back(failed_cards);
@@ -133,7 +146,8 @@ void Ledger::meter(JobId job, int sign) {
   Run& run = *states_[job].run;
   JobOutcome& outcome = outcomes_[job];
   const Seconds gpu_time = unbooked_time(run);
-  const Seconds elapsed = now_ - std::exchange(run.booked, now_);
+  const Seconds elapsed = now_ - run.booked;
+  run.booked = now_;
   run.crowded = crowded_time(run);
   const double held = run.duty * run.allocation.share / whole_gpu;
   outcome.held += elapsed * run.duty;
@@ -148,25 +162,29 @@ void Ledger::meter(JobId job, int sign) {
   }
 }
 
-void Ledger::start(const Decisions::Start& start, bool takes_turns) {
-  const auto& [job, allocation] = start;
-  JobState& state = states_[job];
+/// A job that was stopped in this same decision moves, which counts as no preemption.
+void Ledger::pay_for_start(JobId job) {
   JobOutcome& outcome = outcomes_[job];
-  if (!state.waiting) refuse(site_, job, "started a job that was not waiting");
-  if (!(takes_turns ? in_service_ : free_).has_room_for(allocation)) refuse(site_, job, "gave out what was not free");
-  const auto stopped = std::ranges::find(joined_, job);
-  state.clock.start(now_);
-  if (stopped != joined_.end()) {
+  if (const auto stopped = std::ranges::find(joined_, job); stopped != joined_.end()) {
     joined_.erase(stopped);
     --outcome.preemptions;
     ++outcome.migrations;
     pause(job, site_.settings().migration_cost);
-  } else if (state.has_run) {
+  } else if (states_[job].has_run) {
     pause(job, site_.settings().preemption_cost);
   } else {
     outcome.start = std::max(now_, site_.job(job).submit);
     pause(job, site_.settings().start_cost);
   }
+}
+
+void Ledger::start(const Decisions::Start& start, bool takes_turns) {
+  const auto& [job, allocation] = start;
+  JobState& state = states_[job];
+  if (!state.waiting) refuse(site_, job, "started a job that was not waiting");
+  if (!(takes_turns ? in_service_ : free_).has_room_for(allocation)) refuse(site_, job, "gave out what was not free");
+  state.clock.start(now_);
+  pay_for_start(job);
   state.waiting = false;
   state.has_run = true;
   state.run = std::make_unique<Run>(Run{.allocation = allocation,
@@ -175,7 +193,7 @@ void Ledger::start(const Decisions::Start& start, bool takes_turns) {
                                         .booked = now_,
                                         .waited = now_ - state.since,
                                         .work_at_start = state.clock.remaining(now_),
-                                        .gpu_time_at_start = outcome.gpu_time});
+                                        .gpu_time_at_start = outcomes_[job].gpu_time});
   state.run->crowded = crowded_time(*state.run);
   state.since = now_;
   for (const GpuId gpu : allocation.gpus) state.run->cards += cluster_.size_of(gpu);
@@ -215,10 +233,15 @@ void Ledger::stop(JobId job, std::string_view category) {
   meter_.count_nodes(allocation, -1);
   free_.give_back(allocation);
   state.clock.set_speed(now_, 0);
-  if (const JobId last = running_.back(); last != job) running_[states_[last].run->position = run->position] = last;
+  // The last running job fills the gap.
+  if (const JobId last = running_.back(); last != job) {
+    running_[run->position] = last;
+    states_[last].run->position = run->position;
+  }
   running_.pop_back();
   outcomes_[job].remote = is_remote(allocation, site_.layout());
-  JobPlace& place = places_[job] = {std::move(allocation.gpus)};
+  JobPlace& place = places_[job];
+  place = {.gpus = std::move(allocation.gpus)};
   if (!place.gpus.empty() && !outcomes_[job].remote) return;
   for (const Allocation::Host& host : allocation.hosts) place.nodes.push_back(host.node);
 }
@@ -239,8 +262,8 @@ void Ledger::take_turns(const Decisions& decisions) {
 
 void Ledger::recut(const Decisions::Recut& recut) {
   if (!free_.has_room_for({.gpus = recut.old_slots})) throw SimulationError("a policy cut up a GPU that was in use");
-  take_out({.gpus = recut.old_slots}, 1);
-  take_out({.gpus = recut.new_slots}, -1);
+  take_out_of_service({.gpus = recut.old_slots});
+  return_to_service({.gpus = recut.new_slots});
   begin_outage({{.gpus = recut.new_slots}, now_ + recut.time}, 0);
   ++recuts_;
 }

@@ -13,16 +13,16 @@
 
 namespace gputwin::inline workloads {
 
-/// How a running job goes.
+/// Says how fast a running job goes, and what it draws.
 struct Pace {
-  /// Work a second.
+  /// The job does so much work a second.
   double speed = 0;
-  /// For each of its GPUs; or empty where that is not known.
+  /// There is one for each of its GPUs, or none where they are not known.
   std::vector<GpuLoad> loads;
 };
 
-/// The state of every job and GPU, for any executor. It is the view that a policy decides on, it refuses decisions
-/// that cannot be carried out, and it keeps the books from which the result and the timeline come. An executor loops:
+/// Holds the state of every job and GPU, for any executor. It is the view that a policy decides on, it refuses
+/// decisions that cannot be carried out, and it keeps the books for the result and the timeline. An executor loops:
 ///
 ///     ledger.advance_to(now);                  // the least of next_due() and its own next event
 ///     ledger.finish(job);                      // for each job that has ended
@@ -46,13 +46,13 @@ class Ledger final : public View {
   [[nodiscard]] SwitchCounts switch_counts() const override { return switch_counts_; }
 
   [[nodiscard]] int unfinished() const { return unfinished_; }
-  /// The next submission or the end of an outage.
+  /// Gives the time of the next submission or end of an outage.
   [[nodiscard]] Seconds next_due() const;
-  /// When a running job will have only so much work left, at its present pace.
+  /// Says when a running job will have only so much work left, at its present pace.
   [[nodiscard]] Seconds when_left(JobId job, Seconds work) const { return states_[job].clock.when_left(work); }
 
   void advance_to(Seconds now);
-  /// Queues the jobs submitted, and ends the outages that are over, by `slack` from now. False if there was none.
+  /// Queues the jobs submitted, and ends the outages that are over, by `slack` from now. Says whether there was any.
   bool admit_due(Seconds slack = {});
   /// Throws SimulationError if they over-commit a GPU or a node. A job that starts again first pays for that in time.
   void apply(const Decisions& decisions);
@@ -67,27 +67,28 @@ class Ledger final : public View {
   void begin_outage(Outage outage, double failed_cards);
   void set_switch_counts(const SwitchCounts& counts) { switch_counts_ = counts; }
 
-  /// Once every job has ended. Figures that only an executor knows, such as counts of failures, are left at zero.
+  /// Every job must have ended. Figures that only an executor knows, such as counts of failures, are left at zero.
   [[nodiscard]] JobsResult result() const;
   [[nodiscard]] std::optional<Timeline> timeline(const JobsResult& result) const;
 
  private:
   struct Run {
     Allocation allocation;
-    /// Its GPUs, with MIG slices as parts of one, and the part of their time that it claims in its turns.
+    /// A MIG slice counts as its part of a card.
     double cards = 0;
+    /// The job claims this part of its GPUs' time in its turns.
     double claim = 1;
     double duty = 1;
     Pace pace;
-    /// Its place in `running_`.
+    /// The job is at this position in `running_`.
     std::size_t position = 0;
-    /// Up to when its outcome counts its time and energy.
+    /// The job's outcome counts its time and energy up to this moment.
     Seconds booked;
-    /// In the queue, just before it.
+    /// The job spent this time in the queue just before the run.
     Seconds waited;
     Seconds work_at_start;
     Seconds gpu_time_at_start;
-    /// The meter's crowded time of its GPU, when it was last booked.
+    /// The meter had this crowded time for its GPU when the run was last booked.
     Seconds crowded;
   };
   struct JobState {
@@ -95,7 +96,7 @@ class Ledger final : public View {
     Seconds since;
     bool waiting = false;
     bool has_run = false;
-    /// Failures since it last saved any work, and what it had left then.
+    /// So many failures have struck since the job last saved any work, when it had `least_remaining` left.
     int fruitless_restarts = 0;
     Seconds least_remaining = Seconds::unlimited();
     std::unique_ptr<Run> run;
@@ -104,17 +105,19 @@ class Ledger final : public View {
   void reject(JobId job, const std::string& reason);
   void skip_rejected();
   void enqueue(JobId job);
+  void pay_for_start(JobId job);
   void start(const Decisions::Start& start, bool takes_turns);
   /// Only a job with a share of a GPU can meet others that claim the same time.
   [[nodiscard]] Seconds crowded_time(const Run& run) const;
   /// Says how much of each of its GPUs' time the run has had since it was last booked.
   [[nodiscard]] Seconds unbooked_time(const Run& run) const;
-  /// Of the run that ends now.
+  /// Describes the run that ends now.
   [[nodiscard]] Span span_of(JobId id, std::string_view category) const;
   void stop(JobId job, std::string_view category);
   void take_turns(const Decisions& decisions);
   void recut(const Decisions::Recut& recut);
-  void take_out(const Allocation& closed, int sign);
+  void take_out_of_service(const Allocation& closed);
+  void return_to_service(const Allocation& closed);
   /// Adds the job's run to the meter's levels, or takes it off them and books what it has used.
   void meter(JobId job, int sign);
 
@@ -131,7 +134,7 @@ class Ledger final : public View {
   std::vector<JobId> running_;
   std::vector<Outage> outages_;
   std::vector<double> failed_cards_;
-  /// By GPU, the part of its time that jobs hold.
+  /// Jobs hold this part of each GPU's time.
   std::vector<double> held_;
   SwitchCounts switch_counts_;
   JobId next_job_ = 0;

@@ -117,7 +117,8 @@ void Meter::add_prices(JobsResult& result) const {
 }
 
 void Meter::add_figures(JobsResult& result) const {
-  const Seconds span = result.makespan = now_ - series_.start;
+  const Seconds span = now_ - series_.start;
+  result.makespan = span;
   const double per_second = span.positive() ? 1 / span.value() : 0;
   int cards = 0;
   for (std::size_t index = 0; index < types_.size(); ++index) {

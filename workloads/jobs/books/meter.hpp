@@ -7,9 +7,9 @@
 
 namespace gputwin::inline workloads {
 
-/// What a job does to one of its GPUs, on average.
+/// Says what a job does to one of its GPUs, on average.
 struct GpuLoad {
-  /// The part of the time in which its kernels run.
+  /// Its kernels run for this part of the time.
   double activity = 0;
   Watts above_idle;
 };
@@ -21,7 +21,7 @@ class Meter {
 
   void advance_to(Seconds now);
   void count_jobs(int queued, int running);
-  /// For these three, `sign` is 1 as something begins and -1 as it ends.
+  /// In these three, `sign` is 1 as something begins and -1 as it ends.
   void count_nodes(const Allocation& allocation, int sign);
   void count_gpu(GpuId gpu, double claim, const GpuLoad& load, int sign);
   void count_failed(double gpus, int sign) { level_.failed_gpus += sign * gpus; }
@@ -30,7 +30,7 @@ class Meter {
   /// claim on all of it would have lost so far.
   [[nodiscard]] Seconds crowded_time(GpuId gpu) const;
 
-  /// The figures of the cluster, up to now.
+  /// Adds the cluster's figures, up to now.
   void add_figures(JobsResult& result) const;
 
  private:

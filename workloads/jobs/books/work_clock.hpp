@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "workloads/training/training.hpp"
+#include "workloads/training/checkpoint.hpp"
 
 namespace gputwin::inline workloads {
 
-/// The work that a job has left, as its speed changes and it pauses for checkpoints.
+/// Follows the work that a job has left, as its speed changes and it pauses for checkpoints.
 class WorkClock {
  public:
   WorkClock(Seconds work, const std::optional<Checkpoint>& checkpoint)
@@ -24,14 +24,14 @@ class WorkClock {
 
   [[nodiscard]] bool paused(Seconds now) const { return now < resumes_; }
   [[nodiscard]] Seconds remaining(Seconds now) const;
-  /// When only so much will be left, at the present speed.
+  /// Says when only so much will be left, at the present speed.
   [[nodiscard]] Seconds when_left(Seconds work) const;
 
  private:
   void advance(Seconds now);
   [[nodiscard]] Seconds ran_by(Seconds now) const;
   [[nodiscard]] double checkpoints_in(Seconds ran) const;
-  /// A running time less its checkpoints.
+  /// A run alternates between an interval of work and a checkpoint. Gives a running time less its checkpoints.
   [[nodiscard]] Seconds productive(Seconds ran) const;
 
   std::optional<Checkpoint> checkpoint_;

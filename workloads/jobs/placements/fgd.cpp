@@ -54,14 +54,15 @@ class Fgd final : public Placement {
  private:
   struct Option {
     double growth = std::numeric_limits<double>::infinity();
-    /// The first that the job takes.
+    /// The job takes this slot first.
     int slot = 0;
   };
 
   static constexpr std::size_t most_known = 1'000'000;
   static constexpr double negligible = 1e-9;
 
-  /// As in the authors' scheduler, nodes are compared in a hundred grades, so that near-equal choices tie.
+  /// As in the authors' scheduler, a node's grade is floor(100 / (1 + e^growth)), with the growth in whole GPUs, so
+  /// that near-equal choices tie. The grade is negated, as less is better here.
   static Option graded(Option option) {
     if (option.growth != Option().growth) option.growth = -std::floor(100 / (1 + std::exp(option.growth / whole_gpu)));
     return option;

@@ -28,7 +28,7 @@ std::vector<TypicalDemand> typical_demands(const Site& site) {
   sort_by(shapes, [](const TypicalDemand& shape) { return -shape.frequency; });
   double covered = 0;
   std::size_t kept = 0;
-  while (covered < coverage * jobs) covered += shapes[kept++].frequency;
+  for (; covered < coverage * jobs; ++kept) covered += shapes[kept].frequency;
   shapes.resize(kept);
   for (TypicalDemand& shape : shapes) shape.frequency /= covered;
   return shapes;

@@ -7,23 +7,22 @@
 
 namespace gputwin::inline workloads {
 
-/// A shape of request, and its share of the workload.
 struct TypicalDemand {
   Demand demand;
   double frequency = 0;
 };
 
-/// The commonest shapes among the site's jobs, until they cover 95% of them.
+/// Lists the commonest demands among the site's jobs, until they cover 95% of them.
 std::vector<TypicalDemand> typical_demands(const Site& site);
 
-/// What is free on one node, as it is or as it might be.
+/// Says what is free on one node, as it is or as it might be.
 struct NodeRoom {
   int node = 0;
   std::vector<int> gpus;
   HostResources host;
 };
 
-/// The thousandths of a GPU on the node that a job drawn from the workload could not use.
+/// Counts the thousandths of a GPU on the node that a job drawn from the workload could not use.
 double expected_fragment(const NodeRoom& room, std::span<const TypicalDemand> workload, const Layout& layout);
 
 }  // namespace gputwin::inline workloads

@@ -13,7 +13,7 @@ namespace {
 struct Candidate {
   GpuId gpu = 0;
   int node = 0;
-  /// Its bin's slowdown over the speed of its type.
+  /// This is its bin's slowdown over the speed of its type.
   double score = 0;
 };
 using Candidates = std::vector<Candidate>;
@@ -29,7 +29,7 @@ void for_each_run(const Candidates& candidates, Same same, Visit visit) {
   }
 }
 
-/// The best GPUs wherever they are. Among equals, those whose node has just about enough of them come first.
+/// Takes the best GPUs wherever they are. Among equals, those whose node has just about enough of them come first.
 std::optional<Allocation> best_anywhere(const Candidates& candidates, const Demand& demand, const Pool& pool) {
   std::vector<std::tuple<double, std::ptrdiff_t, GpuId>> order;
   order.reserve(candidates.size());
@@ -55,7 +55,7 @@ double worst_score(const Allocation& allocation, std::span<const Candidate> cand
   return worst;
 }
 
-/// The node whose GPUs for the job have the least worst score. Among equals, the one with the most that are as good.
+/// Takes the node whose GPUs for the job have the least worst score, and among equals the one with most as good.
 std::optional<Allocation> best_in_one_node(const Candidates& candidates, const Demand& demand, const Pool& pool) {
   std::optional<Allocation> best;
   std::pair<double, std::ptrdiff_t> best_key;
@@ -99,7 +99,7 @@ class ByScore final : public Placement {
   }
 
  private:
-  /// By node, then by score.
+  /// Lists the candidates by node, and then by score.
   Candidates scored(JobId job, const Demand& demand, const Pool& pool) {
     if (bins_.empty() || edition_ != site().scores().edition) {
       edition_ = site().scores().edition;

@@ -17,7 +17,7 @@ int outliers_among(const std::vector<double>& values) {
   return static_cast<int>(std::ranges::count_if(values, [&](double value) { return value > bound + 1e-12; }));
 }
 
-/// Exact k-means of sorted values, by dynamic programming.
+/// Finds the exact k-means of sorted values, by dynamic programming. A bin's error is sum(x^2) - sum(x) * mean(x).
 class KMeans {
  public:
   explicit KMeans(const std::vector<double>& sorted) : sums_{0}, squares_{0} {
@@ -29,7 +29,7 @@ class KMeans {
 
   [[nodiscard]] double mean(int first, int end) const { return (sums_[end] - sums_[first]) / (end - first); }
 
-  /// Where each bin starts, and where the last one ends.
+  /// Says where each bin starts, and where the last one ends.
   std::vector<int> cuts(int bins) {
     const int count = static_cast<int>(sums_.size()) - 1;
     errors_.assign(count + 1, std::numeric_limits<double>::infinity());
@@ -49,7 +49,8 @@ class KMeans {
   void fill(int first_end, int last_end, int first_start, int last_start) {
     if (first_end > last_end) return;
     const int end = (first_end + last_end) / 2;
-    int& best = starts_.back()[end] = first_start;
+    int& best = starts_.back()[end];
+    best = first_start;
     errors_[end] = std::numeric_limits<double>::infinity();
     for (int start = first_start; start <= std::min(last_start, end - 1); ++start) {
       const double error =

@@ -16,7 +16,7 @@ struct Reservation {
   Pool pool;
 };
 
-/// One decision.
+/// Works out one decision.
 class Backfill {
  public:
   Backfill(const View& view, const Site& site, Placement& placement, std::vector<Seconds>& ends)
@@ -54,7 +54,7 @@ class Backfill {
   }
 
  private:
-  /// By the user's limit. Without one, by the truth as far as the scores tell it.
+  /// A job is expected to end at its time limit. Without one, its true length counts, as far as the scores tell it.
   [[nodiscard]] Seconds end_on(JobId job, const Allocation& allocation) const {
     if (const auto& limit = site_.job(job).time_limit) return view_.now() + *limit;
     return view_.now() + view_.progress(job).remaining / site_.expected_speed(job, allocation);
@@ -66,7 +66,7 @@ class Backfill {
     return latest;
   }
 
-  /// Done only once some job could jump the queue, which on a full cluster is seldom.
+  /// This is done only once some job could jump the queue, which on a full cluster is seldom.
   void reserve_for_heads() {
     while (reservations_.size() < heads_.size()) reservations_.push_back(reserve(heads_[reservations_.size()]));
   }
@@ -148,7 +148,7 @@ class EasyBackfill final : public Policy {
   const Site& site_;
   Placement& placement_;
   PriorityQueue queue_;
-  /// By running job, when it is expected to end.
+  /// Each running job is expected to end at its time here.
   std::vector<Seconds> ends_;
 };
 

@@ -58,7 +58,7 @@ class Overflow {
   std::vector<std::int64_t> kibibytes_;
 };
 
-/// What is free in each row, at one decision.
+/// Holds what is free in each row, at one decision.
 class Matrix {
  public:
   /// Each job moves up to the first row with room for it, so that rows empty out.
@@ -70,7 +70,10 @@ class Matrix {
         overflow_(view.free().layout()) {
     std::vector<Member*> by_row;
     by_row.reserve(members.size());
-    for (auto& [job, member] : members) settle(*by_row.emplace_back(&member));
+    for (auto& [job, member] : members) {
+      by_row.push_back(&member);
+      book_host_memory(member);
+    }
     sort_by(by_row, &Member::row);
     for (Member* member : by_row) {
       member->row = static_cast<std::size_t>(
@@ -80,7 +83,7 @@ class Matrix {
     }
   }
 
-  /// Where it disturbs no one if it can, else in one of the first rows.
+  /// Places the job where it disturbs no one if it can, and else in one of the first rows.
   std::optional<Allocation> add(JobId job, std::size_t most_rows, Placement& placement) {
     std::size_t row = 0;
     auto allocation = place(job, unused_, placement);
@@ -89,10 +92,10 @@ class Matrix {
       allocation = place(job, row < rows_.size() ? rows_[row] : new_row_, placement);
     }
     if (!allocation) return std::nullopt;
-    const Member& member =
-        members_.try_emplace(job, *allocation, site_.gpu_memory(job, *allocation), row).first->second;
+    members_.try_emplace(job, *allocation, site_.gpu_memory(job, *allocation), row);
+    const Member& member = members_.at(job);
     unused_.take(*allocation);
-    settle(member);
+    book_host_memory(member);
     row_at(row).take(member.in_turn);
     return allocation;
   }
@@ -132,7 +135,7 @@ class Matrix {
   }
 
   /// Books the host memory that the member keeps between its turns.
-  void settle(const Member& member) {
+  void book_host_memory(const Member& member) {
     take_in_every_row(member.resident);
     if (member.gpu_kibibytes == 0) return;
     const Allocation swapped = overflow_.growth_with(member);
@@ -154,7 +157,10 @@ class Matrix {
     });
   }
 
-  Pool& row_at(std::size_t row) { return row < rows_.size() ? rows_[row] : rows_.emplace_back(new_row_); }
+  Pool& row_at(std::size_t row) {
+    if (row == rows_.size()) rows_.push_back(new_row_);
+    return rows_[row];
+  }
 
   const Site& site_;
   std::map<JobId, Member>& members_;
@@ -191,12 +197,14 @@ class GangPolicy final : public Policy {
   void admit(Matrix& matrix, Decisions& decisions) {
     constexpr std::size_t interactive_rows = 64;
     std::set<int> blocked;
-    for (Queue::Walk walk = Queue::Walk(queue_); !walk.done() && !blocked.contains(Demand::anywhere);) {
+    for (Queue::Walk walk(queue_); !walk.done() && !blocked.contains(Demand::anywhere);) {
       const JobId job = walk.job();
       const Demand& demand = site_.demand(job);
       const bool interactive = site_.job(job).interactive;
       const std::size_t rows = site_.policy_settings<GangSettings>().slots + (interactive ? interactive_rows : 0);
-      if (auto allocation = blocked.contains(demand.partition) ? std::nullopt : matrix.add(job, rows, placement_)) {
+      std::optional<Allocation> allocation;
+      if (!blocked.contains(demand.partition)) allocation = matrix.add(job, rows, placement_);
+      if (allocation) {
         decisions.starts.push_back({job, *std::move(allocation)});
         walk.remove();
         continue;

@@ -1,4 +1,4 @@
-// Gavel's rounds: each goes to the jobs that are furthest behind their shares of each GPU type.
+// Each of Gavel's rounds goes to the jobs that are furthest behind their shares of each GPU type.
 
 #include <algorithm>
 #include <deque>
@@ -50,17 +50,17 @@ class Gavel final : public Policy {
  private:
   static constexpr int nowhere = -1;
 
-  /// A job's account with one GPU type.
-  struct Account {
+  /// Says how much time a job is due on one GPU type, and how much it has had.
+  struct TypeUsage {
     double share = 0;
-    /// Since the last allocation.
+    /// This counts from the last allocation, and starts at half a round, as in Gavel.
     Seconds received;
-    /// What earlier allocations promised and did not give.
+    /// Earlier allocations promised this time and did not give it.
     Seconds deficit;
   };
   struct Active {
     gavel::Claim claim;
-    std::vector<Account> accounts;
+    std::vector<TypeUsage> usage_by_type;
     bool has_shares = false;
     int type = nowhere;
   };
@@ -71,7 +71,7 @@ class Gavel final : public Policy {
 
   void credit_time(const View& view) {
     for (auto& [job, active] : active_) {
-      if (active.type != nowhere) active.accounts[active.type].received += view.now() - decided_at_;
+      if (active.type != nowhere) active.usage_by_type[active.type].received += view.now() - decided_at_;
     }
     decided_at_ = view.now();
   }
@@ -88,8 +88,9 @@ class Gavel final : public Policy {
 
   void activate(JobId job) {
     const Demand& demand = site_.demand(job);
-    Active& active = active_[job] = {.claim = {.gpus = size_of(demand), .weight = site_.job(job).weight}};
-    active.accounts.resize(types_.size(), {.received = round_ / 2});
+    Active& active = active_[job];
+    active = {.claim = {.gpus = size_of(demand), .weight = site_.job(job).weight}};
+    active.usage_by_type.resize(types_.size(), {.received = round_ / 2});
     for (int type = 0; type < std::ssize(types_); ++type) {
       active.claim.speeds.push_back(site_.empty().fits(demand.on_type(type)) ? site_.speed(job, type) : 0);
     }
@@ -104,8 +105,11 @@ class Gavel final : public Policy {
         backlog_.push_back(job);
       }
     }
-    for (const JobId job : view.ended()) stale_ = active_.erase(job) > 0 || stale_;
-    // In order of arrival, the jobs behind a full cluster's worth get no share, and need no accounts yet.
+    for (const JobId job : view.ended()) {
+      if (active_.contains(job)) stale_ = true;
+      active_.erase(job);
+    }
+    // In order of arrival, the jobs behind a full cluster's worth get no share, and need no state yet.
     double room = site_.empty().idle_gpus();
     for (const auto& [job, active] : active_) room -= active.claim.gpus;
     for (; !backlog_.empty() && (room > 0 || goal_ != Goal::first_come); backlog_.pop_front()) {
@@ -136,10 +140,10 @@ class Gavel final : public Policy {
     auto time = shares.time.begin();
     for (auto& [job, active] : active_) {
       for (const int type : types_) {
-        Account& account = active.accounts[type];
-        account.deficit += (view.now() - allocated_at_) * account.share - (account.received - round_ / 2);
-        account.received = round_ / 2;
-        account.share = (*time)[type];
+        TypeUsage& usage = active.usage_by_type[type];
+        usage.deficit += (view.now() - allocated_at_) * usage.share - (usage.received - round_ / 2);
+        usage.received = round_ / 2;
+        usage.share = (*time)[type];
       }
       active.has_shares = true;
       ++time;
@@ -153,7 +157,7 @@ class Gavel final : public Policy {
     return goal_ == Goal::fairness ? gavel::max_min_fair(claims, gpus_) : gavel::least_makespan(claims, gpus_);
   }
 
-  /// The fastest types choose first; in a random order if the scheduler is blind to them.
+  /// The fastest types choose first. The order is random if the scheduler is blind to types.
   void order_types() {
     if (!site_.settings().heterogeneity_aware) {
       random_.shuffle(types_);
@@ -166,6 +170,7 @@ class Gavel final : public Policy {
     std::ranges::sort(types_, {}, [&](int type) { return std::pair(-merit[type], type); });
   }
 
+  /// Gavel's priority of a job on a type is its share over the time that it has received. The deficit breaks ties.
   std::vector<Choice> select() {
     order_types();
     for (auto& [job, active] : active_) active.type = nowhere;
@@ -174,11 +179,10 @@ class Gavel final : public Policy {
     for (const int type : types_) {
       order.clear();
       for (auto& [job, active] : active_) {
-        const Account& account = active.accounts[type];
+        const TypeUsage& usage = active.usage_by_type[type];
         if (active.type != nowhere || !active.has_shares || active.claim.speeds[type] == 0) continue;
-        if (goal_ == Goal::first_come && account.share == 0) continue;
-        order.emplace_back(-account.share / account.received.value(), -account.deficit.value(), -account.share, job,
-                           &active);
+        if (goal_ == Goal::first_come && usage.share == 0) continue;
+        order.emplace_back(-usage.share / usage.received.value(), -usage.deficit.value(), -usage.share, job, &active);
       }
       std::ranges::sort(order);
       double left = gpus_[type] + 1e-9;
@@ -217,10 +221,10 @@ class Gavel final : public Policy {
     }
   }
 
-  /// Whether every job has all its time on the type that it is on, so that further rounds would change nothing.
+  /// Once every job has all its time on the type that it is on, further rounds would change nothing.
   [[nodiscard]] bool settled() const {
     return std::ranges::all_of(active_, [](const auto& entry) {
-      return entry.second.type != nowhere && entry.second.accounts[entry.second.type].share > 1 - 1e-5;
+      return entry.second.type != nowhere && entry.second.usage_by_type[entry.second.type].share > 1 - 1e-5;
     });
   }
 
@@ -230,11 +234,11 @@ class Gavel final : public Policy {
   Seconds round_;
   Random random_;
   std::vector<int> types_;
-  /// In service, by type.
+  /// So many GPUs of each type are in service.
   std::vector<double> gpus_;
   std::map<JobId, Active> active_;
   std::deque<JobId> backlog_;
-  /// Waiting jobs without GPUs, which start as soon as they fit and are never stopped.
+  /// These waiting jobs have no GPUs. They start as soon as they fit and are never stopped.
   std::vector<JobId> hosts_only_;
   bool stale_ = false;
   Seconds allocated_at_;

@@ -10,13 +10,13 @@
 namespace gputwin::inline workloads::gavel {
 namespace {
 
-/// Jobs that the program cannot tell apart, and so treats alike.
+/// The program cannot tell the jobs of a cohort apart, and so treats them alike.
 struct Cohort {
   const Claim* claim = nullptr;
-  /// The part of its best speed that each must have for each unit of the objective.
+  /// Each job must have this part of its best speed for each unit of the objective.
   double need = 0;
   double jobs = 0;
-  /// By type, or -1.
+  /// Each type has a variable for its share, or -1 if the jobs cannot run there.
   std::vector<int> variables;
 };
 
@@ -30,15 +30,20 @@ void add_cohort(Cohort& cohort, int level, LinearProgram& program) {
   cohort.variables.assign(claim.speeds.size(), -1);
   for (int type = 0; type < std::ssize(claim.speeds); ++type) {
     if (claim.speeds[type] == 0) continue;
-    const int share = cohort.variables[type] = program.add_variable(0, 1);
+    const int share = program.add_variable(0, 1);
+    cohort.variables[type] = share;
     program.add_term(type, share, cohort.jobs * claim.gpus);
     program.add_term(all_time, share, 1);
     program.add_term(throughput, share, claim.speeds[type] / best_speed(claim));
   }
 }
 
-/// The largest level at which each job runs at `need(claim)` times that level. The optimum seldom uses every GPU, so
-/// a second program, at that level, gives what is left to the jobs that gain most from it.
+/// Maximises L over the shares x[job][type] of time, such that
+///
+///     sum over types of x * speed >= L * need   and   sum over types of x <= 1   for each job,
+///     sum over jobs of x * gpus <= the type's GPUs                               for each type.
+///
+/// The optimum seldom uses every GPU, so a second program, at that L, gives what is left to the jobs that gain most.
 template <class Need>
 Shares raise_level(const std::vector<Claim>& claims, const std::vector<double>& gpus, Need need) {
   std::vector<Cohort> cohorts;
@@ -48,8 +53,9 @@ Shares raise_level(const std::vector<Claim>& claims, const std::vector<double>& 
   for (const Claim& claim : claims) {
     const double own = best_speed(claim) > 0 ? need(claim) / best_speed(claim) : 0;
     most_need = std::max(most_need, own);
-    cohort_of.push_back(known.try_emplace({own, claim.gpus, claim.speeds}, known.size()).first->second);
-    if (cohorts.size() < known.size()) cohorts.push_back({&claim, own});
+    const auto [cohort, is_new] = known.try_emplace({own, claim.gpus, claim.speeds}, known.size());
+    cohort_of.push_back(cohort->second);
+    if (is_new) cohorts.push_back({&claim, own});
     ++cohorts[cohort_of.back()].jobs;
   }
   LinearProgram program;

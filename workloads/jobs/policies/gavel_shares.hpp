@@ -4,21 +4,21 @@
 
 #include "base/units.hpp"
 
-// How Gavel (Narayanan et al., OSDI 2020) divides the time of each GPU type among jobs.
+// These functions divide the time of each GPU type among jobs, as Gavel does (Narayanan et al., OSDI 2020).
 namespace gputwin::inline workloads::gavel {
 
 struct Claim {
   double gpus = 1;
-  /// By GPU type; 0 where it cannot run.
+  /// The job has a speed for each GPU type, which is 0 where it cannot run.
   std::vector<double> speeds;
   double weight = 1;
   Seconds remaining;
 };
 
 struct Shares {
-  /// By job and type, the part of the time that it should run there.
+  /// Each job should run on each type for this part of the time.
   std::vector<std::vector<double>> time;
-  /// The least normalised throughput, or the makespan in seconds.
+  /// This is the least normalised throughput, or the makespan in seconds.
   double objective = 0;
 };
 
@@ -28,6 +28,7 @@ struct Shares {
 Shares first_come(const std::vector<Claim>& claims, std::vector<double> gpus);
 /// The least of the jobs' throughputs, each over what an even slice of the cluster would give it, is made largest.
 Shares max_min_fair(const std::vector<Claim>& claims, const std::vector<double>& gpus);
+/// The least of the jobs' throughputs, each over its remaining work, is made largest. The makespan is its inverse.
 Shares least_makespan(const std::vector<Claim>& claims, const std::vector<double>& gpus);
 
 }  // namespace gputwin::inline workloads::gavel

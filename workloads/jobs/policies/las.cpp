@@ -6,7 +6,7 @@
 namespace gputwin::inline workloads {
 namespace {
 
-/// Least attained service: the job that has run for the shortest time goes first, whatever its size.
+/// Under least attained service, the job that has run for the shortest time goes first, whatever its size.
 class Las final : public PreemptivePolicy {
  public:
   Las(const Site& site, Placement& placement) : PreemptivePolicy(site, placement, WhenBlocked::stop) {}

@@ -1,5 +1,5 @@
-// Sia (Subramanya et al., SOSP 2023): every round, a type and a number of GPUs for each job, for the best goodput of
-// all.
+// Sia (Subramanya et al., SOSP 2023) chooses a type and a number of GPUs for each job in every round, for the best
+// goodput of all.
 
 #include <algorithm>
 #include <cmath>
@@ -45,7 +45,8 @@ class Sia final : public Policy {
     for (auto& [job, active] : active_) {
       const Demand& demand = site_.demand(job);
       const bool may_fit = !is_whole(demand) || draft.pool().idle_gpus() >= demand.gpus;
-      if (may_fit && draft.allocation(job) == nullptr && !draft.try_keep(job)) draft.try_start(job);
+      if (!may_fit || draft.allocation(job) != nullptr) continue;
+      if (!draft.try_keep(job)) draft.try_start(job);
     }
     Decisions decisions = draft.decisions(round.review_at);
     for (const auto& [job, allocation] : decisions.starts) {
@@ -62,11 +63,11 @@ class Sia final : public Policy {
   struct Configuration {
     int type = 0;
     int gpus = 0;
-    /// Over that of the job's worst configuration.
+    /// This is relative to the job's worst configuration.
     double goodput = 1;
   };
   struct Active {
-    /// The most that it has run on.
+    /// The job has run on at most so many GPUs.
     int most_gpus = 0;
     std::vector<Configuration> configurations;
   };
@@ -104,19 +105,20 @@ class Sia final : public Policy {
     return found;
   }
 
-  /// What is left of a running job's goodput if it moves: little for a young job, or one that has moved often.
+  /// A running job that moves keeps (age - restarts * cost) / (age + cost) of its goodput, as in Sia's paper.
   [[nodiscard]] double restart_factor(Seconds age, int restarts) const {
     const Seconds cost = site_.settings().migration_cost;
     return age < cost || !cost.positive() ? 1 : std::max(Seconds(), age - cost * restarts) / (age + cost);
   }
 
+  /// Running a job saves the queue penalty. It adds goodput^p for a power p above 0, and takes that away otherwise.
   [[nodiscard]] double gain_of(double goodput) const {
     const double utility = std::pow(goodput, settings_.fairness_power);
     return settings_.queue_penalty + (settings_.fairness_power < 0 ? -utility : utility);
   }
 
   void offer(JobId job, Active& active, const View& view, Round& round) const {
-    // Too small to outweigh any real gain: among equals, running jobs stay, and older ones go first.
+    // These are too small to outweigh any real gain: among equals, running jobs stay, and older ones go first.
     constexpr double staying = 1e-3;
     const double seniority = 1e-4 / static_cast<double>(round.jobs.size() + 1);
     if (active.configurations.empty()) active.configurations = configurations_of(job, active.most_gpus);
@@ -141,7 +143,8 @@ class Sia final : public Policy {
     int waiting_places = 4 * site_.empty().idle_gpus();
     for (auto& [job, active] : active_) {
       const Allocation* held = view.allocation(job);
-      if (!is_whole(site_.demand(job)) || (held == nullptr && waiting_places-- <= 0)) continue;
+      if (!is_whole(site_.demand(job)) || (held == nullptr && waiting_places <= 0)) continue;
+      if (held == nullptr) --waiting_places;
       if (held != nullptr && view.progress(job).restarting) {
         round.review_at = view.now();
         continue;

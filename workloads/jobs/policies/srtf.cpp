@@ -4,7 +4,7 @@
 namespace gputwin::inline workloads {
 namespace {
 
-/// Shortest remaining time first. It knows every job's true length, so it shows what foresight would be worth.
+/// The shortest remaining time goes first. The policy knows the true lengths, so it shows what foresight is worth.
 class Srtf final : public PreemptivePolicy {
  public:
   Srtf(const Site& site, Placement& placement) : PreemptivePolicy(site, placement, WhenBlocked::stop) {}

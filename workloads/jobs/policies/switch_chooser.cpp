@@ -1,22 +1,22 @@
 #include "workloads/jobs/policies/switch_chooser.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace gputwin::inline workloads {
 
 void SwitchChooser::observe(const View& view) {
-  const Seconds elapsed = view.now() - std::exchange(observed_at_, view.now());
+  const Seconds elapsed = view.now() - observed_at_;
+  observed_at_ = view.now();
   if (!watched_.empty()) left_ -= elapsed;
   for (const auto& [job, duty, remaining] : watched_) {
     if (view.allocation(job) == nullptr) continue;
-    Tally& tally = on_trial_ ? tallies_[job].second : tallies_[job].first;
+    Tally& tally = on_trial_ ? tallies_[job].on_trial : tallies_[job].usual;
     tally.work += remaining - view.progress(job).remaining;
     tally.time += elapsed * duty;
   }
 }
 
-/// Each job that saw both methods counts by its GPUs.
+/// The trial wins if the sum of GPUs * (after - before) / (after + before), over the jobs' speeds, is above zero.
 bool SwitchChooser::trial_won() const {
   double gain = 0;
   for (const auto& [job, both] : tallies_) {
@@ -39,8 +39,10 @@ void SwitchChooser::judge(const View& view) {
     left_ = gang_.watch;
     return;
   }
-  if (std::exchange(on_trial_, false) && trial_won()) prefers_broadcast_ = !prefers_broadcast_;
-  left_ = hold_ = std::min(hold_ * 4, gang_.watch * longest_hold);
+  if (on_trial_ && trial_won()) prefers_broadcast_ = !prefers_broadcast_;
+  on_trial_ = false;
+  hold_ = std::min(hold_ * 4, gang_.watch * longest_hold);
+  left_ = hold_;
   tallies_.clear();
 }
 

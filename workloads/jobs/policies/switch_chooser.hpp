@@ -7,8 +7,8 @@
 
 namespace gputwin::inline workloads {
 
-/// Gang scheduling's `auto`. It broadcasts for as long as the nodes' counts of switches agree. Once they differ it
-/// tries the other method now and then, and keeps the one under which the same jobs got on faster.
+/// This is gang scheduling's `auto`. It broadcasts for as long as the nodes' counts of switches agree. Once they differ
+/// it tries the other method now and then, and keeps the one under which the same jobs got on faster.
 class SwitchChooser {
  public:
   explicit SwitchChooser(const Site& site)
@@ -20,8 +20,12 @@ class SwitchChooser {
  private:
   struct Tally {
     Seconds work;
-    /// Of its own turns.
+    /// Only the job's own turns count.
     Seconds time;
+  };
+  struct Tallies {
+    Tally usual;
+    Tally on_trial;
   };
   struct Watched {
     JobId job = 0;
@@ -37,14 +41,13 @@ class SwitchChooser {
   const GangSettings& gang_;
   bool prefers_broadcast_ = true;
   bool on_trial_ = false;
-  /// The time between trials, and what is left of that or of the trial.
+  /// Trials are `hold_` apart. `left_` is what remains of that time or of the trial.
   Seconds hold_;
   Seconds left_;
   Seconds observed_at_;
   double missed_ = 0;
   std::vector<Watched> watched_;
-  /// By job: under the preferred method, and on trial.
-  std::map<JobId, std::pair<Tally, Tally>> tallies_;
+  std::map<JobId, Tallies> tallies_;
 };
 
 }  // namespace gputwin::inline workloads

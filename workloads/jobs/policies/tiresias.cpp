@@ -1,4 +1,4 @@
-// Tiresias (Gu et al., NSDI 2019): queues by GPU time received, first come first served within each.
+// Tiresias (Gu et al., NSDI 2019) keeps queues by GPU time received, and serves each in order of arrival.
 
 #include <algorithm>
 #include <cmath>
@@ -51,10 +51,10 @@ class Tiresias final : public PreemptivePolicy {
   }
 
  protected:
-  /// Its queue, then the time at which it joined that queue.
+  /// Jobs rank by their queue, and then by the time at which they joined it.
   double rank(JobId job, const View& view) override {
     constexpr double longer_than_any_replay = 1e11;
-    const Place& place = updated(job, view);
+    const Place& place = update_place(job, view);
     return static_cast<double>(place.queue) * longer_than_any_replay +
            std::max(place.joined, site().job(job).submit).value();
   }
@@ -63,7 +63,7 @@ class Tiresias final : public PreemptivePolicy {
   struct Place {
     std::size_t queue = 0;
     Seconds joined;
-    /// What it had received when it was last promoted, which no longer counts.
+    /// The job had run for this time when it was last promoted, which no longer counts.
     Seconds forgiven_time;
     Seconds promotion;
   };
@@ -74,7 +74,7 @@ class Tiresias final : public PreemptivePolicy {
     return (view.progress(job).held - places_[job].forgiven_time) * size_of(job);
   }
 
-  const Place& updated(JobId job, const View& view) {
+  const Place& update_place(JobId job, const View& view) {
     // A job woken at its threshold may be short of it by rounding.
     constexpr Seconds slack(1e-4);
     Place& place = places_[job];
@@ -88,7 +88,7 @@ class Tiresias final : public PreemptivePolicy {
   }
 
   Seconds demotion_of(JobId job, const View& view) {
-    const Place& place = updated(job, view);
+    const Place& place = update_place(job, view);
     if (place.queue == thresholds_.size() || size_of(job) == 0) return Seconds::unlimited();
     return view.now() + (thresholds_[place.queue] - service_of(job, view)) / size_of(job);
   }
@@ -96,12 +96,13 @@ class Tiresias final : public PreemptivePolicy {
   Seconds promotion_of(JobId job, Seconds stopped, const View& view) {
     if (!promote_after_) return Seconds::unlimited();
     const double ratio = *promote_after_;
-    if (updated(job, view).queue == 0) return Seconds::unlimited();
+    if (update_place(job, view).queue == 0) return Seconds::unlimited();
     return stopped + (view.progress(job).held - places_[job].forgiven_time) * ratio;
   }
 
   void await_promotion(JobId job, const View& view) {
-    const Seconds due = places_[job].promotion = promotion_of(job, view.progress(job).since, view);
+    const Seconds due = promotion_of(job, view.progress(job).since, view);
+    places_[job].promotion = due;
     if (due <= view.now()) {
       promote(job, view);
     } else if (due < Seconds::unlimited()) {
@@ -116,7 +117,8 @@ class Tiresias final : public PreemptivePolicy {
 
   void promote_starved(const View& view) {
     while (!promotions_.empty() && promotions_.begin()->first <= view.now()) {
-      const JobId job = promotions_.extract(promotions_.begin()).value().second;
+      const JobId job = promotions_.begin()->second;
+      promotions_.erase(promotions_.begin());
       queue().remove({.job = job, .rank = rank(job, view)}, site().demand(job));
       promote(job, view);
       queue().add({.job = job, .rank = rank(job, view)}, site().demand(job));

@@ -12,12 +12,12 @@ namespace gputwin::inline workloads {
 /// Shares of a GPU count thousandths.
 inline constexpr int whole_gpu = 1000;
 
-/// A bit for each of the cluster's GPU types.
+/// It has a bit for each of the cluster's GPU types.
 using TypeSet = std::uint64_t;
 constexpr TypeSet only_type(int type) { return TypeSet{1} << static_cast<unsigned>(type); }
 constexpr bool has_type(TypeSet types, int type) { return (types & only_type(type)) != 0; }
 
-/// Whole numbers, so that taking and giving back leaves no trace.
+/// These are whole numbers, so that taking and giving back leaves no trace.
 struct HostResources {
   std::int64_t millicpus = 0;
   std::int64_t kibibytes = 0;
@@ -31,21 +31,21 @@ constexpr std::int64_t kibibytes_in(Bytes size) {
   return static_cast<std::int64_t>(std::min(size / Bytes(1024), most));
 }
 
-/// What a job asks of the cluster, with its names resolved.
+/// A demand is what a job asks of the cluster, with its names resolved.
 struct Demand {
   static constexpr int anywhere = -1;
 
   int gpus = 1;
-  /// Of each of them.
+  /// The job takes so much of each of its GPUs.
   int share = whole_gpu;
-  /// Beside each GPU; on each node, for a job without GPUs.
+  /// The job takes this beside each GPU, or on each node if it has no GPUs.
   HostResources host;
-  /// Exactly so many, or 0 for any number.
+  /// The job needs exactly so many nodes; 0 allows any number.
   int nodes = 0;
   TypeSet types = ~TypeSet{0};
   /// All its GPUs must be of one of those types.
   bool one_type = false;
-  /// A position in `Layout::partitions`.
+  /// This is a position in `Layout::partitions`.
   int partition = anywhere;
   /// Its GPUs may be on other nodes than its CPUs.
   bool remote = false;
@@ -66,7 +66,7 @@ struct Demand {
     near.remote = false;
     return near;
   }
-  /// The two halves of a demand whose GPUs are remote. Any node lends its GPUs, whatever its partition.
+  /// These are the two halves of a demand whose GPUs are remote. Any node lends its GPUs, whatever its partition.
   [[nodiscard]] Demand gpus_alone() const {
     return {.gpus = gpus,
             .share = share,
@@ -83,13 +83,13 @@ struct Demand {
             .nodes = count,
             .partition = partition};
   }
-  /// In whole GPUs.
+  /// Counts whole GPUs.
   [[nodiscard]] double size() const { return static_cast<double>(gpus) * share / whole_gpu; }
 
   auto operator<=>(const Demand&) const = default;
 };
 
-/// What a job holds. Both lists are in order.
+/// An allocation is what a job holds. Both lists are sorted.
 struct Allocation {
   struct Host {
     int node = 0;

@@ -5,7 +5,10 @@
 
 namespace gputwin::inline workloads {
 
-Pool& Draft::own_pool() { return pool_ ? *pool_ : pool_.emplace(view_.free()); }
+Pool& Draft::own_pool() {
+  if (!pool_) pool_ = view_.free();
+  return *pool_;
+}
 
 const Allocation* Draft::allocation(JobId job) const {
   const auto changed = changes_.find(job);

@@ -9,13 +9,13 @@
 
 namespace gputwin::inline workloads {
 
-/// The decisions that a policy is working out, and the pool as it would be after them.
+/// Holds the decisions that a policy is working out, and the pool as it would be after them.
 class Draft {
  public:
   Draft(const View& view, const Site& site, Placement& placement) : view_(view), site_(site), placement_(placement) {}
 
   [[nodiscard]] const Pool& pool() const { return pool_ ? *pool_ : view_.free(); }
-  /// Null if the job would not run.
+  /// Gives null if the job would not run.
   [[nodiscard]] const Allocation* allocation(JobId job) const;
 
   void start(JobId job, Allocation allocation);
@@ -25,7 +25,8 @@ class Draft {
   void stop(JobId job);
   /// Gives a stopped job the GPUs that it had, if they are still free.
   bool try_keep(JobId job);
-  /// Keeps later jobs off the nodes that a blocked job waits for. False if it could use any node, so none may start.
+  /// Keeps later jobs off the nodes that a blocked job waits for. Gives false if it could use any node, as no later
+  /// job may start then.
   bool close_partition(const Demand& blocked);
   /// Unless the scheduler is sticky, places every job that would run afresh, by the placement's rank and then by
   /// `order`. Where constraints make that fail, they stay as they were.
@@ -40,7 +41,7 @@ class Draft {
   const View& view_;
   const Site& site_;
   Placement& placement_;
-  /// Copied at the first change.
+  /// The view's pool is copied at the first change.
   std::optional<Pool> pool_;
   std::map<JobId, std::optional<Allocation>> changes_;
   std::vector<bool> closed_;

@@ -5,7 +5,6 @@
 #include <functional>
 #include <numeric>
 #include <optional>
-#include <utility>
 
 namespace gputwin::inline workloads {
 namespace {
@@ -13,11 +12,12 @@ namespace {
 Demand by_node(Demand demand, int nodes, HostResources on_each) {
   demand.nodes = nodes;
   demand.host = {};
-  (demand.gpus == 0 ? demand.host : demand.node_host) = on_each;
+  HostResources& on_each_node = demand.gpus == 0 ? demand.host : demand.node_host;
+  on_each_node = on_each;
   return demand;
 }
 
-/// The amounts that the nodes which the demand may use have of one resource, the largest first.
+/// Lists the amounts that the nodes which the demand may use have of one resource, the largest first.
 std::vector<std::int64_t> sizes_of(std::int64_t HostResources::* resource, const Demand& demand, const Pool& empty) {
   const Demand bare = by_node(demand, demand.nodes, {});
   std::vector<std::int64_t> sizes;
@@ -40,7 +40,8 @@ std::optional<Demand> on_unlike_nodes(const Demand& demand, int nodes, HostResou
   HostResources tried = even;
   for (std::size_t rank = nodes - 1; rank < cpus.size(); ++rank) {
     const HostResources lower{std::min(even.millicpus, cpus[rank]), std::min(even.kibibytes, memories[rank])};
-    if (std::exchange(tried, lower) == lower) continue;
+    if (lower == tried) continue;
+    tried = lower;
     if (const Demand lowered = by_node(demand, nodes, lower); empty.fits(lowered)) return lowered;
   }
   return std::nullopt;

@@ -60,7 +60,7 @@ Intake::Admission Intake::admit_on(JobId id, Demand demand, TypeSet types) {
   if (demand.gpus > 1 && (types & choice_.recut_slices()) != 0) demand.one_type = true;
   book_gpu_memory(job, demand);
   demand = spread_hosts(job, demand, empty_);
-  const auto [known, is_new] = shapes_.try_emplace(demand);
+  const auto [known, is_new] = obstacle_by_demand_.try_emplace(demand);
   if (is_new && !empty_.fits(demand)) known->second = why_no_room(demand);
   return {demand, best_speed, known->second};
 }
@@ -118,7 +118,8 @@ std::string Intake::why_no_room(Demand demand) const {
   demand.host.kibibytes = 0;
   demand.node_host.kibibytes = 0;
   if (fits()) return "the nodes that it may use lack the host memory that it needs";
-  const int nodes = std::exchange(demand.nodes, 0);
+  const int nodes = demand.nodes;
+  demand.nodes = 0;
   if (demand.gpus == 0) return fmt::format("it needs {} and may use fewer", counted(nodes, "node"));
   if (fits()) return fmt::format("its {} GPUs cannot be had on exactly {}", demand.gpus, counted(nodes, "node"));
   demand.one_type = false;

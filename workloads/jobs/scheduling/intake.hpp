@@ -26,7 +26,6 @@ class Intake {
  private:
   [[nodiscard]] Demand counts_of(const Job& job) const;
   int partition_of(const std::string& listed);
-  /// Tries the job on these types of GPU.
   Admission admit_on(JobId id, Demand demand, TypeSet types);
   void book_gpu_memory(const Job& job, Demand& demand) const;
   [[nodiscard]] std::string why_no_room(Demand demand) const;
@@ -38,7 +37,7 @@ class Intake {
   TypeChoice choice_;
   std::map<std::string, int> partitions_;
   std::vector<bool> partition_exists_;
-  std::map<Demand, std::string> shapes_;
+  std::map<Demand, std::string> obstacle_by_demand_;
 };
 
 }  // namespace gputwin::inline workloads

@@ -10,8 +10,8 @@ namespace {
 
 using Items = std::vector<std::vector<KnapsackOption>>;
 
-/// Dynamic programming over the room left in each sack. A state is that room, as a number in mixed radix.
-std::vector<int> exactly(const Items& items, const std::vector<int>& capacities) {
+/// Uses dynamic programming over the room left in each sack. A state is that room, as a number in mixed radix.
+std::vector<int> choose_exactly(const Items& items, const std::vector<int>& capacities) {
   std::vector<int> strides{1};
   for (const int capacity : capacities) strides.push_back(strides.back() * (capacity + 1));
   const int states = strides.back();
@@ -34,14 +34,15 @@ std::vector<int> exactly(const Items& items, const std::vector<int>& capacities)
   }
   std::vector<int> answer(items.size());
   int state = states - 1;
-  for (std::size_t item = items.size(); item-- > 0;) {
-    const int index = answer[item] = choices[item][state];
+  for (auto item = std::ssize(items) - 1; item >= 0; --item) {
+    const int index = choices[item][state];
+    answer[item] = index;
     if (index >= 0) state -= items[item][index].size * strides[items[item][index].sack];
   }
   return answer;
 }
 
-std::vector<double> relaxed(const Items& items, const std::vector<int>& capacities) {
+std::vector<double> solve_relaxation(const Items& items, const std::vector<int>& capacities) {
   LinearProgram program;
   for (const int capacity : capacities) program.add_constraint(0, capacity);
   for (const auto& options : items) {
@@ -65,14 +66,14 @@ void improve(const std::vector<KnapsackOption>& options, int& chosen, std::vecto
   if (chosen >= 0) room[options[chosen].sack] -= options[chosen].size;
 }
 
-std::vector<int> by_rounding(const Items& items, std::vector<int> room) {
-  const std::vector<double> values = relaxed(items, room);
+std::vector<int> choose_by_rounding(const Items& items, std::vector<int> room) {
+  const std::vector<double> values = solve_relaxation(items, room);
   std::vector<int> answer(items.size(), -1);
   auto value = values.begin();
   for (std::size_t item = 0; item < items.size(); ++item) {
-    for (int index = 0; index < std::ssize(items[item]); ++index) {
+    for (int index = 0; index < std::ssize(items[item]); ++index, ++value) {
       const KnapsackOption& option = items[item][index];
-      if (*value++ < 1 - 1e-6 || option.size > room[option.sack]) continue;
+      if (*value < 1 - 1e-6 || option.size > room[option.sack]) continue;
       answer[item] = index;
       room[option.sack] -= option.size;
     }
@@ -100,7 +101,7 @@ std::vector<int> choose_options(const Items& items, std::vector<int> capacities)
   }
   if (std::ranges::all_of(room, [](int left) { return left >= 0; })) return best;
   for (const int capacity : capacities) steps *= capacity + 1;
-  return steps <= most_steps ? exactly(items, capacities) : by_rounding(items, std::move(capacities));
+  return steps <= most_steps ? choose_exactly(items, capacities) : choose_by_rounding(items, std::move(capacities));
 }
 
 }  // namespace gputwin::inline workloads

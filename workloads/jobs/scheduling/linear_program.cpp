@@ -1,4 +1,4 @@
-// The only file that includes COIN-OR.
+// This is the only file that includes COIN-OR.
 
 #include "workloads/jobs/scheduling/linear_program.hpp"
 

@@ -5,7 +5,7 @@
 
 namespace gputwin::inline workloads {
 
-/// A linear program over variables that are not negative, solved by COIN-OR's Clp.
+/// The program's variables are not negative. COIN-OR's Clp solves it.
 class LinearProgram {
  public:
   static constexpr double unbounded = std::numeric_limits<double>::max();
@@ -16,7 +16,7 @@ class LinearProgram {
   void add_term(int constraint, int variable, double coefficient);
   void set_variable(int variable, double gain, double least, double most = unbounded);
 
-  /// The values with the largest sum of gains. The program must be feasible and bounded.
+  /// Gives the values with the largest sum of gains. The program must be feasible and bounded.
   [[nodiscard]] std::vector<double> maximize() const;
 
  private:

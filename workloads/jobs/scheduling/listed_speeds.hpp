@@ -5,8 +5,8 @@
 
 namespace gputwin::inline workloads {
 
-/// The speeds that the jobs themselves list. A job that lists none runs at 1 on every whole GPU, and on a MIG slice as
-/// its class was measured to. All are relative to the device on which its duration was recorded.
+/// Gives the speeds that the jobs themselves list. A job that lists none runs at 1 on every whole GPU, and on a MIG
+/// slice as its class was measured to. All are relative to the device on which its duration was recorded.
 class ListedSpeeds final : public Speeds {
  public:
   ListedSpeeds(const Cluster& cluster, const JobList& list) : cluster_(cluster), list_(list), names_(cluster) {}

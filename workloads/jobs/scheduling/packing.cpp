@@ -9,7 +9,7 @@
 namespace gputwin::inline workloads {
 namespace {
 
-/// So many GPUs of one node.
+/// A part is so many GPUs of one node.
 struct Part {
   int node = 0;
   int gpus = 0;
@@ -18,7 +18,7 @@ using Parts = std::vector<Part>;
 
 double speed_on(int type, std::span<const double> speeds) { return speeds.empty() ? 1 : speeds[type]; }
 
-/// For a share, the fullest GPU that still holds it.
+/// A share goes to the fullest GPU that still holds it.
 GpuId tightest_gpu(const Demand& demand, const Pool& pool, std::span<const double> speeds) {
   const Layout& layout = pool.layout();
   return std::ranges::min(candidates_for(demand, pool), {}, [&](GpuId gpu) {
@@ -55,7 +55,7 @@ std::optional<int> fullest_node(const Demand& demand, const Pool& pool) {
   return best;
 }
 
-/// As evenly as the offers allow, on the fullest nodes that take an even part.
+/// Deals the GPUs out as evenly as the offers allow, on the fullest nodes that take an even part.
 Parts deal_out(Parts offers, const Demand& demand) {
   if (std::ssize(offers) < demand.nodes) return {};
   const int even = (demand.gpus + demand.nodes - 1) / demand.nodes;
@@ -78,20 +78,21 @@ Parts deal_out(Parts offers, const Demand& demand) {
   return left == 0 ? parts : Parts();
 }
 
-/// Empty if the offers are too few.
+/// Gives no parts if the offers are too few.
 Parts spread_over(Parts offers, const Demand& demand) {
   if (demand.nodes > 0) return deal_out(std::move(offers), demand);
   sort_by(offers, [](const Part& offer) { return -offer.gpus; });
   Parts parts;
   int left = demand.gpus;
   for (const Part& offer : offers) {
-    left -= parts.emplace_back(Part{offer.node, std::min(left, offer.gpus)}).gpus;
+    parts.push_back({offer.node, std::min(left, offer.gpus)});
+    left -= parts.back().gpus;
     if (left == 0) return parts;
   }
   return {};
 }
 
-/// Within the fullest leaf that needs no more nodes than the whole cluster would.
+/// Prefers the fullest leaf that needs no more nodes than the whole cluster would.
 Parts spread(const Demand& demand, const Pool& pool) {
   const Layout& layout = pool.layout();
   Parts offers;
@@ -137,7 +138,8 @@ Allocation gather(const Parts& parts, const Demand& demand, const Pool& pool) {
   return allocation_of(std::move(gpus), demand, pool.layout());
 }
 
-/// For one GPU of several types, the smallest kind of MIG slice that is free, or the largest.
+/// A job with one GPU and a choice of types takes the smallest kind of MIG slice that is free, or else the largest if
+/// its demand says so.
 std::optional<int> preferred_slice(const Demand& demand, const Pool& pool) {
   const Cluster& cluster = *pool.layout().cluster;
   if (cluster.slice_kinds.empty() || demand.gpus != 1 || std::has_single_bit(demand.types)) return std::nullopt;
@@ -150,9 +152,9 @@ std::optional<int> preferred_slice(const Demand& demand, const Pool& pool) {
 }
 
 /// Keeps the tightest of the ways to place a job that it is shown, and of those the fastest.
-class Tightest {
+class TightestFit {
  public:
-  explicit Tightest(const Pool& pool) : pool_(pool) {}
+  explicit TightestFit(const Pool& pool) : pool_(pool) {}
 
   void consider(const Demand& demand, double speed) {
     Parts parts = parts_for(demand, pool_);
@@ -183,7 +185,7 @@ Demand at_least_as_fast(Demand demand, double speed, std::span<const double> spe
 }
 
 Allocation pack_whole_gpus(const Demand& demand, const Pool& pool, std::span<const double> speeds) {
-  Tightest best(pool);
+  TightestFit best(pool);
   const bool types_matter = !std::has_single_bit(demand.types) && (demand.gpus > 1 || !speeds.empty());
   for (int type = 0; types_matter && type < pool.layout().type_count(); ++type) {
     if (has_type(demand.types, type) && pool.idle_gpus_of(type) >= demand.gpus)

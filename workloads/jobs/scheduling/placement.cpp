@@ -44,7 +44,7 @@ std::vector<int> types_by_size(TypeSet types, const Layout& layout) {
   }
   sort_by(listed, [&](int type) {
     const SliceKind* slice = layout.cluster->slice_kind(type);
-    // Among equals, one without media engines, of which a card can have more.
+    // Among equals, a slice without media engines comes first, as a card can have more of those.
     return slice == nullptr ? std::tuple(2.0, 2.0, false)
                             : std::tuple(slice->compute, slice->memory, slice->profile.ends_with("+me"));
   });
@@ -92,7 +92,9 @@ std::optional<Allocation> first_that_fit(const std::vector<GpuId>& wanted, const
   for (const GpuId gpu : wanted) {
     const int node = layout.node_of(gpu);
     const int type = demand.one_type ? layout.type_of(gpu) : 0;
-    if (++taken[{node, type}] > pool.usable(node, demand)) continue;
+    int& count = taken[{node, type}];
+    ++count;
+    if (count > pool.usable(node, demand)) continue;
     std::vector<GpuId>& group = groups[{demand.nodes == 1 ? node : 0, type}];
     group.push_back(gpu);
     if (std::ssize(group) == demand.gpus) return allocation_of(std::move(group), demand, layout);

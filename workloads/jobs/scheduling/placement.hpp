@@ -17,11 +17,11 @@ class Placement : Pinned {
   explicit Placement(const Site& site) : site_(site) {}
   virtual ~Placement() = default;
 
-  /// Nothing exactly when the demand does not fit in the pool.
+  /// Gives nothing exactly when the demand does not fit in the pool.
   std::optional<Allocation> place(JobId job, const Demand& demand, const Pool& pool);
   /// When all jobs are placed afresh, those of lower rank choose first.
   [[nodiscard]] virtual int rank(JobId /*job*/) const { return 0; }
-  /// Whether the same question may get another answer.
+  /// Says whether the same question may get another answer.
   [[nodiscard]] virtual bool varies() const { return false; }
 
  protected:
@@ -29,7 +29,7 @@ class Placement : Pinned {
   virtual std::optional<Allocation> choose(JobId job, const Demand& demand, const Pool& pool) = 0;
 
   [[nodiscard]] const Site& site() const { return site_; }
-  /// The types of the demand, fastest first.
+  /// Lists the demand's types, the fastest first.
   [[nodiscard]] std::vector<int> types_by_speed(JobId job, const Demand& demand) const;
   /// Gives the job's speed on each type; or nothing where the scheduler knows of no difference among the demand's.
   [[nodiscard]] std::vector<double> speeds_of(JobId job, const Demand& demand) const;
@@ -48,15 +48,15 @@ struct PlacementEntry {
   bool moves_every_round = false;
 };
 
-/// On the fullest node that holds it, else within a leaf, else on the fewest nodes; on one type of GPU if any has
-/// room. Among equal choices it takes the fastest by `speeds`, which are by type. The demand must fit.
+/// Places a demand on the fullest node that holds it, else within a leaf, else on the fewest nodes, and on one type of
+/// GPU if any has room. Among equal choices it takes the fastest by `speeds`, which are by type. The demand must fit.
 Allocation pack(const Demand& demand, const Pool& pool, std::span<const double> speeds = {});
 
-/// Those of the cluster, from the smallest MIG slice to whole GPUs.
+/// Lists those of the types that the cluster has, from the smallest MIG slice to whole GPUs.
 std::vector<int> types_by_size(TypeSet types, const Layout& layout);
-/// The GPUs that the demand could have one of, in order.
+/// Lists, in order, the GPUs that could be one of the demand's.
 std::vector<GpuId> candidates_for(const Demand& demand, const Pool& pool);
-/// The first of `wanted` that their nodes have CPUs and memory for; nothing if those are too few.
+/// Takes the first GPUs of `wanted` whose nodes have the CPUs and memory. Gives nothing if those are too few.
 std::optional<Allocation> first_that_fit(const std::vector<GpuId>& wanted, const Demand& demand, const Pool& pool);
 
 }  // namespace gputwin::inline workloads

@@ -9,23 +9,22 @@
 
 namespace gputwin::inline workloads {
 
-/// How far a job has come.
 struct Progress {
-  /// At speed 1.
+  /// Its work would take so much longer at speed 1.
   Seconds remaining;
-  /// The time for which it has held GPUs, and the same times their number.
+  /// It has held GPUs for this time; `gpu_time` is that times their number.
   Seconds held;
   Seconds gpu_time;
-  /// When it last started, or last joined the queue.
+  /// It last started, or last joined the queue, at this time.
   Seconds since;
   int restarts = 0;
   /// It holds GPUs but is still loading its state.
   bool restarting = false;
-  /// The part of the time in which it is its turn.
+  /// It is the job's turn for this part of the time.
   double duty = 1;
 };
 
-/// GPUs or a node that are out of service.
+/// Some GPUs, or a whole node, are out of service.
 struct Outage {
   Allocation closed;
   Seconds until;
@@ -35,28 +34,29 @@ enum class SwitchMethod : std::uint8_t { unicast, broadcast, automatic };
 inline constexpr auto switch_method_names = std::to_array<std::string_view>({"unicast", "broadcast", "auto"});
 constexpr const auto& names_of(SwitchMethod /*kind*/) { return switch_method_names; }
 
-/// Of gang scheduling: the orders to switch that were sent to nodes, and those that the nodes' counters lack.
+/// Counts gang scheduling's orders to switch: those sent to nodes, and those that the nodes' counters lack.
 struct SwitchCounts {
   double sent = 0;
   double missed = 0;
 };
 
-/// The cluster at the moment of a decision. It owns nothing, and lasts for that decision.
+/// Shows the cluster at the moment of a decision. It owns nothing, and lasts for that decision.
 class View : Pinned {
  public:
   virtual ~View() = default;
 
   [[nodiscard]] virtual Seconds now() const = 0;
-  /// Since the last decision: the jobs that began to wait, new or stopped, and those that are gone for good.
+  /// These jobs began to wait since the last decision, as they are new or were stopped.
   [[nodiscard]] virtual std::span<const JobId> joined() const = 0;
+  /// These jobs have gone for good since the last decision.
   [[nodiscard]] virtual std::span<const JobId> ended() const = 0;
-  /// In no particular order.
+  /// The jobs are in no particular order.
   [[nodiscard]] virtual std::span<const JobId> running() const = 0;
   [[nodiscard]] virtual std::span<const Outage> outages() const = 0;
   [[nodiscard]] virtual const Pool& free() const = 0;
-  /// What would be free if no job ran.
+  /// Gives what would be free if no job ran.
   [[nodiscard]] virtual const Pool& in_service() const = 0;
-  /// Null unless the job runs.
+  /// Gives null unless the job runs.
   [[nodiscard]] virtual const Allocation* allocation(JobId job) const = 0;
   [[nodiscard]] virtual Progress progress(JobId job) const = 0;
   [[nodiscard]] virtual SwitchCounts switch_counts() const = 0;
@@ -86,7 +86,7 @@ struct Decisions {
 
   std::vector<JobId> stops;
   std::vector<Start> starts;
-  /// When to decide again even if nothing happens before. Now means at the next round.
+  /// The policy is asked again at this time even if nothing happens before. The present time means the next round.
   Seconds wake_at = Seconds::unlimited();
   std::vector<Alarm> alarms;
   /// With a method, jobs may hold the same GPUs and take turns. `turns` has those whose part of the time changes.

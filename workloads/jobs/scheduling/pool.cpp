@@ -11,6 +11,7 @@ namespace {
 /// Stands for the CPUs or memory of a node that does not give them.
 constexpr std::int64_t plenty = std::int64_t{1} << 52;
 
+/// A card is sold as the next multiple of 4 GiB, and a slice as the next GiB, if that is within 8% of what it reports.
 Bytes nominal_memory(int type, const Cluster& cluster) {
   const Bytes real = cluster.gpu_types[type].memory;
   const Bytes unit = gibibytes(cluster.slice_kind(type) == nullptr ? 4 : 1);
@@ -25,7 +26,10 @@ Layout::Layout(const Cluster& of) : cluster(&of), gpus_by_type(of.gpu_types.size
     const std::vector<int>& slots = of.groups[place.group].slots;
     const bool alike = !slots.empty() && std::ranges::count(slots, slots.front()) == std::ssize(slots);
     const int leaf = of.network.nodes_per_leaf ? node_count() / *of.network.nodes_per_leaf : 0;
-    nodes.push_back({place.first_gpu, static_cast<int>(slots.size()), alike ? slots.front() : mixed, leaf});
+    nodes.push_back({.first_gpu = place.first_gpu,
+                     .gpus = static_cast<int>(slots.size()),
+                     .type = alike ? slots.front() : mixed,
+                     .leaf = leaf});
     largest_node = std::max(largest_node, nodes.back().gpus);
   }
   for (const GpuPlace& gpu : of.gpus) ++gpus_by_type[gpu.type];

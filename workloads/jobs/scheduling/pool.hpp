@@ -7,13 +7,13 @@
 
 namespace gputwin::inline workloads {
 
-/// The cluster as placement needs it.
+/// Describes the cluster as placement needs it.
 struct Layout {
   static constexpr int mixed = -1;
   struct Node {
     GpuId first_gpu = 0;
     int gpus = 0;
-    /// Of all its GPUs, or `mixed`.
+    /// All its GPUs have this type, unless it is `mixed`.
     int type = mixed;
     int leaf = 0;
   };
@@ -34,25 +34,25 @@ struct Layout {
   /// Jobs ask for the size under which a card or a slice is sold, which is a little more than it reports.
   std::vector<Bytes> memory_by_type;
   int largest_node = 0;
-  /// For each partition, or list of partitions, that jobs name: which nodes belong to it.
+  /// Says which nodes belong to each partition, or list of partitions, that jobs name.
   std::vector<std::vector<bool>> partitions;
 };
 
-/// What is free. It is cheap to copy, so a policy tries things out on a copy.
+/// A pool holds what is free. It is cheap to copy, so a policy tries things out on a copy.
 class Pool {
  public:
-  /// With everything free.
+  /// Everything starts free.
   explicit Pool(const Layout& layout);
 
   [[nodiscard]] const Layout& layout() const { return *layout_; }
-  /// In thousandths; below zero while the GPU is out of service.
+  /// Counts thousandths of the GPU, and is below zero while the GPU is out of service.
   [[nodiscard]] int room(GpuId gpu) const { return room_[gpu]; }
   [[nodiscard]] const HostResources& host_room(int node) const { return host_room_[node]; }
   /// Says how much of the GPU's memory shares have booked.
   [[nodiscard]] std::int64_t kibibytes_taken(GpuId gpu) const {
     return kibibytes_taken_.empty() ? 0 : kibibytes_taken_[gpu];
   }
-  /// GPUs that no job has any share of.
+  /// A GPU is idle if no job has any share of it.
   [[nodiscard]] int idle_gpus() const { return idle_; }
   [[nodiscard]] int idle_gpus_on(int node) const { return idle_by_node_[node]; }
   [[nodiscard]] int idle_gpus_of(int type) const { return idle_by_type_[type]; }
@@ -61,12 +61,12 @@ class Pool {
     return room_[gpu] >= demand.share && has_type(demand.types, layout_->type_of(gpu)) &&
            holds(gpu, demand.gpu_kibibytes);
   }
-  /// How many of the node's GPUs the demand could have, its CPUs and memory considered. Without GPUs, 1 or 0.
+  /// Counts the node's GPUs that the demand could have with their CPUs and memory. A demand without GPUs gets 1 or 0.
   [[nodiscard]] int usable(int node, const Demand& demand) const {
     const bool needs_idle_gpu = demand.share == whole_gpu && demand.gpus > 0;
     return needs_idle_gpu && idle_by_node_[node] == 0 ? 0 : count_usable(node, demand);
   }
-  /// Whether the demand can be met at all. Every placement succeeds exactly when it can.
+  /// Every placement succeeds exactly when the demand fits.
   [[nodiscard]] bool fits(const Demand& demand) const;
   [[nodiscard]] bool has_room_for(const Allocation& allocation) const;
 
@@ -92,11 +92,11 @@ class Pool {
   int idle_ = 0;
 };
 
-/// These GPUs, with the CPUs and memory that the demand wants beside them.
+/// Gives these GPUs, with the CPUs and memory that the demand wants beside them.
 Allocation allocation_of(std::vector<GpuId> gpus, const Demand& demand, const Layout& layout);
-/// Whether any of its GPUs is on a node on which it has no CPUs.
+/// An allocation is remote if any of its GPUs is on a node on which it has no CPUs.
 bool is_remote(const Allocation& allocation, const Layout& layout);
-/// Taken from a pool, it leaves the node nothing to offer, whatever else is taken or given back meanwhile.
+/// Taking this from a pool leaves the node nothing to offer, whatever else is taken or given back meanwhile.
 Allocation closure_of(int node, const Layout& layout);
 
 }  // namespace gputwin::inline workloads

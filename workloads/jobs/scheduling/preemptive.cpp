@@ -5,27 +5,30 @@
 namespace gputwin::inline workloads {
 namespace {
 
-/// The running jobs in order. Those that have been passed are safe; the others may be stopped.
-class Incumbents {
+/// Walks the running jobs by rank. Those that have been passed are safe; the others may be stopped.
+class RunningWalk {
  public:
-  Incumbents(std::vector<Queue::Key> keys, const View& view, Draft& draft)
+  RunningWalk(std::vector<Queue::Key> keys, const View& view, Draft& draft)
       : keys_(std::move(keys)), view_(view), draft_(draft) {
     std::ranges::sort(keys_);
-    for (const auto& [rank, job] : keys_) exposed_gpus_ += gpus_of(job);
+    for (const auto& [rank, job] : keys_) preemptible_gpus_ += gpus_of(job);
   }
 
   [[nodiscard]] bool done() const { return next_ == keys_.size(); }
   [[nodiscard]] const Queue::Key& key() const { return keys_[next_]; }
 
-  JobId pass() {
-    const JobId job = keys_[next_++].second;
-    if (draft_.allocation(job) != nullptr) exposed_gpus_ -= gpus_of(job);
-    return job;
+  /// Moves past the next job, and says whether it keeps its GPUs.
+  bool pass() {
+    const JobId job = key().second;
+    ++next_;
+    if (draft_.allocation(job) == nullptr) return draft_.try_keep(job);
+    preemptible_gpus_ -= gpus_of(job);
+    return true;
   }
 
   /// Starts the job, and stops as few as it takes. If stopping all would not do, none is stopped.
   bool make_room_for(JobId job, const Demand& demand) {
-    if (demand.share == whole_gpu && draft_.pool().idle_gpus() + exposed_gpus_ < demand.gpus) return false;
+    if (demand.share == whole_gpu && draft_.pool().idle_gpus() + preemptible_gpus_ < demand.gpus) return false;
     std::vector<JobId> stopped;
     bool started = draft_.try_start(job);
     for (std::size_t last = keys_.size(); !started && last > next_; --last) {
@@ -37,7 +40,7 @@ class Incumbents {
     }
     std::ranges::reverse(stopped);
     for (const JobId victim : stopped) {
-      if (!draft_.try_keep(victim)) exposed_gpus_ -= gpus_of(victim);
+      if (!draft_.try_keep(victim)) preemptible_gpus_ -= gpus_of(victim);
     }
     return started;
   }
@@ -49,7 +52,7 @@ class Incumbents {
       const Allocation* held = draft_.allocation(job);
       if (held == nullptr || !draft_.pool().layout().in_partition(held->hosts.front().node, blocked.partition))
         continue;
-      exposed_gpus_ -= gpus_of(job);
+      preemptible_gpus_ -= gpus_of(job);
       draft_.stop(job);
     }
   }
@@ -61,10 +64,16 @@ class Incumbents {
   const View& view_;
   Draft& draft_;
   std::size_t next_ = 0;
-  int exposed_gpus_ = 0;
+  int preemptible_gpus_ = 0;
 };
 
-void pass_waiting(Queue::Walk& waiting, bool started) { started ? waiting.remove() : waiting.skip_lane(); }
+void pass_waiting(Queue::Walk& waiting, bool started) {
+  if (started) {
+    waiting.remove();
+  } else {
+    waiting.skip_lane();
+  }
+}
 
 }  // namespace
 
@@ -82,11 +91,11 @@ Decisions PreemptivePolicy::decide(const View& view) {
   Queue::Walk waiting(queue_);
   // Ranking the running jobs is the costly part, and needless while those that wait fit.
   while (!waiting.done() && draft.try_start(waiting.job())) waiting.remove();
-  Incumbents running(waiting.done() ? std::vector<Queue::Key>() : running_after(waiting.key(), view), view, draft);
+  RunningWalk running(waiting.done() ? std::vector<Queue::Key>() : running_after(waiting.key(), view), view, draft);
   while (!waiting.done() || !running.done()) {
     const bool from_queue = running.done() || (!waiting.done() && waiting.key() < running.key());
-    const JobId job = from_queue ? waiting.job() : running.pass();
-    if (!from_queue && (draft.allocation(job) != nullptr || draft.try_keep(job))) continue;
+    const JobId job = from_queue ? waiting.job() : running.key().second;
+    if (!from_queue && running.pass()) continue;
     const bool started = running.make_room_for(job, site_.demand(job));
     if (from_queue) pass_waiting(waiting, started);
     if (started || when_blocked_ == WhenBlocked::skip) continue;

@@ -5,7 +5,7 @@
 
 namespace gputwin::inline workloads {
 
-/// A policy that ranks all jobs, running or not. A waiting job that does not fit stops those ranked after it, the last
+/// Such a policy ranks all jobs, running or not. A waiting job that does not fit stops those ranked after it, the last
 /// first, until it does.
 class PreemptivePolicy : public Policy {
  public:
@@ -17,11 +17,11 @@ class PreemptivePolicy : public Policy {
   Decisions decide(const View& view) override;
 
  protected:
-  /// Lower runs first, and equals in order of submission. It must not change while the job waits.
+  /// The lower rank runs first, and equals run in order of submission. A rank must not change while the job waits.
   virtual double rank(JobId job, const View& view) = 0;
   [[nodiscard]] const Site& site() const { return site_; }
   [[nodiscard]] Queue& queue() { return queue_; }
-  /// After a decision, whether any job is left waiting.
+  /// Says whether the decisions leave any job waiting.
   [[nodiscard]] bool contended(const Decisions& decisions) const { return !queue_.empty() || !decisions.stops.empty(); }
 
  private:

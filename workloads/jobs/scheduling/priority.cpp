@@ -18,18 +18,19 @@ int PriorityQueue::owner_of(const Job& job) {
   return known->second;
 }
 
-/// Slurm's classic factor: 2 to the power of minus the owner's share of the usage over their share of the shares.
+/// Slurm's classic fair-share factor is 2^-(U / S), for an owner with the part U of all usage and S of all shares.
 void PriorityQueue::charge(const View& view) {
   const double half_lives = (view.now() - now_) / weights_.half_life;
-  // Use is taken as even over the time since the last call, and has decayed for part of it.
+  // Use is taken as even over the h half-lives since the last call, so (1 - 2^-h) / (h ln 2) of it is left.
   const double fresh =
       half_lives > 0 ? -std::expm1(-half_lives * std::numbers::ln2) / (half_lives * std::numbers::ln2) : 1;
   for (Owner& owner : owners_) owner.usage *= std::exp2(-half_lives);
   for (const auto jobs : {view.running(), view.ended(), view.joined()}) {
     for (const JobId job : jobs) {
-      auto& [owner, charged] = accounts_[job];
+      auto& [owner, charged] = charges_by_job_[job];
       const Seconds used = view.progress(job).gpu_time;
-      owners_[owner].usage += (used - std::exchange(charged, used)) * fresh;
+      owners_[owner].usage += (used - charged) * fresh;
+      charged = used;
     }
   }
   Seconds usage;
@@ -45,10 +46,11 @@ void PriorityQueue::charge(const View& view) {
 
 void PriorityQueue::update(const View& view) {
   const bool fair = weights_.fair_share > 0;
-  if (fair) accounts_.resize(site_.job_count());
+  if (fair) charges_by_job_.resize(site_.job_count());
   for (const JobId id : view.joined()) {
     const Job& job = site_.job(id);
-    const int owner = fair ? accounts_[id].first = owner_of(job) : 0;
+    const int owner = fair ? owner_of(job) : 0;
+    if (fair) charges_by_job_[id].owner = owner;
     const int cohort = cohorts_.try_emplace({owner, job.priority}, static_cast<int>(cohorts_.size())).first->second;
     const Seconds estimate = job.time_limit.value_or(view.progress(id).remaining / site_.best_speed(id));
     queue_.add({.job = id, .estimate = estimate}, site_.demand(id), cohort);
@@ -72,7 +74,7 @@ Seconds PriorityQueue::next_ranking(const View& view) {
 
 double PriorityQueue::priority(JobId job) const {
   const double age = std::min(1.0, (now_ - site_.job(job).submit) / weights_.max_age);
-  const double fair_share = weights_.fair_share > 0 ? owners_[accounts_[job].first].fair_share : 0;
+  const double fair_share = weights_.fair_share > 0 ? owners_[charges_by_job_[job].owner].fair_share : 0;
   return site_.job(job).priority + weights_.age * age + weights_.fair_share * fair_share;
 }
 

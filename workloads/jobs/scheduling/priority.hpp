@@ -9,7 +9,7 @@
 
 namespace gputwin::inline workloads {
 
-/// A queue in the order of Slurm's multifactor priority: the job's own, plus its age, plus its owner's fair share.
+/// Orders jobs by Slurm's multifactor priority: the job's own, plus its age, plus its owner's fair share.
 /// Without weights that is the order of submission.
 class PriorityQueue {
  public:
@@ -23,12 +23,17 @@ class PriorityQueue {
   [[nodiscard]] Seconds next_ranking(const View& view);
 
  private:
-  /// An account, or a user without one.
+  /// An owner is an account, or a user without one.
   struct Owner {
     double shares = 1;
     Seconds usage;
-    /// From 0 for one who has had far more than their share, to 1 for one who has had nothing.
+    /// This is 1 for one who has had nothing, and nears 0 for one who has had far more than their share.
     double fair_share = 1;
+  };
+
+  struct Charge {
+    int owner = 0;
+    Seconds gpu_time;
   };
 
   int owner_of(const Job& job);
@@ -43,8 +48,7 @@ class PriorityQueue {
   std::vector<Owner> owners_;
   std::map<std::string, int> owner_names_;
   std::map<std::pair<int, double>, int> cohorts_;
-  /// By job: its owner, and the GPU time that has been charged for it.
-  std::vector<std::pair<int, Seconds>> accounts_;
+  std::vector<Charge> charges_by_job_;
 };
 
 }  // namespace gputwin::inline workloads

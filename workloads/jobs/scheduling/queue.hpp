@@ -11,18 +11,18 @@
 
 namespace gputwin::inline workloads {
 
-/// Waiting jobs, in lanes of equal demand. When one job of a lane does not fit none does, so a walk over thousands of
-/// jobs looks at a few of each lane.
+/// Keeps waiting jobs in lanes of equal demand. When one job of a lane does not fit none does, so a walk over thousands
+/// of jobs looks at a few of each lane.
 class Queue {
  public:
-  /// Lower goes first.
+  /// The lower key goes first.
   using Key = std::pair<double, JobId>;
 
   struct Entry {
     JobId job = 0;
-    /// Its order within its lane.
+    /// This orders the job within its lane.
     double rank = 0;
-    /// The least time that it could be expected to run.
+    /// The job is expected to run for at least this time.
     Seconds estimate;
   };
 
@@ -52,7 +52,7 @@ class Queue {
     void remove();
     void skip();
     void skip_lane();
-    /// On to the lane's next job whose estimate is within `window`.
+    /// Moves on to the lane's next job whose estimate is within `window`.
     void skip_longer_than(Seconds window);
 
    private:
@@ -70,7 +70,7 @@ class Queue {
 
     Queue& queue_;
     std::function<double(JobId)> order_;
-    /// A heap.
+    /// The cursors form a heap.
     std::vector<Cursor> cursors_;
   };
 

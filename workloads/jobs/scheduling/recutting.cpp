@@ -10,7 +10,7 @@ namespace {
 
 using Card = Recutter::Card;
 
-bool contains(const std::vector<GpuId>& gpus, GpuId gpu) { return std::ranges::find(gpus, gpu) != gpus.end(); }
+bool has_gpu(const std::vector<GpuId>& gpus, GpuId gpu) { return std::ranges::find(gpus, gpu) != gpus.end(); }
 
 /// Finds room for waiting jobs in turn: in what is or will soon be free, else on cards that it cuts anew.
 class CutPlan {
@@ -25,7 +25,7 @@ class CutPlan {
       claim(pack(demand, pool_));
       return true;
     }
-    // Of the types of a job on several GPUs, a card has one at most.
+    // A card has at most one of the types of a job on several GPUs.
     if (demand.gpus > 1) return cut_idle_cards(demand);
     return std::ranges::any_of(types_by_size(demand.types, pool_.layout()), [&](int type) {
       return add_to_a_cut(demand.on_type(type), type) || cut_idle_cards(demand.on_type(type));
@@ -49,10 +49,10 @@ class CutPlan {
     });
   }
 
-  /// A slot of this type that the card can have beside those chosen.
+  /// Finds a slot of this type that the card can have beside those chosen.
   [[nodiscard]] std::optional<GpuId> next_slot(const Card& card, std::vector<GpuId> chosen, int type) const {
     const auto slot = std::ranges::find_if(
-        card.slots, [&](GpuId gpu) { return cluster_.gpus[gpu].type == type && !contains(chosen, gpu); });
+        card.slots, [&](GpuId gpu) { return cluster_.gpus[gpu].type == type && !has_gpu(chosen, gpu); });
     if (slot == card.slots.end()) return std::nullopt;
     chosen.push_back(*slot);
     std::vector<std::string> profiles;
@@ -84,7 +84,7 @@ class CutPlan {
     Pool possible = pool_;
     for (const Card* card : idle_) {
       for (const GpuId slot : card->slots) {
-        if (has_type(demand.types, cluster_.gpus[slot].type) && !contains(card->present, slot))
+        if (has_type(demand.types, cluster_.gpus[slot].type) && !has_gpu(card->present, slot))
           possible.give_back({.gpus = {slot}});
       }
     }
@@ -149,9 +149,9 @@ void Recutter::add_recuts(const View& view, Decisions& decisions) {
   }
   plan.finish(decisions);
   for (const Decisions::Recut& recut : decisions.recuts) {
-    std::ranges::find_if(cards_, [&](const Card& card) {
-      return contains(card.slots, recut.new_slots.front());
-    })->present = recut.new_slots;
+    for (Card& card : cards_) {
+      if (has_gpu(card.slots, recut.new_slots.front())) card.present = recut.new_slots;
+    }
   }
 }
 

@@ -10,11 +10,10 @@ namespace gputwin::inline workloads {
 /// Cuts idle MIG cards anew for the jobs at the front of the queue that no free GPU suits.
 class Recutter {
  public:
-  /// A card that may be cut anew.
   struct Card {
     int type = 0;
     Seconds time;
-    /// All that it could have, and those that it has.
+    /// The card could have any of `slots`, and has those that are `present`.
     std::vector<GpuId> slots;
     std::vector<GpuId> present;
   };
@@ -27,7 +26,7 @@ class Recutter {
  private:
   const Site& site_;
   std::vector<Card> cards_;
-  /// The same order as the policy's.
+  /// This repeats the policy's own order.
   PriorityQueue queue_;
   std::vector<bool> waiting_;
 };

@@ -14,27 +14,27 @@ class Speeds : Pinned {
  public:
   virtual ~Speeds() = default;
 
-  /// Work a second on so many nominal GPUs of one type, packed and alone. 0 where the job cannot run.
+  /// Gives the job's work a second on so many nominal GPUs of one type, packed and alone, or 0 if it cannot run there.
   virtual double on_type(JobId job, int type, int gpus) = 0;
   /// The job's training needs so much on the fullest of those GPUs. It is 0 where that is not known.
   virtual Bytes training_memory(JobId /*job*/, int /*type*/, int /*gpus*/) { return {}; }
 };
 
-/// Each GPU's slowdown for each class of job, as last measured. The truth may have moved on.
+/// A score is a GPU's slowdown for one class of job, as last measured. The truth may have moved on.
 struct Scores {
   std::vector<std::vector<double>> by_class;
-  /// Rises with every measurement.
+  /// This rises with every measurement.
   int edition = 0;
 };
 
-/// What policies and placements know that does not change from one decision to the next.
+/// Holds what policies and placements know that does not change from one decision to the next.
 class Site : Pinned {
  public:
   /// Resolves every job's needs against the cluster, and finds those that could never be met.
   Site(const Cluster& cluster, const JobList& list, Speeds& speeds, const Scores& scores, std::uint64_t seed);
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
-  /// The cluster with no job on it and nothing out of service.
+  /// Gives the cluster with no job on it and nothing out of service.
   [[nodiscard]] const Pool& empty() const { return empty_; }
   [[nodiscard]] const JobList& list() const { return list_; }
   [[nodiscard]] const Scheduler& settings() const { return list_.scheduler; }
@@ -49,18 +49,18 @@ class Site : Pinned {
   [[nodiscard]] int job_count() const { return static_cast<int>(demands_.size()); }
   [[nodiscard]] const Job& job(JobId id) const { return list_.jobs[id]; }
   [[nodiscard]] const Demand& demand(JobId id) const { return demands_[id]; }
-  /// The same for an elastic job on another number of GPUs.
+  /// Gives an elastic job's demand on another number of GPUs.
   [[nodiscard]] Demand demand(JobId id, int gpus) const;
-  /// Why the job could never run; empty if it can.
+  /// Says why the job could never run, and is empty if it can.
   [[nodiscard]] const std::string& obstacle(JobId id) const { return obstacles_[obstacle_of_[id]]; }
-  /// A position in `Scores::by_class`.
+  /// Gives a position in `Scores::by_class`.
   [[nodiscard]] int class_of(JobId id) const { return classes_[id]; }
 
-  /// As the scheduler believes it: without `heterogeneity_aware`, every type that the job can use is its fastest.
+  /// The scheduler believes this speed. Without `heterogeneity_aware`, every type that the job can use is its fastest.
   [[nodiscard]] double speed(JobId id, int type, int gpus) const;
   [[nodiscard]] double speed(JobId id, int type) const { return speed(id, type, demands_[id].gpus); }
   [[nodiscard]] double best_speed(JobId id) const { return best_speeds_[id]; }
-  /// On these GPUs, going by their scores.
+  /// Gives the speed on these GPUs, going by their scores.
   [[nodiscard]] double expected_speed(JobId id, const Allocation& allocation) const;
   /// The job has so much on each of these GPUs: what it states, or what its training needs.
   [[nodiscard]] Bytes gpu_memory(JobId id, const Allocation& allocation) const;

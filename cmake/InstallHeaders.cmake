@@ -1,0 +1,15 @@
+# Installs gputwin.hpp and the headers that it reaches. It runs at install time, so its list is never out of date.
+
+set(pending gputwin.hpp)
+set(installed "")
+while(NOT pending STREQUAL "")
+  list(POP_FRONT pending header)
+  list(APPEND installed ${header})
+  cmake_path(GET header PARENT_PATH folder)
+  file(INSTALL "${gputwin_source}/${header}" DESTINATION "${CMAKE_INSTALL_PREFIX}/include/gputwin/${folder}")
+  file(STRINGS "${gputwin_source}/${header}" includes REGEX "^#include \"")
+  list(TRANSFORM includes REPLACE "^#include \"([^\"]+)\".*" "\\1")
+  list(APPEND pending ${includes})
+  list(REMOVE_DUPLICATES pending)
+  list(REMOVE_ITEM pending ${installed})
+endwhile()
