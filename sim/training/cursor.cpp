@@ -21,7 +21,8 @@ Step Cursor::next() {
   while (call_ >= 0 && segment_ < routine().segments.size()) {
     const Segment& segment = routine().segments[segment_];
     const std::vector<TimedOp>& body = segment.body ? worker_->bodies[*segment.body] : no_body;
-    std::size_t op = op_++;
+    std::size_t op = op_;
+    ++op_;
     if (op < segment.before.size()) return step_of(segment.before[op]);
     op -= segment.before.size();
     if (op < body.size()) {
@@ -35,7 +36,8 @@ Step Cursor::next() {
     op -= body.size();
     if (op < segment.after.size()) return step_of(segment.after[op]);
     op_ = 0;
-    if (++lap_ == segment.repeat) {
+    ++lap_;
+    if (lap_ == segment.repeat) {
       lap_ = 0;
       ++segment_;
     }

@@ -13,7 +13,7 @@ class Cursor {
     enum class Kind : std::uint8_t { call, work, start, wait, end };
     Kind kind = Kind::end;
     const Work* work = nullptr;
-    /// Of the work.
+    /// The work is done this many times.
     int repeat = 1;
     Start start;
     Wait wait;
@@ -23,7 +23,7 @@ class Cursor {
 
   /// A step of kind `call` comes before the operations of each call.
   Step next();
-  /// A position in `Role::calls`.
+  /// Gives a position in `Role::calls`.
   [[nodiscard]] int call() const { return call_; }
   [[nodiscard]] const Routine& routine() const { return worker_->role->routines[worker_->role->calls[call_].routine]; }
 
@@ -32,7 +32,7 @@ class Cursor {
   int call_ = -1;
   std::size_t segment_ = 0;
   int lap_ = 0;
-  /// Counts through the signals before, the body, and the signals after.
+  /// This counts through the signals before, the body, and the signals after.
   std::size_t op_ = 0;
 };
 

@@ -25,28 +25,28 @@ struct Awaited {
 
 struct WorkerState {
   Cursor cursor;
-  /// By slot, the transfers started so far.
+  /// Each slot has started this many transfers so far.
   std::vector<std::int64_t> started;
-  /// The step that follows the work under way.
+  /// This step follows the work under way.
   std::optional<Cursor::Step> held;
-  /// When the host will have launched all that the cursor has passed.
+  /// The host will then have launched all that the cursor has passed.
   Seconds host_clock;
 
-  /// The work under way: its parts, when it began, and what was left of it at `since`.
+  /// These describe the work under way: its parts, when it began, and what was left of it at `since`.
   bool working = false;
   TimeSplit work;
   int work_call = 0;
   Seconds work_start;
   Seconds remaining;
-  /// What transfers have cost it so far.
+  /// Transfers have cost it this much so far.
   Seconds dragged;
-  /// Tells the current timer from those that a change of speed outdated.
+  /// This number tells the current timer from those that a change of speed outdated.
   int timer = 0;
 
   std::optional<Awaited> awaited;
-  /// The slot that last held it up, until its next work is done.
+  /// This slot last held the worker up. It is cleared when the next work is done.
   int waited_on = Activity::none;
-  /// By stream, the transfers under way and their drag on the kernels.
+  /// Each stream has this many transfers under way, with this drag on the kernels.
   std::array<int, stream_names.size()> transfers{};
   std::array<double, stream_names.size()> drags{};
   Seconds since;
@@ -60,12 +60,12 @@ struct ChannelState {
   struct Request {
     Start transfer;
     std::size_t starters = 0;
-    /// The last worker to start it, and that one's path.
+    /// This worker was the last to start it, and the path is that worker's.
     int last = 0;
     CriticalPath path;
   };
 
-  /// A queue from `first` on. A deque would allocate even when empty, and there are many channels.
+  /// The requests from `first` on are a queue. A deque would allocate even when empty, and there are many channels.
   std::vector<Request> requests;
   std::size_t first = 0;
   std::int64_t done = 0;
@@ -92,7 +92,8 @@ class Executor {
     const WorkerState& last = *std::ranges::max_element(workers_, {}, &WorkerState::since);
     StepRecord record{.step_time = last.since, .critical_path = last.path};
     for (const WorkerState& worker : workers_) {
-      record.times.emplace_back(worker.time).waiting += record.step_time - worker.since;
+      record.times.push_back(worker.time);
+      record.times.back().waiting += record.step_time - worker.since;
     }
     recorder_.finish(record);
     return record;
@@ -120,8 +121,9 @@ class Executor {
       } else if (step.kind == Kind::end) {
         worker.finished = true;
         return;
-      } else if (blocks(id, step.wait)) {
-        return;
+      } else {
+        worker.awaited = awaited_by(id, step.wait);
+        if (worker.awaited) return;
       }
     }
   }
@@ -132,8 +134,8 @@ class Executor {
     worker.work_call = worker.cursor.call();
     if (std::ranges::any_of(routine.segments, [](const Segment& segment) { return segment.body.has_value(); })) {
       const FrameworkConstants& framework = model_.framework;
-      worker.remaining = worker.work.launch =
-          routine.phase == Phase::update ? framework.step_overhead : framework.pass_overhead;
+      worker.work.launch = routine.phase == Phase::update ? framework.step_overhead : framework.pass_overhead;
+      worker.remaining = worker.work.launch;
     }
     worker.host_clock = engine_.now() + worker.remaining;
   }
@@ -147,7 +149,7 @@ class Executor {
     worker.remaining += starved;
   }
 
-  /// The share of its speed that the work under way loses to transfers, of which only its kernels feel anything.
+  /// Gives the share of its speed that the work under way loses to transfers, which slow only its kernels.
   static double drag_on(const WorkerState& worker) {
     const double drag = std::ranges::max(worker.drags);
     return drag > 0 ? drag * (worker.work.compute / worker.work.total()) : 0;
@@ -155,7 +157,8 @@ class Executor {
 
   void set_timer(int id) {
     WorkerState& worker = workers_[id];
-    engine_.after(worker.remaining / (1 - drag_on(worker)), [this, id, timer = ++worker.timer] {
+    ++worker.timer;
+    engine_.after(worker.remaining / (1 - drag_on(worker)), [this, id, timer = worker.timer] {
       if (timer == workers_[id].timer) finish_work(id);
     });
   }
@@ -163,7 +166,8 @@ class Executor {
   /// Books the time since the worker's state last changed.
   void catch_up(WorkerState& worker) {
     if (worker.finished) return;
-    const Seconds elapsed = engine_.now() - std::exchange(worker.since, engine_.now());
+    const Seconds elapsed = engine_.now() - worker.since;
+    worker.since = engine_.now();
     if (worker.working) {
       const Seconds lost = elapsed * drag_on(worker);
       const auto stream = static_cast<std::size_t>(std::ranges::max_element(worker.drags) - worker.drags.begin());
@@ -173,15 +177,16 @@ class Executor {
       worker.path.time.communication.at(stream) += lost;
     } else if (worker.awaited) {
       const Stream stream = worker.awaited->stream;
-      (worker.transfers.at(static_cast<std::size_t>(stream)) > 0 ? worker.time.on(stream) : worker.time.waiting) +=
-          elapsed;
+      const bool under_way = worker.transfers.at(static_cast<std::size_t>(stream)) > 0;
+      Seconds& booked = under_way ? worker.time.on(stream) : worker.time.waiting;
+      booked += elapsed;
     }
   }
 
   void finish_work(int id) {
     WorkerState& worker = workers_[id];
     catch_up(worker);
-    const TimeSplit work = std::exchange(worker.work, {});
+    const TimeSplit& work = worker.work;
     const int gpu_type =
         std::min(model_.cluster->gpus[model_.workers[id].slowest_gpu].type, CriticalPath::gpu_types - 1);
     worker.time.add(work);
@@ -191,24 +196,27 @@ class Executor {
                             .start = worker.work_start,
                             .end = engine_.now(),
                             .call = worker.work_call,
-                            .communication = work.exposed() + std::exchange(worker.dragged, {}),
+                            .communication = work.exposed() + worker.dragged,
                             .launch = work.launch,
-                            .cause = std::exchange(worker.waited_on, Activity::none),
+                            .cause = worker.waited_on,
                             .waiting = work.waiting};
     recorder_.add(activity);
     recorder_.extend(worker.path, activity);
     worker.working = false;
+    worker.work = {};
     worker.remaining = {};
+    worker.dragged = {};
+    worker.waited_on = Activity::none;
     advance(id);
   }
 
-  bool blocks(int id, const Wait& wait) {
-    WorkerState& worker = workers_[id];
+  /// Gives nothing if the wait is already over.
+  [[nodiscard]] std::optional<Awaited> awaited_by(int id, const Wait& wait) const {
     const int channel = model_.workers[id].channels[wait.slot];
-    const std::int64_t needed = worker.started[wait.slot] - wait.pending;
-    if (channels_[channel].done >= needed) return false;
-    worker.awaited = {wait.slot, channel, model_.channels[channel].stream, needed};
-    return true;
+    const std::int64_t needed = workers_[id].started[wait.slot] - wait.pending;
+    if (channels_[channel].done >= needed) return std::nullopt;
+    return Awaited{
+        .slot = wait.slot, .channel = channel, .stream = model_.channels[channel].stream, .transfers = needed};
   }
 
   [[nodiscard]] bool ready(int id, const ChannelState::Request& request) const {
@@ -217,7 +225,8 @@ class Executor {
 
   void request(int worker, const Start& transfer) {
     const int id = model_.workers[worker].channels[transfer.slot];
-    const std::int64_t number = workers_[worker].started[transfer.slot]++;
+    const std::int64_t number = workers_[worker].started[transfer.slot];
+    ++workers_[worker].started[transfer.slot];
     if (transfer.buffered && model_.channels[id].members.front().worker != worker) return;
     ChannelState& channel = channels_[id];
     const std::size_t position = channel.first + static_cast<std::size_t>(number - channel.done);
@@ -266,7 +275,8 @@ class Executor {
     }
   }
 
-  CriticalPath path_through(int id) {
+  /// Records the transfer that has just ended, and gives the critical path through it.
+  CriticalPath record_transfer(int id) {
     ChannelState& channel = channels_[id];
     ChannelState::Request& request = channel.requests[channel.first];
     const Stream stream = model_.channels[id].stream;
@@ -287,9 +297,10 @@ class Executor {
   void finish_transfer(int id) {
     ChannelState& channel = channels_[id];
     tell_members(id, -1);
-    const CriticalPath path = path_through(id);
+    const CriticalPath path = record_transfer(id);
     ++channel.done;
-    if (2 * ++channel.first >= channel.requests.size()) {
+    ++channel.first;
+    if (2 * channel.first >= channel.requests.size()) {
       channel.requests.erase(channel.requests.begin(),
                              channel.requests.begin() + static_cast<std::ptrdiff_t>(channel.first));
       channel.first = 0;

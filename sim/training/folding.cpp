@@ -58,7 +58,7 @@ Colouring refined(const Colouring& old, const Program& program, const FlowNetwor
 
 }  // namespace
 
-/// The finaliser of SplitMix64.
+/// The bits are scrambled by the finaliser of SplitMix64 (Steele et al. 2014).
 Fingerprint mixed(Fingerprint seed, std::uint64_t value) {
   const auto scrambled = [](std::uint64_t bits) {
     bits += 0x9E3779B97F4A7C15U;
@@ -74,11 +74,13 @@ Fingerprint mixed_real(Fingerprint seed, double value) { return mixed(seed, std:
 Folding fold(const Program& program, const FlowNetwork& network, Fingerprints workers, Fingerprints channels) {
   Colouring colouring{std::move(workers), std::move(channels)};
   for (const Bandwidth capacity : network.capacities) colouring.links.push_back(mixed_real(0, capacity.value()));
-  for (int known = 0;; colouring = refined(colouring, program, network)) {
+  int known = 0;
+  for (;;) {
     Folding folding{partition_by(colouring.workers), partition_by(colouring.channels), partition_by(colouring.links)};
     const int classes = folding.workers.classes() + folding.channels.classes() + folding.links.classes();
     if (classes == known) return folding;
     known = classes;
+    colouring = refined(colouring, program, network);
   }
 }
 

@@ -16,7 +16,7 @@ Fingerprint mixed_real(Fingerprint seed, double value);
 
 struct Partition {
   std::vector<int> class_of;
-  /// By class, its first member.
+  /// Each class has its first member here.
   std::vector<int> representatives;
 
   [[nodiscard]] int classes() const { return static_cast<int>(representatives.size()); }
@@ -28,16 +28,16 @@ struct Folding {
   Partition links;
 };
 
-/// The coarsest partition in which the members of a class have the same properties of their own, and the same
+/// Finds the coarsest partition in which the members of a class have the same properties of their own, and the same
 /// numbers of neighbours in every other class (colour refinement). By induction over time, such members then do the
 /// same at every moment, max-min shares included, so one can be simulated for all. `network` has a route per channel.
 Folding fold(const Program& program, const FlowNetwork& network, std::vector<Fingerprint> workers,
              std::vector<Fingerprint> channels);
 
-/// A class for each worker, channel and link.
+/// Gives each worker, channel and link a class of its own.
 Folding unfolded(const Program& program, const FlowNetwork& network);
 
-/// A link for each class of links and a route for each class of channels, weighted by all that it stands for.
+/// Keeps a link for each class of links and a route for each class of channels, weighted by all that it stands for.
 FlowNetwork folded_network(const FlowNetwork& network, const Folding& folding);
 
 }  // namespace gputwin::sim

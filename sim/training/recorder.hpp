@@ -16,7 +16,7 @@ class Recorder {
   void add(const Activity& activity);
   /// Makes the activity the latest link of the path.
   void extend(CriticalPath& path, const Activity& activity);
-  /// Needs the critical path of the record.
+  /// The record must already have its critical path.
   void finish(StepRecord& record) const;
 
  private:
@@ -32,7 +32,7 @@ class Recorder {
 
   const Recording& recording_;
   int workers_;
-  /// Those of the workers, then those of the channels.
+  /// The tracks of the workers come before those of the channels.
   std::vector<Track> tracks_;
   std::deque<Link> links_;
   bool abridged_ = false;

@@ -31,7 +31,8 @@ std::vector<GpuTypeResult> by_gpu_type(const Program& program, const StepModel& 
       time.waiting += time.compute * (1 - model.busy_shares[gpu]);
       time.compute *= model.busy_shares[gpu];
       GpuTypeResult& type = types[cluster.gpus[gpu].type];
-      if (type.gpus++ == 0 || memory.total() > type.memory.total()) {
+      ++type.gpus;
+      if (type.gpus == 1 || memory.total() > type.memory.total()) {
         type.memory = memory;
         type.fullest_gpu = cluster.gpu_name(gpu);
       }
@@ -43,13 +44,16 @@ std::vector<GpuTypeResult> by_gpu_type(const Program& program, const StepModel& 
   for (auto& [index, type] : types) {
     type.name = cluster.gpu_types[index].name;
     type.usable_memory = cluster.gpu_types[index].usable_memory();
-    type.time.add(std::exchange(type.time, {}), 1.0 / type.gpus);
+    TimeSplit mean;
+    mean.add(type.time, 1.0 / type.gpus);
+    type.time = mean;
     results.push_back(std::move(type));
   }
   return results;
 }
 
-/// Nothing for a run that failures keep from ever ending.
+/// Gives nothing if failures keep the run from ever ending. Lost work draws power as a step does, and pauses as idle
+/// nodes.
 std::optional<WholeRun> whole_run(std::int64_t steps, const Training& training, const Cluster& cluster,
                                   const TrainingResult& step, const StandingCosts& standing) {
   constexpr double hopeless_stretch = 1e6;
@@ -60,8 +64,13 @@ std::optional<WholeRun> whole_run(std::int64_t steps, const Training& training, 
   const Seconds idle = extra.checkpoints + extra.repairs;
   const Seconds time = work + extra.lost_work + idle;
   const Joules energy = step.energy * ((work + extra.lost_work) / step.step_time) + standing.power() * idle;
-  return WholeRun{steps,          time,   extra.checkpoints,     extra.lost_work + extra.repairs,
-                  extra.failures, energy, standing.cost_of(time)};
+  return WholeRun{.steps = steps,
+                  .time = time,
+                  .checkpoint_time = extra.checkpoints,
+                  .failure_time = extra.lost_work + extra.repairs,
+                  .expected_failures = extra.failures,
+                  .energy = energy,
+                  .cost = standing.cost_of(time)};
 }
 
 void add_totals(TrainingResult& result, const Training& training, const Cluster& cluster,
@@ -131,8 +140,12 @@ Simulation simulate_training(const Scenario& scenario, const Training& training,
                                    .confidence = confidence_in(training, cluster),
                                    .warnings = warnings_about(result, training)}};
   if (options.timeline)
-    simulation.timeline =
-        record_timeline({program, model, record.critical_chain, slowdowns, points}, options.timeline_size);
+    simulation.timeline = record_timeline({.program = program,
+                                           .model = model,
+                                           .critical_chain = record.critical_chain,
+                                           .slowdowns = slowdowns,
+                                           .points = points},
+                                          options.timeline_size);
   return simulation;
 }
 

@@ -9,7 +9,7 @@ namespace gputwin::sim {
 
 namespace {
 
-/// The share of its draw above idle that a GPU takes. `exposed` is the communication that its result counts.
+/// Gives the share of its draw above idle that a GPU takes. `exposed` is the communication that its result counts.
 BinnedLevel drawing_of(const GpuTrack& track, Seconds exposed, double transfer_share, Seconds length) {
   BinnedLevel drawing(length);
   BinnedLevel in_pass(length);
@@ -57,7 +57,8 @@ Counter memory_counter(std::string name, const Role& role, const MemoryUse& peak
   for (const Call& call : role.calls) {
     const Phase phase = role.routines[call.routine].phase;
     held += static_cast<int>(phase == Phase::forward) - static_cast<int>(phase == Phase::backward);
-    most = std::max(most, held_after.emplace_back(held));
+    held_after.push_back(held);
+    most = std::max(most, held);
   }
   const auto level = [&](int microbatches) {
     return (peak.total() - peak.activations * (1 - static_cast<double>(microbatches) / most)) / gibibytes(1);

@@ -29,9 +29,10 @@ FlowNetwork contended_network(std::vector<Route>& routes, const Links& links) {
   }
   for (Route& route : routes) {
     auto& loads = network.routes.emplace_back();
-    for (const LinkLoad& load : std::exchange(route.loads, {})) {
+    for (const LinkLoad& load : route.loads) {
       if (kept[load.link] >= 0) loads.push_back({kept[load.link], load.weight / route.connection_share});
     }
+    route.loads = std::vector<LinkLoad>();
   }
   return network;
 }
@@ -57,7 +58,8 @@ Fingerprint fingerprint_of(const Channel& channel, const Route& route, const Clu
 
 TimedChannel timed_channel(int index, const Program& program, Route route, bool contended, const Partition& workers) {
   const Channel& channel = program.channels[index];
-  TimedChannel timed{channel.stream, channel.workers.size() == 1 && !contended, std::move(route)};
+  TimedChannel timed{
+      .stream = channel.stream, .self_contained = channel.workers.size() == 1 && !contended, .route = std::move(route)};
   for (const int worker : channel.workers) {
     const std::vector<int>& slots = program.workers[worker].channels;
     timed.members.push_back(
@@ -127,7 +129,8 @@ StepModel make_step_model(const Training& training, const Cluster& cluster, cons
   std::vector<Fingerprint> channel_prints;
   channel_prints.reserve(program.channels.size());
   for (const Channel& channel : program.channels) {
-    channel_prints.push_back(fingerprint_of(channel, routes.emplace_back(router.route(channel.groups)), cluster));
+    routes.push_back(router.route(channel.groups));
+    channel_prints.push_back(fingerprint_of(channel, routes.back(), cluster));
   }
   const FlowNetwork network = contended_network(routes, router.links());
 
@@ -136,7 +139,8 @@ StepModel make_step_model(const Training& training, const Cluster& cluster, cons
   std::vector<GpuId> slowest_gpus;
   std::vector<Fingerprint> worker_prints;
   for (const Worker& worker : program.workers) {
-    const GpuId slowest_gpu = slowest_gpus.emplace_back(timer.find_slowest_gpu(worker, model.busy_shares));
+    const GpuId slowest_gpu = timer.find_slowest_gpu(worker, model.busy_shares);
+    slowest_gpus.push_back(slowest_gpu);
     worker_prints.push_back(mixed_real(mixed(worker.role, cluster.gpus[slowest_gpu].type), slowdowns[slowest_gpu]));
   }
 

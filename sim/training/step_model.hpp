@@ -11,12 +11,12 @@
 
 namespace gputwin::sim {
 
-// A program bound to hardware: what is left to find out is when things happen.
+// A step model is a program bound to hardware. What is left to find out is when things happen.
 
 /// A stretch of a body in which the worker depends on no one else.
 struct Work {
   TimeSplit gpu;
-  /// To launch it. The host runs ahead of the GPU where it can.
+  /// The host needs this long to launch it, and runs ahead of the GPU where it can.
   Seconds host;
 };
 
@@ -25,9 +25,9 @@ using TimedOp = std::variant<Work, Start, Wait>;
 /// Stands for a class of workers.
 struct TimedWorker {
   const Role* role = nullptr;
-  /// The GPU that the others of the stage wait for.
+  /// The other GPUs of the stage wait for this one.
   GpuId slowest_gpu = 0;
-  /// By slot, a position in `StepModel::channels`.
+  /// Each slot has a position in `StepModel::channels`.
   std::vector<int> channels;
   std::vector<std::vector<TimedOp>> bodies;
 };
@@ -35,9 +35,9 @@ struct TimedWorker {
 struct TransferCost {
   Seconds latency;
   Seconds transfer;
-  /// On one connection.
+  /// One connection carries this much.
   Bytes bytes;
-  /// The share of their speed that kernels lose meanwhile.
+  /// Kernels lose this share of their speed meanwhile.
   double drag = 0;
 };
 
@@ -51,10 +51,9 @@ struct TimedChannel {
   };
 
   Stream stream = Stream::data;
-
   /// It joins only the GPUs of one worker, over links that nothing else can fill: its times are known beforehand.
   bool self_contained = false;
-  /// Without its loads, which are in `StepModel::network`.
+  /// The loads of the route have moved to `StepModel::network`.
   Route route;
   /// The sender comes first.
   std::vector<Member> members;
@@ -67,11 +66,11 @@ struct StepModel {
   FrameworkConstants framework;
   std::vector<TimedWorker> workers;
   std::vector<TimedChannel> channels;
-  /// A route for each channel, over only those links that can fill up.
-  sim::FlowNetwork network;
-  /// By worker of the program, a position in `workers`.
+  /// Each channel has a route, over only those links that can fill up.
+  FlowNetwork network;
+  /// Each worker of the program has a position in `workers`.
   std::vector<int> class_of_worker;
-  /// By GPU, its own compute time over that of its slowest_gpu.
+  /// Each GPU has its own compute time over that of its stage's slowest GPU.
   std::vector<double> busy_shares;
 };
 

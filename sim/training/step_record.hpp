@@ -16,13 +16,13 @@ struct Activity {
   int channel = none;
   Seconds start;
   Seconds end;
-  /// Of work.
+  /// Work belongs to this call, and spends this long on traffic and on waiting for launches.
   int call = 0;
   Seconds communication;
   Seconds launch;
-  /// Of a transfer.
+  /// A channel carried this transfer.
   Start transfer;
-  /// Of work that was held up, the slot that it waited on. Of a transfer, the worker that was ready last.
+  /// Work that was held up has the slot that it waited on here, and a transfer the worker that was ready last.
   int cause = none;
   /// A recording that ran out of room left out what its worker or channel did for so long before it.
   Seconds left_out_before;
@@ -32,7 +32,7 @@ struct Activity {
 
 /// The longest chain of work and transfers that leads up to some moment.
 struct CriticalPath {
-  /// GPU types past the last share its place.
+  /// A path is copied at every transfer, so its size is fixed. GPU types past the last share its place.
   static constexpr int gpu_types = 8;
   struct Transfer {
     int channel = Activity::none;
@@ -42,25 +42,25 @@ struct CriticalPath {
   TimeSplit time;
   std::array<Seconds, gpu_types> compute_by_type{};
   std::array<Transfer, stream_names.size()> longest_by_stream{};
-  /// Its latest link, where links are recorded.
+  /// This is its latest link, where links are recorded.
   int link = Activity::none;
 };
 
 /// What to keep of a step beside its totals.
 struct Recording {
   bool critical_chain = false;
-  /// By worker; empty for none. The transfers of their channels are kept too.
+  /// The marked workers are recorded, with the transfers of their channels. An empty list marks none.
   std::vector<bool> workers;
-  /// For each worker and channel. Beyond it the first and the last activities are kept.
+  /// Each worker and channel keeps this many activities, the first and the last if it has more.
   std::size_t most_activities = 0;
 };
 
 struct StepRecord {
   Seconds step_time;
-  /// By worker, for its slowest_gpu.
+  /// Each worker has the times of its slowest GPU.
   std::vector<TimeSplit> times;
   CriticalPath critical_path;
-  /// In order of time.
+  /// The links are in order of time.
   std::vector<Activity> critical_chain;
   std::vector<Activity> activities;
   bool abridged = false;

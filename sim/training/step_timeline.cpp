@@ -105,7 +105,7 @@ class TrackWriter {
 
   const SimulatedStep& step_;
   const StepModel& model_;
-  /// Both are by worker and channel.
+  /// The keys of both are a worker and a channel, one of which is `Activity::none`.
   std::map<std::pair<int, int>, std::set<Seconds>> critical_;
   std::map<std::pair<int, int>, std::vector<Activity>> activities_;
 };
@@ -200,7 +200,7 @@ class Abridger {
   ShownGpus gpus_;
 };
 
-/// They are in the order of the tracks.
+/// Gives the times in the order of the tracks.
 std::vector<Seconds> exposed_times(const ShownGpus& gpus, const StepModel& model, const StepRecord& record) {
   std::vector<Seconds> times;
   times.reserve(gpus.size());
@@ -208,7 +208,7 @@ std::vector<Seconds> exposed_times(const ShownGpus& gpus, const StepModel& model
   return times;
 }
 
-/// For each GPU type, of the fullest GPU shown.
+/// Adds a counter for the fullest GPU shown of each type.
 void add_memory_counters(const SimulatedStep& step, const ShownGpus& gpus, TrackWriter& writer, Timeline& timeline) {
   const auto role_of = [&](int worker) -> const Role& { return step.program.roles[step.program.workers[worker].role]; };
   const auto use_of = [&](int worker) { return memory_use(role_of(worker).footprint, step.model.framework); };

@@ -7,7 +7,7 @@
 
 namespace gputwin::sim {
 
-/// A step that has been simulated once. The last two are by GPU.
+/// A step that has been simulated once. The last two members have an entry for each GPU.
 struct SimulatedStep {
   const Program& program;
   const StepModel& model;

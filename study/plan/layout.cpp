@@ -5,15 +5,16 @@
 
 #include "hardware/cost/power.hpp"
 #include "sim/training/folding.hpp"
+#include "workloads/training/compiler/wiring.hpp"
 
 namespace gputwin::study {
 namespace {
 
-/// Of `parts` groups side by side, the GPU of this stage that is in the given one.
+/// Gives the stage's GPU in one of `parts` groups that run side by side.
 GpuId gpu_in_part(const Stage& stage, int part, int parts) { return stage.gpus[part * stage.gpus.size() / parts]; }
 
-/// A group for each stage of the deepest pipeline and each rank of the widest stage, among `count` pipelines that lie
-/// `stride` apart. Shallower pipelines and narrower stages take part in several.
+/// Adds a group for each stage of the deepest pipeline and each rank of the widest stage, among `count` pipelines that
+/// lie `stride` apart. Shallower pipelines and narrower stages take part in several.
 void add_replica_groups(GpuGroups& groups, const PlanLayout& layout, int first, int count, int stride) {
   const int cp = groups.pattern == Pattern::ring ? layout.cp : 1;
   const int rings = layout.widest / cp;
@@ -53,14 +54,12 @@ int LayoutCosts::kind_of(const std::vector<GpuId>& gpus, int cp) {
   std::ranges::sort(kind.types);
   kind.types.erase(std::ranges::unique(kind.types).begin(), kind.types.end());
   if (kind.tp > 1) kind.tensor.route = router_.route({Pattern::ring, kind.tp, gpus});
-  if (cp > 1) {
-    GpuGroups rings{Pattern::ring, cp};
-    for (int rank = 0; rank < kind.tp * cp; ++rank) rings.gpus.push_back(gpus[rank % cp * kind.tp + rank / cp]);
-    kind.context.route = router_.route(rings);
-  }
-  return known->second = costs_.add_kind(std::move(kind));
+  if (cp > 1) kind.context.route = router_.route(context_rings(gpus, cp));
+  known->second = costs_.add_kind(std::move(kind));
+  return known->second;
 }
 
+/// The line runs through the cost of one byte and that of a large transfer, which `parts` connections share.
 LinearCost LayoutCosts::linear_cost(Stream stream, CollectiveOp op, const Route& route, double parts) const {
   constexpr Bytes large = mebibytes(128);
   const sim::TimedChannel channel{.stream = stream, .route = {.shape = route.shape}};
@@ -88,6 +87,19 @@ std::vector<LinearCost> LayoutCosts::send_costs(const PlanLayout& layout, const 
   return transfers;
 }
 
+PlacedStage LayoutCosts::place_stage(const Stage& stage, int cp, const std::vector<Watts>& limits) {
+  PlacedStage placed{.kind = kind_of(stage.gpus, cp), .slowdown = 0, .memory = Bytes::unlimited()};
+  for (const GpuId gpu : stage.gpus) {
+    const GpuType& type = cluster_.type_of(gpu);
+    const OperatingPoint point = operating_point(type, limits[gpu]);
+    placed.slowdown = std::max(placed.slowdown, slowdowns_[gpu] * point.slowdown);
+    placed.memory = std::min(placed.memory, problem_.memory_to_fill(type.usable_memory()));
+    placed.busy_power += point.busy_power - type.idle_power;
+    placed.transfer_power += (point.busy_power - type.idle_power) * type.constants.transfer_power_share;
+  }
+  return placed;
+}
+
 void LayoutCosts::form_classes(PlanLayout& layout, const std::vector<GpuId>& gpus, double tolerance) {
   const std::vector<Watts> limits = power_limits(cluster_, gpus);
   std::map<sim::Fingerprint, std::vector<int>> by_hardware;
@@ -101,15 +113,7 @@ void LayoutCosts::form_classes(PlanLayout& layout, const std::vector<GpuId>& gpu
     stages.clear();
     int node_before = -1;
     for (const Stage& stage : pipeline.stages) {
-      PlacedStage& placed = stages.emplace_back(PlacedStage{kind_of(stage.gpus, layout.cp), 0, Bytes::unlimited()});
-      for (const GpuId gpu : stage.gpus) {
-        const GpuType& type = cluster_.type_of(gpu);
-        const OperatingPoint point = operating_point(type, limits[gpu]);
-        placed.slowdown = std::max(placed.slowdown, slowdowns_[gpu] * point.slowdown);
-        placed.memory = std::min(placed.memory, problem_.memory_to_fill(type.usable_memory()));
-        placed.busy_power += point.busy_power - type.idle_power;
-        placed.transfer_power += (point.busy_power - type.idle_power) * type.constants.transfer_power_share;
-      }
+      const PlacedStage& placed = stages.emplace_back(place_stage(stage, layout.cp, limits));
       const GpuPlace& place = cluster_.gpus[stage.gpus.front()];
       hardware = sim::mixed(sim::mixed(hardware, placed.kind), place.node == node_before ? -1 : place.group);
       node_before = place.node;

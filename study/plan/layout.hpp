@@ -14,7 +14,7 @@ namespace gputwin::study {
 struct LinearCost {
   Seconds latency;
   Bandwidth rate = Bandwidth::unlimited();
-  /// The share of their speed that kernels beside it lose.
+  /// Kernels beside it lose this share of their speed.
   double drag = 0;
 
   [[nodiscard]] Seconds time(Bytes bytes, double transfers = 1) const { return latency * transfers + bytes / rate; }
@@ -22,22 +22,22 @@ struct LinearCost {
 
 /// The GPUs of one stage.
 struct PlacedStage {
-  /// For `UnitCosts`.
+  /// `UnitCosts` knows stages like this one by this number.
   int kind = 0;
   double slowdown = 1;
   /// A plan may fill this much of each of its GPUs.
   Bytes memory;
-  /// What all its GPUs draw above idle while they compute, and while they only communicate.
+  /// Its GPUs together draw this much above idle while they compute, and while they only communicate.
   Watts busy_power;
   Watts transfer_power;
-  /// For a whole tensor. From the last stage it leads to the first.
+  /// This is the cost of sending a whole tensor. The last stage sends to the first.
   LinearCost to_next;
 };
 
 /// Pipelines that are alike in their hardware, and nearly so in their slowdowns.
 struct PipelineClass {
   std::vector<PlacedStage> stages;
-  /// Positions in `PlanLayout::pipelines`.
+  /// These are positions in `PlanLayout::pipelines`.
   std::vector<int> members;
   Bandwidth read_rate = Bandwidth::unlimited();
 
@@ -48,7 +48,7 @@ struct PipelineClass {
 /// How replicas reach each other. Sizes are those of the whole model's weights.
 struct ReplicaCosts {
   LinearCost all_reduce;
-  /// A gather, or a reduce-scatter.
+  /// An all-gather and a reduce-scatter both cost this.
   LinearCost one_way;
 };
 
@@ -69,7 +69,7 @@ struct PlanLayout {
   /// Every pipeline has stages of the same sizes.
   bool same_sizes = true;
   StandingCosts standing;
-  /// By expert-parallel degree; that of 1 also serves the dense weights.
+  /// Each expert-parallel degree has its costs, and those of degree 1 also serve the dense weights.
   std::map<int, ExpertCosts> transfers;
 
   [[nodiscard]] int dp() const { return static_cast<int>(pipelines.size()); }
@@ -85,12 +85,13 @@ class LayoutCosts {
   PlanLayout layout_of(std::vector<Pipeline> pipelines, int cp, double tolerance);
   const ExpertCosts& transfer_costs(PlanLayout& layout, int ep);
   int kind_of(const std::vector<GpuId>& gpus, int cp);
-  /// By GPU, its lasting slowdown.
+  /// Gives each GPU's lasting slowdown.
   [[nodiscard]] const std::vector<double>& slowdowns() const { return slowdowns_; }
 
  private:
-  LinearCost linear_cost(Stream stream, CollectiveOp op, const Route& route, double parts) const;
+  [[nodiscard]] LinearCost linear_cost(Stream stream, CollectiveOp op, const Route& route, double parts) const;
   std::vector<LinearCost> send_costs(const PlanLayout& layout, const std::vector<int>& members);
+  PlacedStage place_stage(const Stage& stage, int cp, const std::vector<Watts>& limits);
   void form_classes(PlanLayout& layout, const std::vector<GpuId>& gpus, double tolerance);
   void add_read_rates(PlanLayout& layout) const;
 

@@ -20,8 +20,10 @@ struct FailingParts {
   int nodes = 1;
 };
 
-/// Expected values when each GPU and node fails at a constant rate and a failure goes back to the last checkpoint,
-/// after Daly (2006). They are infinite for a run that practically never gets from one checkpoint to the next.
+/// Gives the expected values when each GPU and node fails at a constant rate, and a failure goes back to the last
+/// checkpoint (Daly 2006). With M = 1 / (gpus / gpu_mtbf + nodes / node_mtbf) between failures, a stretch of length t,
+/// its checkpoint included, meets exp(t / M) - 1 failures and takes M times that many, beside the repairs. The values
+/// are infinite for a run that practically never gets from one checkpoint to the next.
 Interruptions expected_interruptions(Seconds work, FailingParts parts, const std::optional<Checkpoint>& checkpoint,
                                      const std::optional<Failures>& failures);
 

@@ -15,8 +15,9 @@ std::optional<PlanFault> difference_fault(const PlanOptions& options, const Plan
   if (options.zero > 0 && !traits.same_cuts)
     return PlanFault{"zero", "sharding needs the same layer cuts in every pipeline; set zero to 0, or cut them alike"};
   if (options.virtual_stages > 1 && !traits.same_cuts) {
-    return PlanFault{"virtual_stages",
-                     "interleaving needs the same layer cuts in every pipeline; use 1, or cut them alike"};
+    return PlanFault{
+        "virtual_stages",
+        "interleaving needs the same layer cuts in every pipeline; use 1 virtual stage, or cut them alike"};
   }
   const bool same_work = traits.same_cuts && traits.equal_batches;
   if (options.ep > 1 && (!same_work || !traits.same_sizes)) {

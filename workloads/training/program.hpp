@@ -22,9 +22,9 @@ namespace gputwin::inline workloads {
 struct Start {
   int slot = 0;
   CollectiveOp op = CollectiveOp::send_recv;
-  /// As in the size column of nccl-tests.
+  /// The size is counted as in the size column of nccl-tests.
   Bytes bytes;
-  /// Of a send: there is room for it at the receiver, so it begins as soon as the sender starts it.
+  /// A buffered send has room at the receiver, so it begins as soon as the sender starts it.
   bool buffered = false;
 
   bool operator==(const Start&) const = default;
@@ -44,7 +44,7 @@ using Signal = std::variant<Start, Wait>;
 /// The work of one layer in one direction, or of the optimizer.
 struct Body {
   std::vector<Op> ops;
-  /// Where a measured layer time may stand in, and how many of the measured passes this body amounts to.
+  /// A measured time of this part may stand in for the body, which amounts to this many of the measured passes.
   std::optional<LayerPart> part;
   double forward_passes = 0;
   double backward_passes = 0;
@@ -56,7 +56,7 @@ struct Body {
 
 struct Segment {
   std::vector<Signal> before;
-  /// A position in `Role::bodies`.
+  /// This is a position in `Role::bodies`.
   std::optional<int> body;
   std::vector<Signal> after;
   int repeat = 1;
@@ -69,7 +69,7 @@ constexpr const auto& names_of(Phase /*kind*/) { return phase_names; }
 
 struct Routine {
   Phase phase = Phase::exchange;
-  /// Which of the stage's virtual stages.
+  /// The routine runs this one of the stage's virtual stages.
   int chunk = 0;
   std::vector<Segment> segments;
 };
@@ -85,11 +85,11 @@ struct Footprint {
   Bytes gradients;
   Bytes optimizer;
   Bytes activations;
-  /// One fp32 copy.
+  /// This counts one fp32 copy.
   Bytes logits;
-  /// Weights gathered for the layers at work, and their whole gradients.
+  /// These are the weights gathered for the layers at work, and their whole gradients.
   Bytes gathered;
-  /// Tensors that live within one layer.
+  /// These tensors live only within one layer.
   Bytes buffers;
 };
 
@@ -106,8 +106,7 @@ struct Role {
 struct Channel {
   Stream stream = Stream::data;
   GpuGroups groups;
-
-  /// Positions in `Program::workers`; of a pipeline channel, the sender and the receiver.
+  /// These are positions in `Program::workers`. A pipeline channel has its sender and then its receiver.
   std::vector<int> workers;
 };
 
@@ -119,7 +118,7 @@ struct Worker {
   int pipeline = 0;
   int stage = 0;
   std::vector<GpuId> gpus;
-  /// By slot, a position in `Program::channels`.
+  /// Each slot has a position in `Program::channels`, or `no_channel`.
   std::vector<int> channels;
 };
 
@@ -127,7 +126,7 @@ struct Program {
   std::vector<Role> roles;
   std::vector<Worker> workers;
   std::vector<Channel> channels;
-  /// The arithmetic that the step needs: without recomputation, padding and masked attention scores.
+  /// The step needs this arithmetic, without recomputation, padding and masked attention scores.
   Flops model_flops;
 };
 

@@ -19,7 +19,7 @@ enum class Optimizer : std::uint8_t { adamw, adamw_8bit, sgd };
 inline constexpr auto optimizer_names = std::to_array<std::string_view>({"adamw", "adamw-8bit", "sgd"});
 constexpr const auto& names_of(Optimizer /*kind*/) { return optimizer_names; }
 
-/// The optimizer's moments for one weight. SGD has momentum.
+/// Gives the size of the optimizer's moments for one weight. SGD has one, its momentum.
 constexpr Bytes moment_size(Optimizer optimizer) {
   if (optimizer == Optimizer::adamw) return Bytes(8);
   return Bytes(optimizer == Optimizer::sgd ? 4 : 2);
@@ -45,7 +45,7 @@ struct LayerTiming {
 
 struct Training {
   Model model;
-  /// 1 for a layer list.
+  /// This is 1 for a layer list.
   int sequence_length = 1;
   int global_batch = 1;
   int micro_batch = 1;
@@ -54,22 +54,22 @@ struct Training {
   Attention attention = Attention::automatic;
   Framework framework;
   Optimizer optimizer = Optimizer::adamw;
-  /// 0 trains every weight.
+  /// A rank of 0 trains every weight.
   int lora_rank = 0;
-  /// The length of the whole run.
+  /// The whole run takes this many steps.
   std::optional<std::int64_t> steps;
   std::optional<Checkpoint> checkpoint;
-  /// The column of the cluster's variability table that applies.
+  /// This column of the cluster's slowdowns applies.
   std::string job_class;
   Plan plan;
   std::vector<LayerTiming> layer_profile;
   Assumptions assumed;
 
-  /// The row of `layer_profile` for this GPU, by its name or else its family; null without one.
+  /// Finds the row of `layer_profile` for this GPU, by its name or else its family. It gives null if there is none.
   [[nodiscard]] const LayerTiming* timing_for(const GpuType& gpu, int tp, int batch, LayerPart part) const;
   /// Whether the framework has this kernel for the GPU, in the training's precision.
   [[nodiscard]] bool has_attention(Attention kernel, const GpuType& gpu) const;
-  /// The kernel that the GPU runs, which is never `automatic`.
+  /// Gives the kernel that the GPU runs, which is never `automatic`.
   [[nodiscard]] Attention attention_on(const GpuType& gpu) const;
   /// Whether the GPU has both the precision and the attention kernel.
   [[nodiscard]] bool runs_on(const GpuType& gpu) const;

@@ -9,7 +9,6 @@
 
 #include "base/names.hpp"
 #include "workloads/parts_in_use.hpp"
-#include "workloads/training/plan.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -45,14 +44,6 @@ void add_positions(const Training& training, std::vector<std::string>& assumed) 
       printable(training.model.name), training.sequence_length, model->positions));
 }
 
-void check_run(const Training& training, const Cluster& cluster, Warnings& warnings) {
-  if (!training.steps && training.checkpoint) {
-    warnings.emplace_back(R"("checkpoint" applies to a whole run; give its length in "tokens" or "steps")");
-  }
-  if (cluster.variability.drift > 0)
-    warnings.emplace_back(R"("drift" applies to replays of jobs, and not to one step)");
-}
-
 /// People expect flash attention, so any other default is worth a sentence.
 void add_attention(const Training& training, const GpuTypes& types, std::vector<std::string>& assumed) {
   if (training.model.transformer() == nullptr || training.attention != Attention::automatic) return;
@@ -72,7 +63,10 @@ void add_attention(const Training& training, const GpuTypes& types, std::vector<
 
 Warnings warnings_about(const Training& training, const Cluster& cluster) {
   Warnings warnings;
-  check_run(training, cluster, warnings);
+  if (!training.steps && training.checkpoint)
+    warnings.emplace_back(R"("checkpoint" applies to a whole run; give its length in "tokens" or "steps")");
+  if (cluster.variability.drift > 0)
+    warnings.emplace_back(R"("drift" applies to replays of jobs, and not to one step)");
   return warnings;
 }
 

@@ -1,6 +1,8 @@
 #include "workloads/training/compiler/compile.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "workloads/training/compiler/role.hpp"
 #include "workloads/training/compiler/slots.hpp"
@@ -15,13 +17,14 @@ struct Cut {
   /// Only `chunks` and `weight_groups` are filled in.
   std::vector<StageSpec> stages;
   std::vector<int> stage_of_unit;
-  /// By stage, the slots for weights taken so far.
+  /// Each stage has taken this many slots for weights so far.
   std::vector<int> slots_used;
 };
 
 Cut make_cut(const Training& training, const Pipeline& pipeline) {
-  Cut cut{std::vector<StageSpec>(pipeline.depth()), std::vector<int>(unit_count(training.model)),
-          std::vector<int>(pipeline.depth())};
+  Cut cut{.stages = std::vector<StageSpec>(pipeline.depth()),
+          .stage_of_unit = std::vector<int>(unit_count(training.model)),
+          .slots_used = std::vector<int>(pipeline.depth())};
   int stage = 0;
   for (const UnitRange& range : cut_units(training.model, pipeline, training.plan.virtual_stages)) {
     cut.stages[stage].chunks.push_back(range);
@@ -30,6 +33,13 @@ Cut make_cut(const Training& training, const Pipeline& pipeline) {
   }
   return cut;
 }
+
+/// Gives what tells the roles of one plan apart. The rest of a stage's spec follows from its cut or from the plan.
+auto role_key(int cut, const StageSpec& spec) {
+  return std::tuple(cut, spec.stage, spec.shape.tp, spec.shape.micro_batch, spec.shape.fused_attention,
+                    spec.microbatches, spec.connections_before, spec.connections_after, spec.reads_storage);
+}
+using RoleKey = decltype(role_key(0, {}));
 
 class Compiler {
  public:
@@ -73,7 +83,11 @@ class Compiler {
   /// Takes a stage for each cut, and returns how that stage reaches the new channel.
   std::vector<WeightGroup> connect_stages(const std::vector<int>& stages) {
     std::vector<WeightGroup> groups(cuts_.size());
-    for (std::size_t i = 0; i < cuts_.size(); ++i) groups[i].slot = slot::weights + cuts_[i].slots_used[stages[i]]++;
+    for (std::size_t i = 0; i < cuts_.size(); ++i) {
+      int& used = cuts_[i].slots_used[stages[i]];
+      groups[i].slot = slot::weights + used;
+      ++used;
+    }
     std::vector<int> workers;
     std::vector<int> slots;
     for (int pipeline = 0; pipeline < plan_.dp(); ++pipeline) {
@@ -94,7 +108,7 @@ class Compiler {
   void assign_roles() {
     const int most_microbatches = std::ranges::max(plan_.pipelines, {}, &Pipeline::microbatches).microbatches();
     const bool all_deep = std::ranges::all_of(plan_.pipelines, [](const Pipeline& other) { return other.depth() > 1; });
-    std::map<std::array<int, 9>, int> known;
+    std::map<RoleKey, int> known;
     for (Worker& worker : program_.workers) {
       const Pipeline& pipeline = plan_.pipelines[worker.pipeline];
       const int depth = pipeline.depth();
@@ -107,15 +121,12 @@ class Compiler {
           .depth = depth,
           .shape = {plan_.tp_of(pipeline.stages[worker.stage]), pipeline.micro_batch, fuses_attention(worker.gpus)},
           .microbatches = pipeline.microbatches(),
-          .rounds = Sharding(training_).shards_gradients ? most_microbatches : pipeline.microbatches(),
+          .rounds = shards_gradients_at(plan_.zero) ? most_microbatches : pipeline.microbatches(),
           .connections_before = connections(worker.stage + depth - 1),
           .connections_after = connections(worker.stage + 1),
           .reads_storage = worker.channels[slot::input] != Worker::no_channel,
           .all_copy_embeddings = all_deep};
-      const auto [role, is_new] = known.try_emplace(
-          {cut, spec.stage, spec.shape.tp, spec.shape.micro_batch, spec.microbatches, spec.connections_before,
-           spec.connections_after, static_cast<int>(spec.reads_storage), static_cast<int>(spec.shape.fused_attention)},
-          program_.roles.size());
+      const auto [role, is_new] = known.try_emplace(role_key(cut, spec), program_.roles.size());
       worker.role = role->second;
       if (!is_new) continue;
       spec.chunks = cuts_[cut].stages[worker.stage].chunks;

@@ -158,11 +158,15 @@ class RoleWriter {
 
   [[nodiscard]] Body make_body(const UnitWork& work, Phase phase) const {
     const auto [whole, shard] = local_weights(work, training_, spec_.shape.tp);
-    const double backward_share = gradient_phase_ == Phase::backward ? 1 : 0.5;
-    Body body{work.weight_gradient, work.part, 0, backward_share};
-    if (phase == Phase::forward) body = {work.forward, work.part, 1, 0};
-    if (phase == Phase::backward)
-      body = {work.backward, work.part, work.recomputes_forward ? 1.0 : 0.0, backward_share};
+    Body body{.part = work.part};
+    if (phase == Phase::forward) {
+      body.ops = work.forward;
+      body.forward_passes = 1;
+    } else {
+      body.ops = phase == Phase::backward ? work.backward : work.weight_gradient;
+      body.forward_passes = phase == Phase::backward && work.recomputes_forward ? 1 : 0;
+      body.backward_passes = gradient_phase_ == Phase::backward ? 1 : 0.5;
+    }
     if (whole.trained == 0) return body;
     if (phase == Phase::forward && sharding_.stored > sharding_.working) {
       const Bytes traffic = (sharding_.stored + sharding_.working) * (sharding_.shards_weights ? shard : whole).trained;
@@ -177,7 +181,9 @@ class RoleWriter {
   }
 
   Routine update() {
-    Segment segment{traffic_.before_update(), static_cast<int>(role_.bodies.size()), traffic_.after_update()};
+    Segment segment{.before = traffic_.before_update(),
+                    .body = static_cast<int>(role_.bodies.size()),
+                    .after = traffic_.after_update()};
     if (spec_.reads_storage) segment.before.emplace_back(Wait{slot::input});
     const bool first = spec_.stage == 0;
     if (sums_tied_embeddings(training_, spec_.depth) && (first || spec_.stage == spec_.depth - 1)) {

@@ -4,7 +4,7 @@
 
 namespace gputwin::inline workloads {
 
-/// What a stage does in one step.
+/// Writes what a stage does in one step.
 Role make_role(const Training& training, const StageSpec& spec);
 
 /// Whether the first and the last stage of a pipeline both train the embedding, and must sum its gradients.

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-/// Positions in `Worker::channels`.
+/// A slot is a position in `Worker::channels`.
 namespace gputwin::inline workloads::slot {
 
 inline constexpr int tensor = 0;
@@ -17,10 +17,10 @@ inline constexpr int gradients_out = 6;
 inline constexpr int input = 7;
 inline constexpr int tied_embeddings = 8;
 inline constexpr int expert_weights = 9;
-/// And those after it: where pipelines are cut differently, a stage has several sets of partners.
+/// The later slots also carry weights: where pipelines are cut differently, a stage has several sets of partners.
 inline constexpr int weights = 10;
 
-/// What a timeline calls the slot's lane.
+/// Gives what a timeline calls the slot's lane.
 inline std::string lane_name(int at) {
   constexpr auto names = std::to_array<std::string_view>(
       {"tensor-parallel", "context-parallel", "expert-parallel", "activations in", "activations out", "gradients in",

@@ -10,7 +10,7 @@ namespace gputwin::inline workloads {
 /// Where the weights of a unit meet their copies in the other pipelines.
 struct WeightGroup {
   int slot = 0;
-  /// Rings side by side, each with an equal part of the weights: the highest tensor-parallel degree among the copies.
+  /// This many rings share the weights equally. It is the highest tensor-parallel degree among the copies.
   int rings = 1;
 };
 
@@ -20,16 +20,16 @@ struct StageSpec {
   int depth = 1;
   StageShape shape;
   int microbatches = 1;
-  /// More than `microbatches` where every pipeline must join a collective for each microbatch of the busiest.
+  /// This exceeds `microbatches` where every pipeline must join a collective for each microbatch of the busiest.
   int rounds = 1;
-  /// The connections to the stages before and after, which share a tensor equally.
+  /// This many connections to the stages before and after share a tensor equally.
   int connections_before = 1;
   int connections_after = 1;
   bool reads_storage = false;
   /// Every pipeline has a second copy of tied embeddings, on its last stage.
   bool all_copy_embeddings = false;
   std::vector<UnitRange> chunks;
-  /// By unit; empty when there are no other copies.
+  /// Each unit has a group, unless there are no other copies.
   std::map<int, WeightGroup> weight_groups;
 };
 

@@ -7,6 +7,13 @@
 
 namespace gputwin::inline workloads {
 
+GpuGroups context_rings(const std::vector<GpuId>& gpus, int cp) {
+  const int tp = static_cast<int>(gpus.size()) / cp;
+  GpuGroups rings{Pattern::ring, cp};
+  for (int rank = 0; rank < tp * cp; ++rank) rings.gpus.push_back(gpus[rank % cp * tp + rank / cp]);
+  return rings;
+}
+
 Wiring::Wiring(const Training& training, const Cluster& cluster, Program& program)
     : training_(training), program_(program) {
   const Plan& plan = training.plan;
@@ -56,11 +63,7 @@ void Wiring::connect_within_stage(int worker, const Cluster& cluster) {
   const int tp = tp_of(worker);
   const int cp = training_.plan.cp;
   if (tp > 1) add_channel({Stream::tensor, {Pattern::ring, tp, gpus}, {worker}}, {slot::tensor});
-  if (cp > 1) {
-    GpuGroups groups{Pattern::ring, cp};
-    for (int rank = 0; rank < tp * cp; ++rank) groups.gpus.push_back(gpus[rank % cp * tp + rank / cp]);
-    add_channel({Stream::context, groups, {worker}}, {slot::context});
-  }
+  if (cp > 1) add_channel({Stream::context, context_rings(gpus, cp), {worker}}, {slot::context});
   const auto* list = std::get_if<LayerList>(&training_.model.shape);
   if (list != nullptr && list->sample_bytes.positive() && program_.workers[worker].stage == 0 &&
       cluster.group_of(gpus.front()).storage_bandwidth) {

@@ -6,6 +6,9 @@
 
 namespace gputwin::inline workloads {
 
+/// Gives a ring for each tensor-parallel rank of a stage, over the GPUs that share its sequences.
+GpuGroups context_rings(const std::vector<GpuId>& gpus, int cp);
+
 /// Lays out the workers of a plan, and joins them with channels.
 class Wiring {
  public:

@@ -9,6 +9,7 @@
 
 #include "base/io/assumption_format.hpp"
 #include "base/io/files.hpp"
+#include "base/io/keys.hpp"
 #include "base/io/table.hpp"
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
@@ -24,123 +25,117 @@ constexpr auto optional_columns = std::to_array<std::string_view>(
     {"cp", "precision", "sequence_length", "seq_length", "seq_len", "sequence_len", "length"});
 constexpr auto length_columns = std::span(optional_columns).subspan<2>();
 
-/// What a row may leave out.
-struct Setting {
-  std::optional<int> sequence_length;
-  std::optional<int> cp;
-  std::optional<Precision> precision;
-};
+Value<Seconds> pass_seconds() {
+  const Value<double> number = takes::number(0, longest_pass_s);
+  return {[number](const Field& field) { return Seconds(number.read(field)); },
+          [](const Seconds& time) { return Json(time.value()); }, number.schema};
+}
 
-/// Collects rows under their GPUs' proper names.
-class Rows {
+const Keys<LayerTiming>& timing_keys() {
+  constexpr KeyOptions required{.required = true};
+  static const Keys<LayerTiming> keys(
+      "layer_timing", Key("gpu", &LayerTiming::gpu, takes::text(), "The times are of this GPU or family.", required),
+      Key("tp", &LayerTiming::tp, takes::integer(1, limits::gpus), "They are of this tensor-parallel degree.",
+          required),
+      Key("micro_batch", &LayerTiming::micro_batch, takes::integer(1, limits::batch),
+          "They are of a microbatch of this size.", required),
+      Key("sequence_length", &LayerTiming::sequence_length, takes::integer(1, limits::dimension),
+          "The row applies only at this length.", {.by_default = "the training's"}),
+      Key("cp", &LayerTiming::cp, takes::integer(1, limits::gpus),
+          "The row applies only at this context-parallel degree."),
+      Key("precision", &LayerTiming::precision, takes::choice<Precision>(), "The row applies only in this precision.",
+          {.by_default = "the training's"}),
+      Key("part", &LayerTiming::part, takes::choice<LayerPart>(), "This part of the model was timed.", required),
+      Key("forward_s", &LayerTiming::forward, pass_seconds(), "Its forward pass takes this many seconds.", required),
+      Key("backward_s", &LayerTiming::backward, pass_seconds(), "Its backward pass takes this many seconds.",
+          required));
+  return keys;
+}
+
+/// Adds the rows of a layer profile to a training, under their GPUs' proper names.
+class LayerProfileReader {
  public:
-  Rows(const Cluster& cluster, Training& training, int usual_cp)
-      : cluster_(cluster), training_(training), usual_cp_(usual_cp) {}
+  LayerProfileReader(const Cluster& cluster, Training& training, int usual_cp)
+      : cluster_(cluster),
+        training_(training),
+        defaults_{.sequence_length = training.sequence_length, .cp = usual_cp, .precision = training.precision} {}
 
-  /// What is wrong with the row, with the mend; empty once it is added.
-  std::string add(LayerTiming row, const Setting& setting) {
+  void read_list(const Field& field) {
+    for (const Field& item : field.items()) {
+      LayerTiming row = defaults_;
+      timing_keys().read(item, row);
+      if (const auto problem = add(row, item.has("sequence_length")); !problem.empty()) item.fail_at("gpu", problem);
+    }
+  }
+
+  void read_table(const Field& field) {
+    const Table table(read_text_file(field.path()), field.path().string(),
+                      {"gpu", "tp", "micro_batch", "part", "forward_s", "backward_s"}, {.expected = optional_columns});
+    if (table.rows() == 0) field.fail("the file has only a header; add rows, or remove this key");
+    for (std::size_t line = 0; line < table.rows(); ++line) read_line(table, line);
+  }
+
+ private:
+  void read_line(const Table& table, std::size_t line) {
+    const auto has = [&](std::string_view column) { return !table.text(line, column).empty(); };
+    LayerTiming row = defaults_;
+    row.gpu = table.text(line, "gpu");
+    row.tp = table.integer(line, "tp", 1, limits::gpus);
+    row.micro_batch = table.integer(line, "micro_batch", 1, limits::batch);
+    row.part = static_cast<LayerPart>(table.position_in(line, "part", layer_part_names));
+    row.forward = Seconds(table.number(line, "forward_s", 0, longest_pass_s, "s"));
+    row.backward = Seconds(table.number(line, "backward_s", 0, longest_pass_s, "s"));
+    const auto length = std::ranges::find_if(length_columns, has);
+    const bool states_length = length != length_columns.end();
+    if (states_length) row.sequence_length = table.integer(line, *length, 1, limits::dimension);
+    if (has("cp")) row.cp = table.integer(line, "cp", 1, limits::gpus);
+    if (has("precision")) row.precision = static_cast<Precision>(table.position_in(line, "precision", precision_names));
+    if (const auto problem = add(row, states_length); !problem.empty()) table.fail(line, "gpu", problem);
+  }
+
+  /// Adds the row, or else says what is wrong with it and how to fix that.
+  std::string add(LayerTiming row, bool states_length) {
     if (std::ranges::find(cluster_.gpu_types, row.gpu, &GpuType::name) == cluster_.gpu_types.end()) {
       const GpuType* gpu = catalogue::find_gpu(row.gpu);
       if (gpu == nullptr) return "unknown GPU; " + catalogue::suggest_gpu(row.gpu);
       row.gpu = catalogue::family_named(row.gpu).empty() ? gpu->name : gpu->family;
     }
-    row.sequence_length = setting.sequence_length.value_or(training_.sequence_length);
-    row.cp = setting.cp.value_or(usual_cp_);
-    row.precision = setting.precision.value_or(training_.precision);
-    if (!seen_.emplace(row.gpu, row.tp, row.micro_batch, row.part, row.sequence_length, row.cp, row.precision).second) {
-      return "an earlier row has the same gpu, tp, micro_batch and part, at the same length; keep one";
+    const bool is_new =
+        seen_.emplace(row.gpu, row.tp, row.micro_batch, row.part, row.sequence_length, row.cp, row.precision).second;
+    if (!is_new) return "an earlier row has the same gpu, tp, micro_batch and part, at the same length; keep one";
+    if (!states_length) {
+      assume(training_.assumed, "layer_profile",
+             fmt::format(R"(layer_profile was measured on sequences of {} tokens; give its rows a "sequence_length")",
+                         training_.sequence_length));
     }
-    if (!setting.sequence_length) assume_length();
     training_.layer_profile.push_back(std::move(row));
     return "";
   }
 
- private:
-  void assume_length() {
-    assume(training_.assumed, "layer_profile",
-           fmt::format(R"(layer_profile was measured on sequences of {} tokens; give its rows a "sequence_length")",
-                       training_.sequence_length));
-  }
-
   const Cluster& cluster_;
   Training& training_;
-  int usual_cp_;
+  LayerTiming defaults_;
   std::set<std::tuple<std::string, int, int, LayerPart, int, int, Precision>> seen_;
 };
 
-Setting setting_of(const Table& table, std::size_t row) {
-  const auto has = [&](std::string_view column) { return !table.text(row, column).empty(); };
-  Setting setting;
-  if (const auto length = std::ranges::find_if(length_columns, has); length != length_columns.end())
-    setting.sequence_length = table.integer(row, *length, 1, limits::dimension);
-  if (has("cp")) setting.cp = table.integer(row, "cp", 1, limits::gpus);
-  if (has("precision"))
-    setting.precision = static_cast<Precision>(table.position_in(row, "precision", precision_names));
-  return setting;
-}
-
-Setting setting_of(const Field& row) {
-  Setting setting;
-  if (const auto length = row.find("sequence_length")) setting.sequence_length = length->integer(1, limits::dimension);
-  if (const auto cp = row.find("cp")) setting.cp = cp->integer(1, limits::gpus);
-  row.read("precision", setting.precision);
-  return setting;
-}
-
-void read_table(const Field& field, Rows& rows) {
-  const Table table(read_text_file(field.path()), field.path().string(),
-                    {"gpu", "tp", "micro_batch", "part", "forward_s", "backward_s"}, {.expected = optional_columns});
-  if (table.rows() == 0) field.fail("the file has only a header; add rows, or remove this key");
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    const std::string problem =
-        rows.add({std::string(table.text(row, "gpu")), table.integer(row, "tp", 1, limits::gpus),
-                  table.integer(row, "micro_batch", 1, limits::batch),
-                  static_cast<LayerPart>(table.position_in(row, "part", layer_part_names)),
-                  Seconds(table.number(row, "forward_s", 0, longest_pass_s, "s")),
-                  Seconds(table.number(row, "backward_s", 0, longest_pass_s, "s"))},
-                 setting_of(table, row));
-    if (!problem.empty()) table.fail(row, "gpu", problem);
-  }
-}
-
-void read_list(const Field& field, Rows& rows) {
-  for (const Field& row : field.items()) {
-    row.allow({"gpu", "tp", "micro_batch", "part", "forward_s", "backward_s", "sequence_length", "cp", "precision"});
-    const std::string problem =
-        rows.add({row["gpu"].text(), row["tp"].integer(1, limits::gpus), row["micro_batch"].integer(1, limits::batch),
-                  row["part"].choice<LayerPart>(), Seconds(row["forward_s"].number(0, longest_pass_s)),
-                  Seconds(row["backward_s"].number(0, longest_pass_s))},
-                 setting_of(row));
-    if (!problem.empty()) row.fail_at("gpu", problem);
-  }
-}
-
 }  // namespace
 
-void read_layer_profile(const Field& field, const Cluster& cluster, Training& training) {
+void read_layer_profile(const Field& field, Training& training, const Cluster& cluster) {
   // In version 1 a row was of whatever context-parallel degree its scenario had.
-  Rows rows(cluster, training, scenario_version_of(field) == 1 ? training.plan.cp : 1);
+  LayerProfileReader reader(cluster, training, scenario_version_of(field) == 1 ? training.plan.cp : 1);
   if (field.is_text()) {
-    read_table(field, rows);
+    reader.read_table(field);
   } else {
-    read_list(field, rows);
+    reader.read_list(field);
   }
 }
 
 Json write_layer_profile(const std::vector<LayerTiming>& rows) {
-  Json json = Json::array();
-  for (const LayerTiming& row : rows) {
-    json.push(Json::object({{"gpu", row.gpu},
-                            {"tp", row.tp},
-                            {"micro_batch", row.micro_batch},
-                            {"sequence_length", row.sequence_length},
-                            {"cp", row.cp},
-                            {"precision", name_of(row.precision)},
-                            {"part", name_of(row.part)},
-                            {"forward_s", row.forward.value()},
-                            {"backward_s", row.backward.value()}}));
-  }
-  return json;
+  return rows.empty() ? Json() : takes::list_of(takes::object(timing_keys())).write(rows);
+}
+
+Schema layer_profile_schema() {
+  return schemas::any_of({takes::text().schema, schemas::list_of(timing_keys().schema())});
 }
 
 }  // namespace gputwin::inline workloads

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "base/io/keys.hpp"
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
 #include "workloads/training/plan_rules.hpp"
@@ -15,13 +16,9 @@ namespace {
 /// Turns names such as `fast-0:0-7` into GPUs, each at most once.
 class GpuPicker {
  public:
-  explicit GpuPicker(const Cluster& cluster) : cluster_(cluster), taken_(cluster.gpus.size()) {
-    for (int node = 0; node < std::ssize(cluster.nodes); ++node) nodes_.emplace(cluster.node_name(node), node);
-    for (int node = 0; node < std::ssize(cluster.nodes); ++node) {
-      const auto& hosts = cluster.groups[cluster.nodes[node].group].hosts;
-      if (!hosts.empty()) nodes_.emplace(hosts[cluster.nodes[node].index_in_group], node);
-    }
-  }
+  explicit GpuPicker(const Cluster& cluster) : cluster_(cluster), taken_(cluster.gpus.size()) {}
+
+  [[nodiscard]] const Cluster& cluster() const { return cluster_; }
 
   void pick(const Field& field, std::vector<GpuId>& gpus) {
     const std::string text = field.text();
@@ -42,7 +39,17 @@ class GpuPicker {
   }
 
  private:
-  [[nodiscard]] const NodePlace& find_node(const Field& field, const std::string& name) const {
+  /// A node's own name goes before an equal host name.
+  void index_nodes() {
+    for (int node = 0; node < std::ssize(cluster_.nodes); ++node) nodes_.emplace(cluster_.node_name(node), node);
+    for (int node = 0; node < std::ssize(cluster_.nodes); ++node) {
+      const auto& hosts = cluster_.groups[cluster_.nodes[node].group].hosts;
+      if (!hosts.empty()) nodes_.emplace(hosts[cluster_.nodes[node].index_in_group], node);
+    }
+  }
+
+  const NodePlace& find_node(const Field& field, const std::string& name) {
+    if (nodes_.empty()) index_nodes();
     if (const auto found = nodes_.find(name); found != nodes_.end()) return cluster_.nodes[found->second];
     std::vector<std::string> known;
     for (const NodeGroup& group : cluster_.groups) {
@@ -57,29 +64,70 @@ class GpuPicker {
   std::vector<bool> taken_;
 };
 
-std::vector<Stage> read_stages(const Field& field, const Model& model, int cp, GpuPicker& picker) {
-  const auto items = field.items();
-  if (items.empty()) field.fail("list at least one stage");
-  std::vector<Stage> stages;
+void read_stage_gpus(const Field& field, Stage& stage, GpuPicker& picker) {
+  for (const Field& name : field.one_or_many()) picker.pick(name, stage.gpus);
+  if (stage.gpus.empty()) field.fail("name at least one GPU, like \"fast-0:0\"");
+}
+
+const Keys<Stage, GpuPicker>& stage_keys() {
+  using Row = Key<Stage, GpuPicker>;
+  static const Keys<Stage, GpuPicker> keys(
+      "stage",
+      Row("gpus", schemas::one_or_many(takes::text().schema),
+          R"(These GPUs, named like "fast-0:0-3", are the stage's tp x cp ranks, with tp varying fastest.)",
+          {.required = true}, read_stage_gpus,
+          [](const Stage& stage, const GpuPicker& picker) { return Json(picker.cluster().gpu_ranges(stage.gpus)); }),
+      Row("layers", &Stage::layers, takes::integer(0, limits::layers), "The stage holds this many layers.",
+          {.by_default = "all of them for a pipeline's only stage; other stages must give it"}));
+  return keys;
+}
+
+void read_stages(const Field& field, Pipeline& pipeline, GpuPicker& picker) {
+  for (const Field& item : field.items()) stage_keys().read(item, pipeline.stages.emplace_back(), picker);
+  if (pipeline.stages.empty()) field.fail("list at least one stage");
+}
+
+Json write_stages(const Pipeline& pipeline, const GpuPicker& picker) {
+  Json json = Json::array();
+  for (const Stage& stage : pipeline.stages) json.push(stage_keys().write(stage, picker));
+  return json;
+}
+
+const Keys<Pipeline, GpuPicker>& pipeline_keys() {
+  using Row = Key<Pipeline, GpuPicker>;
+  static const Keys<Pipeline, GpuPicker> keys(
+      "pipeline",
+      Row("batch", &Pipeline::batch, takes::integer(1, limits::batch),
+          "The pipeline takes this many sequences or samples of the global batch.", {.required = true}),
+      Row("micro_batch", &Pipeline::micro_batch, takes::integer(1, limits::batch),
+          "Each of its passes takes this many of them.", {.by_default = "the training's"}),
+      Row("stages", schemas::with(schemas::list_of(stage_keys().schema()), "minItems", 1),
+          "A microbatch goes through these stages in turn.", {.required = true}, read_stages, write_stages));
+  return keys;
+}
+
+void check_ranks(const Field& field, const Stage& stage, const Training& training) {
+  const int cp = training.plan.cp;
+  if (std::ssize(stage.gpus) % cp != 0) field.fail(fmt::format("a stage has tp x cp GPUs; name a multiple of {}", cp));
+  if (const auto problem = tensor_split_problem(training.model, training.plan.tp_of(stage)); !problem.empty())
+    field.fail("a stage's GPUs are its tensor-parallel ranks, and " + problem);
+}
+
+/// Checks the stages against the model, all of which a lone stage holds by default.
+void fit_stages(const Field& field, const Training& training, std::vector<Stage>& stages) {
+  const std::vector<Field> items = field.items();
+  const int model_layers = training.model.layers();
   std::int64_t layers = 0;
-  for (const Field& item : items) {
-    item.allow({"gpus", "layers"});
-    Stage& stage = stages.emplace_back();
-    for (const Field& gpus : item["gpus"].one_or_many()) picker.pick(gpus, stage.gpus);
-    if (stage.gpus.empty()) item.fail_at("gpus", "name at least one GPU, like \"fast-0:0\"");
-    const int ranks = static_cast<int>(stage.gpus.size());
-    if (ranks % cp != 0) item.fail_at("gpus", fmt::format("a stage has tp x cp GPUs; name a multiple of {}", cp));
-    if (const auto problem = tensor_split_problem(model, ranks / cp); !problem.empty()) {
-      item.fail_at("gpus", "a stage's GPUs are its tensor-parallel ranks, and " + problem);
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    check_ranks(items[i]["gpus"], stages[i], training);
+    if (!items[i].has("layers")) {
+      if (items.size() > 1) items[i].fail_at("layers", "this key is required where there are several stages; add it");
+      stages[i].layers = model_layers;
     }
-    stage.layers =
-        items.size() == 1 && !item.has("layers") ? model.layers() : item["layers"].integer(0, limits::layers);
-    layers += stage.layers;
+    layers += stages[i].layers;
   }
-  if (layers != model.layers()) {
-    field.fail(fmt::format("the stages hold {} layers; make them add up to the model's {}", layers, model.layers()));
-  }
-  return stages;
+  if (layers != model_layers)
+    field.fail(fmt::format("the stages hold {} layers; make them add up to the model's {}", layers, model_layers));
 }
 
 }  // namespace
@@ -88,30 +136,25 @@ std::vector<Pipeline> read_pipelines(const Field& field, const Training& trainin
   GpuPicker picker(cluster);
   std::vector<Pipeline> pipelines;
   for (const Field& item : field.items()) {
-    item.allow({"batch", "micro_batch", "stages"});
-    Pipeline pipeline{.batch = item["batch"].integer(1, limits::batch), .micro_batch = training.micro_batch};
-    item.read("micro_batch", pipeline.micro_batch, 1, limits::batch);
+    Pipeline& pipeline = pipelines.emplace_back(Pipeline{.micro_batch = training.micro_batch});
+    pipeline_keys().read(item, pipeline, picker);
     if (pipeline.batch % pipeline.micro_batch != 0) {
       item.fail_at("batch", fmt::format("this is no multiple of the micro_batch of {}; use {}", pipeline.micro_batch,
                                         nearest_multiples(pipeline.batch, pipeline.micro_batch)));
     }
-    pipeline.stages = read_stages(item["stages"], training.model, training.plan.cp, picker);
-    pipelines.push_back(std::move(pipeline));
+    fit_stages(item["stages"], training, pipeline.stages);
   }
   if (pipelines.empty()) field.fail("list at least one pipeline");
   return pipelines;
 }
 
 Json write_pipelines(const std::vector<Pipeline>& pipelines, const Cluster& cluster) {
+  const GpuPicker picker(cluster);
   Json json = Json::array();
-  for (const Pipeline& pipeline : pipelines) {
-    Json stages = Json::array();
-    for (const Stage& stage : pipeline.stages) {
-      stages.push(Json::object({{"gpus", cluster.gpu_ranges(stage.gpus)}, {"layers", stage.layers}}));
-    }
-    json.push(Json::object({{"batch", pipeline.batch}, {"micro_batch", pipeline.micro_batch}, {"stages", stages}}));
-  }
+  for (const Pipeline& pipeline : pipelines) json.push(pipeline_keys().write(pipeline, picker));
   return json;
 }
+
+Schema pipelines_schema() { return schemas::with(schemas::list_of(pipeline_keys().schema()), "minItems", 1); }
 
 }  // namespace gputwin::inline workloads

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/io/keys.hpp"
 #include "base/limits.hpp"
 #include "workloads/training/format/pipelines_format.hpp"
 #include "workloads/training/plan_rules.hpp"
@@ -12,84 +13,121 @@
 namespace gputwin::inline workloads {
 namespace {
 
-void read_schedule(const Field& field, Plan& plan) {
-  field.read("schedule", plan.schedule);
-  if (plan.schedule == Schedule::interleaved) plan.virtual_stages = 2;
-  field.read("virtual_stages", plan.virtual_stages, plan.virtual_stages, limits::layers);
-  if (plan.virtual_stages == 1) return;
-  if (plan.schedule == Schedule::gpipe || plan.schedule == Schedule::zero_bubble) {
+/// A plan with the keys of its short form, as a scenario spells them.
+struct WrittenPlan : Plan {
+  std::optional<int> tp;
+  std::optional<int> pp;
+  std::optional<int> replicas;
+  std::optional<std::vector<int>> stage_layers;
+};
+
+/// A row takes a member of its own object, and not of a base.
+template <class T, class Base>
+constexpr T WrittenPlan::* inherited(T Base::* member) {
+  return member;
+}
+
+const Keys<Plan>& overlap_keys() {
+  static const Keys<Plan> keys(
+      "overlap", Key("tp", &Plan::overlap_tp, takes::boolean(), "Tensor-parallel traffic runs beside compute."),
+      Key("dp", &Plan::overlap_dp, takes::boolean(), "Data-parallel traffic runs beside compute.",
+          {.by_default = "the framework's"}));
+  return keys;
+}
+
+const Keys<WrittenPlan, const Cluster>& plan_keys() {
+  using Row = Key<WrittenPlan, const Cluster>;
+  const auto degree = [] { return takes::integer(1, limits::gpus); };
+  static const Keys<WrittenPlan, const Cluster> keys(
+      "plan", Row("tp", &WrittenPlan::tp, degree(), "This many GPUs share each layer's weights.", {.by_default = "1"}),
+      Row("pp", &WrittenPlan::pp, takes::integer(1, limits::layers), "A pipeline has this many stages.",
+          {.by_default = "the length of stage_layers, or else 1"}),
+      Row("dp", &WrittenPlan::replicas, degree(), "This many replicas share the batch.",
+          {.by_default = "as many as fit"}),
+      Row("stage_layers", &WrittenPlan::stage_layers, takes::list_of(takes::integer(0, limits::layers)),
+          "Each stage holds this many layers.", {.by_default = "an even split"}),
+      Row("pipelines", pipelines_schema(), "These replicas may differ, and replace tp, pp, dp and stage_layers.",
+          {.by_default = "the replicas that those keys describe"}, {},
+          [](const WrittenPlan& plan, const Cluster& cluster) {
+            return plan.grid ? Json() : write_pipelines(plan.pipelines, cluster);
+          }),
+      Row("cp", inherited(&Plan::cp), degree(), "This many GPUs share each sequence."),
+      Row("ep", inherited(&Plan::ep), degree(), "This many replicas share one set of experts."),
+      Row("zero", inherited(&Plan::zero), takes::integer(0, 3),
+          "Stage 1 shards the optimizer's states, 2 the gradients too, and 3 the weights too.",
+          {.by_default = "0, or 3 with fsdp"}),
+      Row("sequence_parallel", inherited(&Plan::sequence_parallel), takes::boolean(),
+          "The tensor-parallel ranks also share norms and residuals."),
+      Row("schedule", inherited(&Plan::schedule), takes::choice<Schedule>(), "A stage makes its passes in this order."),
+      Row("virtual_stages", inherited(&Plan::virtual_stages), takes::integer(1, limits::layers),
+          "Each stage holds this many runs of layers, and more than 1 implies the interleaved schedule.",
+          {.by_default = "1, or 2 if the schedule is interleaved"}),
+      Row("recompute", inherited(&Plan::recompute), takes::choice<Recompute>(),
+          "The backward pass computes nothing, attention or whole layers again."),
+      Row(
+          "overlap", overlap_keys().schema(), "This traffic runs beside compute.", {.by_default = "the framework's"},
+          [](const Field& field, WrittenPlan& plan, const Cluster& /*cluster*/) { overlap_keys().read(field, plan); },
+          [](const WrittenPlan& plan, const Cluster& /*cluster*/) { return overlap_keys().write(plan); }));
+  return keys;
+}
+
+/// The interleaved schedule and virtual stages imply each other.
+void settle_schedule(const Field& field, PlanOptions& options) {
+  if (options.schedule == Schedule::interleaved && options.virtual_stages == 1) {
+    if (field.has("virtual_stages")) {
+      field.fail_at("virtual_stages",
+                    fmt::format("write a whole number from 2 to {}, or use another schedule", limits::layers));
+    }
+    options.virtual_stages = 2;
+  }
+  if (options.virtual_stages == 1) return;
+  if (options.schedule == Schedule::gpipe || options.schedule == Schedule::zero_bubble) {
     field.fail_at("schedule", R"(virtual stages need the "interleaved" schedule; use that, or 1 virtual stage)");
   }
-  plan.schedule = Schedule::interleaved;
+  options.schedule = Schedule::interleaved;
 }
 
-Plan read_options(const Field& field, const Framework& framework) {
-  field.allow({"tp", "cp", "pp", "dp", "ep", "zero", "sequence_parallel", "schedule", "virtual_stages", "recompute",
-               "overlap", "stage_layers", "pipelines"});
-  Plan plan;
-  plan.zero = framework.zero;
-  plan.overlap_dp = framework.overlap_dp;
-  field.read("cp", plan.cp, 1, limits::gpus);
-  field.read("ep", plan.ep, 1, limits::gpus);
-  field.read("zero", plan.zero, 0, 3);
-  field.read("sequence_parallel", plan.sequence_parallel);
-  field.read("recompute", plan.recompute);
-  read_schedule(field, plan);
-  if (const auto overlap = field.find("overlap")) {
-    overlap->allow({"tp", "dp"});
-    overlap->read("tp", plan.overlap_tp);
-    overlap->read("dp", plan.overlap_dp);
-  }
-  return plan;
-}
-
-std::vector<int> read_stage_layers(const Field& field, int layers) {
-  int pp = 1;
-  const auto listed = field.find("stage_layers");
-  if (!listed) {
-    field.read("pp", pp, 1, limits::layers);
+std::vector<int> stage_layers_of(const Field& field, const WrittenPlan& plan, int layers) {
+  if (!plan.stage_layers) {
+    const int pp = plan.pp.value_or(1);
     if (pp > layers) field.fail_at("pp", fmt::format("the model has {} layers; use at most that many stages", layers));
     return even_split(layers, pp);
   }
-  std::vector<int> shares;
-  for (const Field& item : listed->items()) shares.push_back(item.integer(0, limits::layers));
-  pp = static_cast<int>(shares.size());
-  field.read("pp", pp, 1, limits::layers);
-  if (pp != std::ssize(shares)) listed->fail(fmt::format("give one number for each of the {} stages", pp));
+  const std::vector<int>& shares = *plan.stage_layers;
+  if (plan.pp && *plan.pp != std::ssize(shares))
+    field.fail_at("stage_layers", fmt::format("give one number for each of the {} stages", *plan.pp));
   if (const auto sum = std::reduce(shares.begin(), shares.end(), std::int64_t{0}); sum != layers) {
-    listed->fail(fmt::format("these add up to {}; make them add up to the model's {} layers", sum, layers));
+    field.fail_at("stage_layers",
+                  fmt::format("these add up to {}; make them add up to the model's {} layers", sum, layers));
   }
   return shares;
 }
 
-Grid read_grid(const Field& field, const Training& training, const Cluster& cluster) {
-  Grid grid{.stage_layers = read_stage_layers(field, training.model.layers())};
-  field.read("tp", grid.tp, 1, limits::gpus);
-  if (const auto problem = tensor_split_problem(training.model, grid.tp); !problem.empty())
-    field.fail_at("tp", problem);
-  const double replica = 1.0 * grid.tp * training.plan.cp * static_cast<double>(grid.stage_layers.size());
-  grid.dp = std::max(1, static_cast<int>(cluster.gpu_count() / replica));
-  field.read("dp", grid.dp, 1, limits::gpus);
-  if (replica * grid.dp > cluster.gpu_count()) {
+Grid grid_of(const Field& field, const WrittenPlan& plan, const Model& model, int gpus) {
+  Grid grid{.tp = plan.tp.value_or(1), .stage_layers = stage_layers_of(field, plan, model.layers())};
+  if (const auto problem = tensor_split_problem(model, grid.tp); !problem.empty()) field.fail_at("tp", problem);
+  const double replica = 1.0 * grid.tp * plan.cp * static_cast<double>(grid.stage_layers.size());
+  grid.dp = plan.replicas.value_or(std::max(1, static_cast<int>(gpus / replica)));
+  if (replica * grid.dp > gpus) {
     field.fail(fmt::format(
         "tp {} x cp {} x pp {} x dp {} needs {:.0f} GPUs and the cluster has {}; lower a degree, or add nodes", grid.tp,
-        training.plan.cp, grid.stage_layers.size(), grid.dp, replica * grid.dp, cluster.gpu_count()));
+        plan.cp, grid.stage_layers.size(), grid.dp, replica * grid.dp, gpus));
   }
   return grid;
 }
 
-void read_regular(const Field& training_field, const Field& field, const Cluster& cluster, Training& training) {
-  const Grid& grid = training.plan.grid.emplace(read_grid(field, training, cluster));
-  training.global_batch = training_field["global_batch"].integer(1, limits::batch);
+void use_grid(const Field& training_field, const Grid& grid, Training& training) {
+  const Field batch = training_field["global_batch"];
   if (const auto round = std::int64_t{grid.dp} * training.micro_batch; training.global_batch % round != 0) {
-    training_field.fail_at("global_batch",
-                           fmt::format("this is no multiple of dp {} x micro_batch {}; use {}", grid.dp,
-                                       training.micro_batch, nearest_multiples(training.global_batch, round)));
+    batch.fail(fmt::format("this is no multiple of dp {} x micro_batch {}; use {}", grid.dp, training.micro_batch,
+                           nearest_multiples(training.global_batch, round)));
   }
+  training.plan.grid = grid;
   training.plan.pipelines = lay_out(grid, training.plan.cp, training.global_batch, training.micro_batch);
 }
 
-void read_general(const Field& training_field, const Field& field, const Cluster& cluster, Training& training) {
+void use_listed_pipelines(const Field& training_field, const Cluster& cluster, Training& training) {
+  const Field field = training_field["plan"];
   for (const std::string_view key : {"tp", "pp", "dp", "stage_layers"}) {
     if (field.has(key)) field.fail_at(key, "\"pipelines\" already says this; remove one of the two keys");
   }
@@ -97,12 +135,11 @@ void read_general(const Field& training_field, const Field& field, const Cluster
   std::int64_t batch = 0;
   for (const Pipeline& pipeline : training.plan.pipelines) batch += pipeline.batch;
   if (batch > limits::batch) field.fail_at("pipelines", fmt::format("keep the batches' sum within {}", limits::batch));
-  training.global_batch = static_cast<int>(batch);
-  training_field.read("global_batch", training.global_batch, 1, limits::batch);
-  if (training.global_batch != batch) {
+  if (training_field.has("global_batch") && training.global_batch != batch) {
     training_field.fail_at("global_batch",
                            fmt::format("the pipelines' batches add up to {}; make the two agree", batch));
   }
+  training.global_batch = static_cast<int>(batch);
 }
 
 [[noreturn]] void refuse(const Field& training_field, const PlanFault& fault) {
@@ -115,13 +152,18 @@ void read_general(const Field& training_field, const Field& field, const Cluster
 
 }  // namespace
 
-void read_plan_and_batch(const Field& training_field, const Cluster& cluster, Training& training) {
+void read_plan(const Field& training_field, const Cluster& cluster, Training& training) {
   const Field field = training_field.object_at("plan");
-  training.plan = read_options(field, training.framework);
+  WrittenPlan written;
+  written.zero = training.framework.zero;
+  written.overlap_dp = training.framework.overlap_dp;
+  plan_keys().read(field, written, cluster);
+  settle_schedule(field, written);
+  training.plan = static_cast<const Plan&>(written);
   if (field.has("pipelines")) {
-    read_general(training_field, field, cluster, training);
+    use_listed_pipelines(training_field, cluster, training);
   } else {
-    read_regular(training_field, field, cluster, training);
+    use_grid(training_field, grid_of(field, written, training.model, cluster.gpu_count()), training);
   }
   if (const auto fault = plan_fault(training, training.plan, traits_of(training.plan))) refuse(training_field, *fault);
 }
@@ -134,21 +176,16 @@ void check_passes(const Field& training_field, const Training& training) {
 }
 
 Json write_plan(const Plan& plan, const Cluster& cluster) {
-  Json json = Json::object();
+  WrittenPlan written{plan};
   if (plan.grid) {
-    json.set("tp", plan.grid->tp).set("pp", plan.pipelines.front().depth()).set("dp", plan.grid->dp);
-    json.set("stage_layers", plan.grid->stage_layers);
-  } else {
-    json.set("pipelines", write_pipelines(plan.pipelines, cluster));
+    written.tp = plan.grid->tp;
+    written.pp = plan.pipelines.front().depth();
+    written.replicas = plan.grid->dp;
+    written.stage_layers = plan.grid->stage_layers;
   }
-  return json.set("cp", plan.cp)
-      .set("ep", plan.ep)
-      .set("zero", plan.zero)
-      .set("sequence_parallel", plan.sequence_parallel)
-      .set("schedule", name_of(plan.schedule))
-      .set("virtual_stages", plan.virtual_stages)
-      .set("recompute", name_of(plan.recompute))
-      .set("overlap", Json::object({{"tp", plan.overlap_tp}, {"dp", plan.overlap_dp}}));
+  return plan_keys().write(written, cluster);
 }
+
+Schema plan_schema() { return plan_keys().schema(); }
 
 }  // namespace gputwin::inline workloads

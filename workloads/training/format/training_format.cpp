@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "base/io/assumption_format.hpp"
-#include "base/io/quantity_text.hpp"
-#include "base/io/values.hpp"
+#include "base/io/keys.hpp"
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/calibration.hpp"
@@ -18,100 +16,195 @@
 #include "workloads/training/format/layer_profile_format.hpp"
 #include "workloads/training/format/micro_batch_format.hpp"
 #include "workloads/training/format/plan_format.hpp"
-#include "workloads/training/plan.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
 constexpr std::int64_t most_steps = 1'000'000'000'000'000;
 
+using TrainingKey = Key<Training, const Cluster>;
+
+std::vector<std::string_view> framework_names() {
+  std::vector<std::string_view> names;
+  std::ranges::transform(catalogue::frameworks(), std::back_inserter(names),
+                         [](const Framework& framework) { return std::string_view(framework.name); });
+  return names;
+}
+
+void read_framework(const Field& field, Training& training, const Cluster& /*cluster*/) {
+  training.framework = catalogue::frameworks()[field.position_in(framework_names())];
+}
+
+void read_head(const Field& field, Training& training, const Cluster& /*cluster*/) {
+  std::get<Transformer>(training.model.shape).head = field.choice<Head>();
+  std::erase_if(training.assumed, [](const Assumption& guess) { return guess.key == "model.head"; });
+}
+
+const Keys<Training>& lora_keys() {
+  static const Keys<Training> keys(
+      "lora", Key("rank", &Training::lora_rank, takes::integer(1, limits::dimension),
+                  "The adapters have this rank, which is at most the model's hidden size.", {.required = true}));
+  return keys;
+}
+
+void read_lora(const Field& field, Training& training, const Cluster& /*cluster*/) {
+  lora_keys().read(field, training);
+  if (const int hidden = training.model.transformer()->hidden; training.lora_rank > hidden)
+    field.fail_at("rank", fmt::format("write a whole number from 1 to {}, the model's hidden size", hidden));
+}
+
+Json write_lora(const Training& training, const Cluster& /*cluster*/) {
+  return training.lora_rank > 0 ? lora_keys().write(training) : Json();
+}
+
+TrainingKey tokens_key() {
+  const Value<double> tokens = takes::number(1, most_steps);
+  const auto read = [tokens](const Field& field, Training& training, const Cluster& /*cluster*/) {
+    if (training.model.transformer() == nullptr) field.fail(R"(a layer list has no tokens; give "steps")");
+    if (training.steps) field.fail(R"("steps" also gives the length of the run; keep one)");
+    const double per_step = static_cast<double>(training.global_batch) * training.sequence_length;
+    training.steps = static_cast<std::int64_t>(std::ceil(tokens.read(field) / per_step));
+  };
+  return {"tokens",
+          tokens.schema,
+          "The whole run trains on this many tokens.",
+          {.by_default = "to predict only one step", .deferred = true},
+          read};
+}
+
+/// Refuses the key for a layer list, and does not write it for one.
+TrainingKey for_transformers(TrainingKey key) {
+  key.read = [read = key.read](const Field& field, Training& training, const Cluster& cluster) {
+    if (training.model.transformer() == nullptr)
+      field.fail("this applies to transformers and the model is a layer list; remove it");
+    read(field, training, cluster);
+  };
+  key.write = [write = key.write](const Training& training, const Cluster& cluster) {
+    return write && training.model.transformer() != nullptr ? write(training, cluster) : Json();
+  };
+  return key;
+}
+
+/// The model comes first, because other rows ask what it is.
+const Keys<Training, const Cluster>& training_keys() {
+  using Row = TrainingKey;
+  static const Keys<Training, const Cluster> keys(
+      "training",
+      Row(
+          "model", model_schema(), "This model is trained.", {.required = true},
+          [](const Field& field, Training& training, const Cluster& /*cluster*/) {
+            training.model = read_model(field, training.assumed);
+          },
+          [](const Training& training, const Cluster& /*cluster*/) { return write_model(training.model); }),
+      for_transformers(Row("head", takes::choice<Head>().schema, "This follows the model's last block.",
+                           {.by_default = "the model's own"}, read_head)),
+      Row("global_batch", &Training::global_batch, takes::integer(1, limits::batch),
+          "A step takes this many sequences or samples.",
+          {.by_default = "the sum of the batches in plan.pipelines; other plans must give it"}),
+      Row("micro_batch", &Training::micro_batch, takes::integer(1, limits::batch),
+          "A pass takes this many sequences or samples.",
+          {.by_default = "1 for a transformer, and the largest that fits for a layer list"}),
+      Row("precision", &Training::precision, takes::choice<Precision>(), "Matrix products run in this precision."),
+      Row("gradient_precision", &Training::gradient_precision, takes::choice<Precision>(),
+          "Gradients are reduced in this precision.", {.by_default = "the framework's"}),
+      Row("framework", takes::one_name_of(framework_names()), "This software trains the model.",
+          {.by_default = "megatron-core, or ddp for a layer list"}, read_framework,
+          [](const Training& training, const Cluster& /*cluster*/) { return Json(training.framework.name); }),
+      Row("optimizer", &Training::optimizer, takes::choice<Optimizer>(), "This optimizer updates the weights."),
+      for_transformers(Row("sequence_length", &Training::sequence_length, takes::integer(1, limits::dimension),
+                           "A sequence has this many tokens.", {.by_default = "the model's own, if it has one"})),
+      for_transformers(Row("attention", &Training::attention, takes::choice<Attention>(),
+                           "The GPUs run this attention kernel, or with auto the best that each has.")),
+      for_transformers(Row("lora", lora_keys().schema(), "Only adapters and a classifier are trained.",
+                           {.by_default = "to train every weight"}, read_lora, write_lora)),
+      Row("steps", &Training::steps, takes::large_integer(1, most_steps), "The whole run takes this many steps.",
+          {.by_default = "to predict only one step"}),
+      tokens_key(),
+      Row("checkpoint", &Training::checkpoint, training_checkpoint(), "A whole run saves its state in this way.",
+          {.by_default = "to save nothing"}),
+      Row("class", takes::text().schema, "This column of the cluster's slowdowns applies.",
+          {.by_default = "the only one"}, {},
+          [](const Training& training, const Cluster& /*cluster*/) {
+            return training.job_class.empty() ? Json() : Json(training.job_class);
+          }),
+      Row("plan", plan_schema(), "The GPUs share the work in this way.",
+          {.by_default = "data parallelism over every GPU"}, {},
+          [](const Training& training, const Cluster& cluster) { return write_plan(training.plan, cluster); }),
+      for_transformers(Row("layer_profile", layer_profile_schema(),
+                           "These measured times, or those in this CSV file, replace the estimates.",
+                           {.by_default = "to estimate every layer", .deferred = true}, read_layer_profile,
+                           [](const Training& training, const Cluster& /*cluster*/) {
+                             return write_layer_profile(training.layer_profile);
+                           })),
+      Row("assumed", assumptions_schema(), "These guesses went into the training.", {.by_default = "none"}));
+  return keys;
+}
+
 /// Megatron, which trains most large transformers, has no convolutions.
-std::string_view usual_framework(const Model& model) {
-  return model.transformer() != nullptr ? "megatron-core" : "ddp";
+void assume_framework(Training& training) {
+  const bool transformer = training.model.transformer() != nullptr;
+  const std::string_view name = transformer ? "megatron-core" : "ddp";
+  training.framework = *std::ranges::find(catalogue::frameworks(), name, &Framework::name);
+  assume(training.assumed, "framework",
+         fmt::format(R"(a {} is trained with {}; give "framework")", transformer ? "transformer" : "layer list", name));
 }
 
-void read_framework(const Field& field, const Cluster& cluster, Training& training) {
-  const std::vector<Framework>& known = catalogue::frameworks();
-  Framework& framework = training.framework;
-  if (const auto name = field.find("framework")) {
-    std::vector<std::string_view> names;
-    std::ranges::copy(known | std::views::transform(&Framework::name), std::back_inserter(names));
-    framework = known[name->position_in(names)];
-  } else {
-    framework = *std::ranges::find(known, usual_framework(training.model), &Framework::name);
-    assume(training.assumed, "framework",
-           fmt::format(R"(a {} is trained with {}; give "framework")",
-                       training.model.transformer() != nullptr ? "transformer" : "layer list", framework.name));
-  }
-  if (on_cpu_cores(cluster)) use_runner(framework, cluster);
-  for (const Profile& profile : cluster.calibration) profile.apply_to(framework.name, framework.constants);
-}
-
-void read_sequence_length(const Field& field, const Transformer& model, Training& training) {
-  if (const auto length = field.find("sequence_length")) {
-    training.sequence_length = length->integer(1, limits::dimension);
-    return;
-  }
-  if (model.context == 0) {
+void assume_sequence_length(const Field& field, Training& training) {
+  const Transformer* model = training.model.transformer();
+  if (model == nullptr) return;
+  if (model->context == 0) {
     field.fail_at("sequence_length", "the model does not say what length it trains at; give the tokens per sequence");
   }
-  training.sequence_length = model.context;
+  training.sequence_length = model->context;
   if (field["model"].is_object() && field["model"].has("context")) return;
   assume(training.assumed, "sequence_length",
          fmt::format(R"({} trains on sequences of {} tokens; give "sequence_length")", printable(training.model.name),
-                     model.context));
+                     model->context));
 }
 
-void read_transformer_keys(const Field& field, Transformer& model, Training& training) {
-  read_sequence_length(field, model, training);
-  field.read("attention", training.attention);
-  if (const auto head = field.find("head")) {
-    model.head = head->choice<Head>();
-    std::erase_if(training.assumed, [](const Assumption& guess) { return guess.key == "model.head"; });
-  }
-  if (const auto lora = field.find("lora")) {
-    lora->allow({"rank"});
-    training.lora_rank = (*lora)["rank"].integer(1, model.hidden);
-  }
+Precision usual_gradient_precision(const Framework& framework, Precision precision) {
+  const Precision working = working_precision(precision);
+  const bool full = framework.reduces_in_fp32 || working == Precision::tf32 ||
+                    (framework.reduces_bf16_in_fp32 && working == Precision::bf16);
+  return full ? Precision::fp32 : working;
 }
 
-void refuse_transformer_keys(const Field& field) {
-  for (const std::string_view key : {"sequence_length", "attention", "head", "lora", "layer_profile"}) {
-    if (field.has(key)) field.fail_at(key, "this applies to transformers and the model is a layer list; remove it");
-  }
-  if (field.has("tokens")) field.fail_at("tokens", "a layer list has no tokens; give \"steps\"");
+/// Fills in the defaults that depend on the model, the framework or the cluster.
+void complete_software(const Field& field, const Cluster& cluster, Training& training) {
+  Framework& framework = training.framework;
+  if (!field.has("framework")) assume_framework(training);
+  if (on_cpu_cores(cluster)) use_runner(framework, cluster);
+  for (const Profile& profile : cluster.calibration) profile.apply_to(framework.name, framework.constants);
+  if (!field.has("sequence_length")) assume_sequence_length(field, training);
+  if (!field.has("gradient_precision"))
+    training.gradient_precision = usual_gradient_precision(framework, training.precision);
 }
 
-void read_precisions(const Field& field, Training& training) {
-  field.read("precision", training.precision);
-  const Precision working = working_precision(training.precision);
-  const bool full = training.framework.reduces_in_fp32 || working == Precision::tf32 ||
-                    (training.framework.reduces_bf16_in_fp32 && working == Precision::bf16);
-  training.gradient_precision = full ? Precision::fp32 : working;
-  field.read("gradient_precision", training.gradient_precision);
+/// Finds a GPU type that lacks a precision or an attention kernel, and gives null if all have it.
+template <class Choice, class Has>
+const GpuType* first_without(Choice choice, const GpuTypes& types, const Has& has) {
+  const auto found = std::ranges::find_if(types, [&](const GpuType* gpu) { return !has(choice, *gpu); });
+  return found == types.end() ? nullptr : *found;
+}
+
+/// Lists the choices that all the types have.
+template <class Choice, class Has>
+std::string common_choices(const GpuTypes& types, const Has& has) {
+  std::vector<std::string_view> common;
+  for (std::size_t i = 0; i < names_of(Choice{}).size(); ++i) {
+    const auto choice = static_cast<Choice>(i);
+    if (first_without(choice, types, has) == nullptr) common.push_back(name_of(choice));
+  }
+  return fmt::format("{}", fmt::join(common, ", "));
 }
 
 void check_precision(const Field& field, const Training& training, const GpuTypes& types) {
-  const auto lacking = [&](Precision precision) -> const GpuType* {
-    for (const GpuType* gpu : types) {
-      if (!gpu->supports(precision)) return gpu;
-    }
-    return nullptr;
-  };
-  const GpuType* gpu = lacking(training.precision);
+  const auto has = [](Precision precision, const GpuType& gpu) { return gpu.supports(precision); };
+  const GpuType* gpu = first_without(training.precision, types, has);
   if (gpu == nullptr) return;
-  std::vector<std::string_view> common;
-  for (std::size_t i = 0; i < precision_names.size(); ++i) {
-    if (lacking(static_cast<Precision>(i)) == nullptr) common.push_back(precision_names.at(i));
-  }
-  field.fail_at("precision", fmt::format("the {} has no {}; set a precision that every GPU in the plan has: {}",
-                                         gpu->name, name_of(training.precision), fmt::join(common, ", ")));
-}
-
-const GpuType* first_without(Attention kernel, const Training& training, const GpuTypes& types) {
-  const auto found =
-      std::ranges::find_if(types, [&](const GpuType* gpu) { return !training.has_attention(kernel, *gpu); });
-  return found == types.end() ? nullptr : *found;
+  field.fail_at("precision",
+                fmt::format("the {} has no {}; set a precision that every GPU in the plan has: {}", gpu->name,
+                            name_of(training.precision), common_choices<Precision>(types, has)));
 }
 
 /// Version 1 let any GPU run any kernel, and stored "flash" where nobody had asked for it. "auto" is flash wherever
@@ -119,19 +212,17 @@ const GpuType* first_without(Attention kernel, const Training& training, const G
 void migrate_attention(const Cluster& cluster, GpuChoice choice, Training& training) {
   const bool any_gpu = choice == GpuChoice::by_scheduler || training.attention == Attention::flash;
   const GpuTypes types = any_gpu ? all_gpu_types(cluster) : gpu_types_in(training.plan, cluster);
-  if (first_without(training.attention, training, types) != nullptr) training.attention = Attention::automatic;
+  const auto has_it = [&](const GpuType* gpu) { return training.has_attention(training.attention, *gpu); };
+  if (!std::ranges::all_of(types, has_it)) training.attention = Attention::automatic;
 }
 
 void check_attention(const Field& field, const Training& training, const GpuTypes& types) {
-  const GpuType* gpu = first_without(training.attention, training, types);
+  const auto has = [&](Attention kernel, const GpuType& gpu) { return training.has_attention(kernel, gpu); };
+  const GpuType* gpu = first_without(training.attention, types, has);
   if (gpu == nullptr) return;
-  std::vector<std::string_view> common;
-  for (std::size_t i = 0; i < attention_names.size(); ++i) {
-    if (first_without(static_cast<Attention>(i), training, types) == nullptr) common.push_back(attention_names.at(i));
-  }
   field.fail_at("attention", fmt::format("{} has no {} attention for the {} in {}; remove this key, or use one of: {}",
                                          training.framework.name, name_of(training.attention), gpu->name,
-                                         name_of(training.precision), fmt::join(common, ", ")));
+                                         name_of(training.precision), common_choices<Attention>(types, has)));
 }
 
 void check_slices(const Field& field, const Training& training, const Cluster& cluster) {
@@ -149,16 +240,6 @@ void check_slices(const Field& field, const Training& training, const Cluster& c
   }
 }
 
-void read_run_length(const Field& field, Training& training) {
-  if (const auto steps = field.find("steps")) training.steps = steps->large_integer(1, most_steps);
-  if (const auto tokens = field.find("tokens")) {
-    if (training.steps) tokens->fail("\"steps\" also gives the length of the run; keep one");
-    const double per_step = static_cast<double>(training.global_batch) * training.sequence_length;
-    training.steps = static_cast<std::int64_t>(std::ceil(tokens->number(1, most_steps) / per_step));
-  }
-  if (const auto checkpoint = field.find("checkpoint")) training.checkpoint = training_checkpoint().read(*checkpoint);
-}
-
 std::string read_job_class(const Field& field, const Variability& variability) {
   const std::vector<std::string> names = variability.classes();
   const std::vector<std::string_view> classes(names.begin(), names.end());
@@ -174,21 +255,10 @@ std::string read_job_class(const Field& field, const Variability& variability) {
 }  // namespace
 
 Training read_training(const Field& field, const Cluster& cluster, GpuChoice choice) {
-  field.allow({"model", "head", "sequence_length", "global_batch", "micro_batch", "precision", "gradient_precision",
-               "attention", "framework", "optimizer", "lora", "tokens", "steps", "checkpoint", "class", "plan",
-               "layer_profile", "assumed"});
   Training training{.assumed = read_assumptions(field)};
-  training.model = read_model(field["model"], training.assumed);
-  read_framework(field, cluster, training);
-  if (auto* transformer = std::get_if<Transformer>(&training.model.shape)) {
-    read_transformer_keys(field, *transformer, training);
-  } else {
-    refuse_transformer_keys(field);
-  }
-  field.read("micro_batch", training.micro_batch, 1, limits::batch);
-  field.read("optimizer", training.optimizer);
-  read_precisions(field, training);
-  read_plan_and_batch(field, cluster, training);
+  training_keys().read(field, training, cluster);
+  complete_software(field, cluster, training);
+  read_plan(field, cluster, training);
   choose_micro_batches(field, cluster, choice, training);
   check_passes(field, training);
   if (scenario_version_of(field) == 1) migrate_attention(cluster, choice, training);
@@ -196,33 +266,18 @@ Training read_training(const Field& field, const Cluster& cluster, GpuChoice cho
   check_precision(field, training, types);
   check_attention(field, training, types);
   check_slices(field, training, cluster);
-  read_run_length(field, training);
+  training_keys().read_deferred("tokens", field, training, cluster);
   training.job_class = read_job_class(field, cluster.variability);
-  if (const auto profile = field.find("layer_profile")) read_layer_profile(*profile, cluster, training);
+  training_keys().read_deferred("layer_profile", field, training, cluster);
   return training;
 }
 
 Json write_training(const Training& training, const Cluster& cluster) {
-  Json json = Json::object({{"model", write_model(training.model)},
-                            {"global_batch", training.global_batch},
-                            {"micro_batch", training.micro_batch},
-                            {"precision", name_of(training.precision)},
-                            {"gradient_precision", name_of(training.gradient_precision)},
-                            {"framework", training.framework.name},
-                            {"optimizer", name_of(training.optimizer)}});
-  if (training.model.transformer() != nullptr) {
-    json.set("sequence_length", training.sequence_length).set("attention", name_of(training.attention));
-  }
-  if (training.lora_rank > 0) json.set("lora", Json::object({{"rank", training.lora_rank}}));
-  if (training.steps) json.set("steps", training.steps);
-  if (training.checkpoint) json.set("checkpoint", training_checkpoint().write(*training.checkpoint));
-  if (!training.job_class.empty()) json.set("class", training.job_class);
-  json.set("plan", write_plan(training.plan, cluster));
-  if (!training.layer_profile.empty()) json.set("layer_profile", write_layer_profile(training.layer_profile));
+  Json json = training_keys().write(training, cluster);
   write_assumptions(json, training.assumed);
   return json;
 }
 
-Schema training_schema() { return schemas::literal(Json::object()); }
+Schema training_schema() { return training_keys().schema(); }
 
 }  // namespace gputwin::inline workloads

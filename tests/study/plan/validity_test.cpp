@@ -1,0 +1,129 @@
+#include <map>
+#include <numeric>
+#include <random>
+
+#include "base/error.hpp"
+#include "study/plan/estimate.hpp"
+#include "study/plan/trials.hpp"
+#include "tests/study/plan/planning.hpp"
+#include "tests/support/support.hpp"
+#include "workloads/training/format/training_format.hpp"
+#include "workloads/training/plan_traits.hpp"
+
+namespace gputwin::study {
+namespace {
+
+constexpr std::string_view expert_job = R"({
+  "cluster": {"nodes": [{"gpu": "H100", "gpus": 8, "count": 12, "nic_bandwidth": "400Gb/s"}]},
+  "training": {"model": {"layers": 6, "hidden": 512, "heads": 8, "vocab": 1000, "experts": 4, "experts_per_token": 2},
+               "sequence_length": 1024, "global_batch": 8}})";
+
+/// Draws plans that break each rule now and then. Their pipelines are mostly alike, or few would be valid.
+class RandomPlans {
+ public:
+  explicit RandomPlans(const Model& model) : layers_(model.layers()), splits_(model.transformer() != nullptr) {}
+
+  Plan next() {
+    Plan plan;
+    plan.cp = one_of({1, 1, 1, 2, 3});
+    const Pipeline usual = pipeline(plan.cp);
+    plan.pipelines.assign(one_of({1, 2, 2, 4}), usual);
+    Pipeline& last = plan.pipelines.back();
+    if (rarely()) last = pipeline(plan.cp);
+    if (rarely()) last.batch *= 2;
+    if (rarely()) std::swap(last.stages.front().layers, last.stages.back().layers);
+    if (rarely() && splits_) last.stages.back().gpus.resize(plan.cp);
+    GpuId next_gpu = 0;
+    for (Pipeline& each : plan.pipelines) {
+      for (Stage& stage : each.stages) {
+        std::iota(stage.gpus.begin(), stage.gpus.end(), next_gpu);
+        next_gpu += static_cast<GpuId>(stage.gpus.size());
+      }
+    }
+    plan.options() = options_for(traits_of(plan));
+    return plan;
+  }
+
+ private:
+  template <class T>
+  T one_of(std::initializer_list<T> values) {
+    return *(values.begin() + random_() % values.size());
+  }
+  bool rarely() { return random_() % 5 == 0; }
+
+  Pipeline pipeline(int cp) {
+    Pipeline drawn{.micro_batch = one_of({1, 2})};
+    drawn.batch = drawn.micro_batch * one_of({2, 3, 4, 8, 8, 400'000});
+    const int tp = splits_ ? one_of({1, 2}) : 1;
+    const int width = tp * cp;
+    for (const int layers : even_split(layers_, one_of({1, 2, 2, 4})))
+      drawn.stages.push_back({std::vector<GpuId>(width), layers});
+    --drawn.stages.front().layers;
+    ++drawn.stages.back().layers;
+    return drawn;
+  }
+
+  /// The planner skips an option that has no effect, valid or not, so none is drawn.
+  PlanOptions options_for(const PlanTraits& traits) {
+    PlanOptions options{.recompute = one_of({Recompute::none, Recompute::selective, Recompute::full}),
+                        .ep = one_of({1, 1, 1, 1, 2, 2, 3})};
+    if (traits.dp * traits.cp > 1) options.zero = one_of({0, 0, 1, 2, 3});
+    if (traits.widest_tp > 1) options.sequence_parallel = rarely();
+    if (traits.deepest > 1)
+      options.schedule = one_of({Schedule::one_f_one_b, Schedule::gpipe, Schedule::interleaved, Schedule::zero_bubble});
+    if (options.schedule == Schedule::interleaved) options.virtual_stages = one_of({2, 2, 4});
+    return options;
+  }
+
+  std::mt19937 random_{1};
+  int layers_;
+  bool splits_;
+};
+
+/// Writes the plan into a scenario's training, and gives what the reader makes of that.
+std::optional<Plan> read_back(const Plan& plan, const PlanningProblem& problem) {
+  Training job = problem.training();
+  job.plan = plan;
+  Json written = write_training(job, problem.cluster());
+  written.set_path("global_batch", {});
+  try {
+    return read_training(Field(written, "test.json"), problem.cluster()).plan;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void expect_same_verdicts(const PlanningProblem& problem, int plans) {
+  const Space space(problem);
+  Estimator estimator(problem);
+  RandomPlans random(problem.training().model);
+  int valid = 0;
+  for (int index = 0; index < plans; ++index) {
+    const Plan plan = random.next();
+    const PlanLayout layout = estimator.layout_costs().layout_of(plan.pipelines, plan.cp, 0.01);
+    const std::optional<Plan> read = read_back(plan, problem);
+    ASSERT_EQ(is_valid(draft_of(layout, plan), layout, space), read.has_value()) << "plan " << index;
+    if (!read) continue;
+    EXPECT_TRUE(*read == plan) << "plan " << index;
+    ++valid;
+  }
+  EXPECT_GT(valid, plans / 10);
+  EXPECT_LT(valid, plans * 9 / 10);
+}
+
+TEST(Validity, IsTheSameForThePlannerAndTheReader) {
+  expect_same_verdicts(problem_of(expert_job), 1000);
+  expect_same_verdicts(problem_of(expert_job, {"training.model=resnet-50", "training.sequence_length=null"}), 100);
+}
+
+TEST(PlanKeys, AreEqualOnlyForEqualPlans) {
+  RandomPlans random(problem_of(expert_job).training().model);
+  std::map<PlanKey, Plan> known;
+  for (int index = 0; index < 2000; ++index) {
+    const Plan plan = random.next();
+    EXPECT_TRUE(known.try_emplace(key_of(plan), plan).first->second == plan) << "plan " << index;
+  }
+}
+
+}  // namespace
+}  // namespace gputwin::study
