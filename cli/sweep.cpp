@@ -69,7 +69,7 @@ study::SweepSettings settings_for(const SweepArguments& arguments, const study::
 std::string title_of(const study::Matrix& matrix, const std::vector<study::VariantOutcome>& outcomes) {
   std::string name;
   for (const study::VariantOutcome& outcome : outcomes) {
-    if (outcome.result && name.empty()) outcome.result->read("name", name);
+    if (outcome.result && name.empty() && outcome.result->has("name")) name = (*outcome.result)["name"].text();
   }
   return name.empty() ? matrix.scenario.filename().string() : name;
 }

@@ -5,55 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.hpp"
-#include "base/io/files.hpp"
 #include "base/limits.hpp"
-#include "formats/scenario_format.hpp"
+#include "formats/scenario_file.hpp"
 #include "sim/confidence.hpp"
 
 namespace gputwin::study {
 namespace {
-
-using Assignments = std::vector<std::string>;
-
-constexpr std::string_view overridden_mark = " (with --set)";
-
-/// The scenario as the user gave it, which shows which keys are there.
-Field as_given(const std::filesystem::path& path, const Assignments& overrides) {
-  Json document = Json::parse(read_text_file(path), path.string());
-  for (const std::string_view assignment : overrides) {
-    const std::size_t equals = assignment.find('=');
-    if (equals == std::string_view::npos || !trimmed(assignment).starts_with("training")) continue;
-    try {
-      document.set_path(trimmed(assignment.substr(0, equals)),
-                        Json::parse_or_text(trimmed(assignment.substr(equals + 1))));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: --set {}: {}", path.string(), printable(assignment), error.what()));
-    }
-  }
-  return {document, path.string() + std::string(overrides.empty() ? "" : overridden_mark)};
-}
-
-struct Source {
-  std::filesystem::path path;
-  Assignments overrides;
-  std::optional<std::string> framework;
-};
-
-/// Loads the scenario with stand-ins for what the planner will choose, which its errors do not mention.
-Scenario load_with(const Source& source, const Assignments& stand_ins) {
-  Assignments all = source.overrides;
-  if (source.framework) all.push_back("training.framework=" + *source.framework);
-  all.insert(all.end(), stand_ins.begin(), stand_ins.end());
-  try {
-    return open_scenario(source.path, all);
-  } catch (const InputError& error) {
-    std::string message = error.what();
-    const std::size_t mark = message.find(overridden_mark);
-    if (source.overrides.empty() && mark != std::string::npos) message.erase(mark, overridden_mark.size());
-    throw InputError(message);
-  }
-}
 
 GivenKeys read_given_keys(const Field& training) {
   const Field plan = training.object_at("plan");
@@ -79,7 +36,7 @@ GivenKeys read_given_keys(const Field& training) {
   return given;
 }
 
-/// The keys that no one-replica plan can check.
+/// Checks the keys that a plan of one replica cannot.
 void check_given_keys(const Field& plan, const GivenKeys& given, const Scenario& scenario) {
   const auto& training = std::get<Training>(scenario.workload);
   const Transformer* model = training.model.transformer();
@@ -98,33 +55,47 @@ void check_given_keys(const Field& plan, const GivenKeys& given, const Scenario&
 GpuId able_gpu(const Field& field, const Scenario& replica) {
   Training job = std::get<Training>(replica.workload);
   job.precision = Training().precision;
-  field.read("precision", job.precision);
-  field.read("attention", job.attention);
+  if (const auto precision = field.find("precision")) job.precision = precision->choice<Precision>();
+  if (const auto attention = field.find("attention")) job.attention = attention->choice<Attention>();
   GpuId gpu = replica.cluster.gpu_count() - 1;
   while (gpu > 0 && !job.runs_on(replica.cluster.type_of(gpu))) --gpu;
   return gpu;
 }
 
-/// One replica checks the degrees, and every GPU has fp32. The true precision then goes on a GPU that has it.
-void load_open_plan(const Source& source, const Field& field, PlanningProblem& problem) {
+/// Lets the reader check the keys given on a single replica, in fp32, which every GPU has.
+Scenario read_one_replica(ScenarioFile file, int micro_batch) {
+  file.set("training.plan.dp", 1);
+  file.set("training.plan.ep", 1);
+  file.set("training.plan.schedule", Json());
+  file.set("training.plan.virtual_stages", 1);
+  file.set("training.precision", name_of(Precision::fp32));
+  file.set("training.attention", Json());
+  file.set("training.micro_batch", micro_batch);
+  return file.read();
+}
+
+/// Gives the stand-in for the plan that the search will choose: the whole batch on one GPU.
+Json plan_on_one_gpu(const std::string& gpu, int batch, const Plan& overlaps) {
+  const Json stage = Json::object({{"gpus", gpu}});
+  const Json pipeline = Json::object({{"batch", batch}, {"micro_batch", batch}, {"stages", Json::array().push(stage)}});
+  return Json::object({{"pipelines", Json::array().push(pipeline)},
+                       {"overlap", Json::object({{"tp", overlaps.overlap_tp}, {"dp", overlaps.overlap_dp}})}});
+}
+
+/// The reader takes only a whole, valid plan. So it reads the file twice with stand-ins for what is left open: once to
+/// check the degrees given, and once to read the job in its true precision.
+void read_open_plan(ScenarioFile file, const Field& field, PlanningProblem& problem) {
   GivenKeys& given = problem.given;
   const int batch = field["global_batch"].integer(1, limits::batch);
-  const Scenario replica =
-      load_with(source, {"training.plan.dp=1", "training.plan.ep=1", "training.plan.schedule=null",
-                         "training.plan.virtual_stages=1", "training.precision=fp32", "training.attention=null",
-                         fmt::format("training.micro_batch={}", given.micro_batch.value_or(batch))});
+  const Scenario replica = read_one_replica(file, given.micro_batch.value_or(batch));
   check_given_keys(field.object_at("plan"), given, replica);
   const Plan& checked = std::get<Training>(replica.workload).plan;
   if (field.object_at("plan").has("stage_layers") && checked.grid) {
     given.stage_layers = checked.grid->stage_layers;
     given.pp = static_cast<int>(given.stage_layers.size());
   }
-  problem.scenario = load_with(
-      source, {fmt::format(
-                  R"(training.plan={{"pipelines": [{{"batch": {0}, "micro_batch": {0}, "stages": [{{"gpus": {1}}}]}}],)"
-                  R"("overlap": {{"tp": {2}, "dp": {3}}}}})",
-                  batch, Json(replica.cluster.gpu_name(able_gpu(field, replica))).compact(), checked.overlap_tp,
-                  checked.overlap_dp)});
+  file.set("training.plan", plan_on_one_gpu(replica.cluster.gpu_name(able_gpu(field, replica)), batch, checked));
+  problem.scenario = file.read();
   // The planner chooses the microbatch, so that is no guess.
   std::erase_if(std::get<Training>(problem.scenario.workload).assumed,
                 [](const Assumption& guess) { return guess.key == "micro_batch"; });
@@ -141,24 +112,28 @@ Scenario PlanningProblem::with(const Plan& plan) const {
   return planned;
 }
 
+// A prediction that fills the share 1 - margin still fits if the truth is `high` times as much.
 double usual_memory_margin() { return std::ceil(100 * (1 - 1 / sim::memory_error().high)) / 100; }
 
 PlanningProblem load_problem(const std::filesystem::path& path, const std::vector<std::string>& overrides,
                              const std::optional<std::string>& framework) {
-  const Source source{path, overrides, framework};
-  const Field root = as_given(path, overrides);
+  ScenarioFile file(path, overrides);
+  const Field root = file.root();
   if (!root.has("training")) root.fail_at("training", "only training has a plan; give a scenario with that workload");
   const Field training = root["training"];
   PlanningProblem problem{
       .origin = path.string(), .given = read_given_keys(training), .memory_margin = usual_memory_margin()};
-  problem.given.framework |= framework.has_value();
+  if (framework) {
+    file.set("training.framework", *framework);
+    problem.given.framework = true;
+  }
   if (training.object_at("plan").has("pipelines")) {
-    problem.scenario = load_with(source, {});
+    problem.scenario = file.read();
     problem.given.pipelines = problem.training().plan.pipelines;
   } else {
-    // A misspelt key is a likelier cause than a missing one.
-    if (!training.has("global_batch")) load_with(source, {});
-    load_open_plan(source, training, problem);
+    // The reader's error comes first, as a misspelt key is a likelier cause than a missing one.
+    if (!training.has("global_batch")) problem.scenario = file.read();
+    read_open_plan(std::move(file), training, problem);
   }
   return problem;
 }

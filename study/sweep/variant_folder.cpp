@@ -62,8 +62,8 @@ std::optional<VariantStatus> VariantFolder::status() const {
     VariantStatus status{.settings = field["settings"].json(), .inputs = field["inputs"].text()};
     for (const Field& argument : field["arguments"].items()) status.arguments.push_back(argument.text());
     if (const auto code = field.find("exit_status")) status.exit_status = code->integer(0, UCHAR_MAX);
-    field.read("timeout_s", status.timeout);
-    field.read("host", status.host);
+    if (const auto timeout = field.find("timeout_s")) status.timeout = timeout->quantity<Seconds>();
+    if (const auto host = field.find("host")) status.host = host->text();
     return status;
   } catch (const InputError&) {
     return std::nullopt;
