@@ -8,26 +8,32 @@
 #include "base/limits.hpp"
 #include "formats/scenario_file.hpp"
 #include "sim/confidence.hpp"
+#include "workloads/training/format/plan_format.hpp"
 
 namespace gputwin::study {
 namespace {
 
 GivenKeys read_given_keys(const Field& training) {
   const Field plan = training.object_at("plan");
-  GivenKeys given{.framework = training.has("framework")};
-  const auto number = [&](std::string_view key, int least, int most) {
-    return plan.has(key) ? std::optional(plan[key].integer(least, most)) : std::nullopt;
+  const WrittenPlan written = read_written_plan(plan);
+  const auto if_given = [&](std::string_view key, auto value) {
+    return plan.has(key) ? std::optional(value) : std::nullopt;
   };
-  given.tp = number("tp", 1, limits::gpus);
-  given.cp = number("cp", 1, limits::gpus);
-  given.pp = number("pp", 1, limits::layers);
-  given.dp = number("dp", 1, limits::gpus);
-  given.ep = number("ep", 1, limits::gpus);
-  given.zero = number("zero", 0, 3);
-  given.virtual_stages = number("virtual_stages", 1, limits::layers);
-  plan.read("sequence_parallel", given.sequence_parallel);
-  plan.read("schedule", given.schedule);
-  plan.read("recompute", given.recompute);
+  GivenKeys given{.tp = written.tp,
+                  .cp = if_given("cp", written.cp),
+                  .pp = written.pp,
+                  .dp = written.replicas,
+                  .ep = if_given("ep", written.ep),
+                  .zero = if_given("zero", written.zero),
+                  .virtual_stages = if_given("virtual_stages", written.virtual_stages),
+                  .sequence_parallel = if_given("sequence_parallel", written.sequence_parallel),
+                  .schedule = if_given("schedule", written.schedule),
+                  .recompute = if_given("recompute", written.recompute),
+                  .framework = training.has("framework")};
+  if (written.stage_layers) {
+    given.stage_layers = *written.stage_layers;
+    given.pp = static_cast<int>(given.stage_layers.size());
+  }
   for (const auto& [key, value] : plan.members()) {
     if (plan.has(key)) given.names.push_back(key);
   }
@@ -85,15 +91,11 @@ Json plan_on_one_gpu(const std::string& gpu, int batch, const Plan& overlaps) {
 /// The reader takes only a whole, valid plan. So it reads the file twice with stand-ins for what is left open: once to
 /// check the degrees given, and once to read the job in its true precision.
 void read_open_plan(ScenarioFile file, const Field& field, PlanningProblem& problem) {
-  GivenKeys& given = problem.given;
+  const GivenKeys& given = problem.given;
   const int batch = field["global_batch"].integer(1, limits::batch);
   const Scenario replica = read_one_replica(file, given.micro_batch.value_or(batch));
   check_given_keys(field.object_at("plan"), given, replica);
   const Plan& checked = std::get<Training>(replica.workload).plan;
-  if (field.object_at("plan").has("stage_layers") && checked.grid) {
-    given.stage_layers = checked.grid->stage_layers;
-    given.pp = static_cast<int>(given.stage_layers.size());
-  }
   file.set("training.plan", plan_on_one_gpu(replica.cluster.gpu_name(able_gpu(field, replica)), batch, checked));
   problem.scenario = file.read();
   // The planner chooses the microbatch, so that is no guess.

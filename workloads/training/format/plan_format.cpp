@@ -13,14 +13,6 @@
 namespace gputwin::inline workloads {
 namespace {
 
-/// A plan with the keys of its short form, as a scenario spells them.
-struct WrittenPlan : Plan {
-  std::optional<int> tp;
-  std::optional<int> pp;
-  std::optional<int> replicas;
-  std::optional<std::vector<int>> stage_layers;
-};
-
 /// A row takes a member of its own object, and not of a base.
 template <class T, class Base>
 constexpr T WrittenPlan::* inherited(T Base::* member) {
@@ -35,10 +27,10 @@ const Keys<Plan>& overlap_keys() {
   return keys;
 }
 
-const Keys<WrittenPlan, const Cluster>& plan_keys() {
-  using Row = Key<WrittenPlan, const Cluster>;
+const Keys<WrittenPlan>& plan_keys() {
+  using Row = Key<WrittenPlan>;
   const auto degree = [] { return takes::integer(1, limits::gpus); };
-  static const Keys<WrittenPlan, const Cluster> keys(
+  static const Keys<WrittenPlan> keys(
       "plan", Row("tp", &WrittenPlan::tp, degree(), "This many GPUs share each layer's weights.", {.by_default = "1"}),
       Row("pp", &WrittenPlan::pp, takes::integer(1, limits::layers), "A pipeline has this many stages.",
           {.by_default = "the length of stage_layers, or else 1"}),
@@ -48,9 +40,7 @@ const Keys<WrittenPlan, const Cluster>& plan_keys() {
           "Each stage holds this many layers.", {.by_default = "an even split"}),
       Row("pipelines", pipelines_schema(), "These replicas may differ, and replace tp, pp, dp and stage_layers.",
           {.by_default = "the replicas that those keys describe"}, {},
-          [](const WrittenPlan& plan, const Cluster& cluster) {
-            return plan.grid ? Json() : write_pipelines(plan.pipelines, cluster);
-          }),
+          [](const WrittenPlan& plan, const auto& /*context*/) { return plan.listed_pipelines; }),
       Row("cp", inherited(&Plan::cp), degree(), "This many GPUs share each sequence."),
       Row("ep", inherited(&Plan::ep), degree(), "This many replicas share one set of experts."),
       Row("zero", inherited(&Plan::zero), takes::integer(0, 3),
@@ -66,8 +56,8 @@ const Keys<WrittenPlan, const Cluster>& plan_keys() {
           "The backward pass computes nothing, attention or whole layers again."),
       Row(
           "overlap", overlap_keys().schema(), "This traffic runs beside compute.", {.by_default = "the framework's"},
-          [](const Field& field, WrittenPlan& plan, const Cluster& /*cluster*/) { overlap_keys().read(field, plan); },
-          [](const WrittenPlan& plan, const Cluster& /*cluster*/) { return overlap_keys().write(plan); }));
+          [](const Field& field, WrittenPlan& plan, const auto& /*context*/) { overlap_keys().read(field, plan); },
+          [](const WrittenPlan& plan, const auto& /*context*/) { return overlap_keys().write(plan); }));
   return keys;
 }
 
@@ -152,12 +142,18 @@ void use_listed_pipelines(const Field& training_field, const Cluster& cluster, T
 
 }  // namespace
 
+WrittenPlan read_written_plan(const Field& field) {
+  WrittenPlan written;
+  plan_keys().read(field, written);
+  return written;
+}
+
 void read_plan(const Field& training_field, const Cluster& cluster, Training& training) {
   const Field field = training_field.object_at("plan");
   WrittenPlan written;
   written.zero = training.framework.zero;
   written.overlap_dp = training.framework.overlap_dp;
-  plan_keys().read(field, written, cluster);
+  plan_keys().read(field, written);
   settle_schedule(field, written);
   training.plan = static_cast<const Plan&>(written);
   if (field.has("pipelines")) {
@@ -182,8 +178,10 @@ Json write_plan(const Plan& plan, const Cluster& cluster) {
     written.pp = plan.pipelines.front().depth();
     written.replicas = plan.grid->dp;
     written.stage_layers = plan.grid->stage_layers;
+  } else {
+    written.listed_pipelines = write_pipelines(plan.pipelines, cluster);
   }
-  return plan_keys().write(written, cluster);
+  return plan_keys().write(written);
 }
 
 Schema plan_schema() { return plan_keys().schema(); }

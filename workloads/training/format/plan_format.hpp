@@ -1,10 +1,26 @@
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "base/io/field.hpp"
 #include "base/io/schema.hpp"
 #include "workloads/training/training.hpp"
 
 namespace gputwin::inline workloads {
+
+/// This is a plan as a scenario spells it, with the keys of its short form.
+struct WrittenPlan : Plan {
+  std::optional<int> tp;
+  std::optional<int> pp;
+  std::optional<int> replicas;
+  std::optional<std::vector<int>> stage_layers;
+  /// Only the writer fills this in, for a plan that has no short form.
+  Json listed_pipelines;
+};
+
+/// Checks each key of a `plan` object by itself, and not whether together they make a valid plan.
+WrittenPlan read_written_plan(const Field& field);
 
 /// Reads the `plan` of a training object whose other keys are in `training`. Listed pipelines also set the global
 /// batch.
