@@ -5,10 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/error.hpp"
-#include "base/io/field.hpp"
 #include "cli/commands.hpp"
-#include "hardware/profile.hpp"
 
 namespace gputwin::cli {
 
@@ -17,7 +14,7 @@ struct ImportArguments {
   std::optional<std::string> profile;
   std::optional<std::string> cluster;
   bool json = false;
-  /// The hints, as typed.
+  /// The hints are kept as they were typed.
   std::optional<std::string> collective;
   std::vector<std::string> gpus;
   std::optional<std::string> ranks;
@@ -41,12 +38,9 @@ struct ValidateArguments {
   std::optional<std::string> folder;
 };
 
-/// False outside the tolerance.
+/// Returns false where the error is outside the tolerance.
 bool validate_command(const ValidateArguments& arguments, std::ostream& out, std::ostream& log);
 void import_command(const ImportArguments& arguments, std::ostream& out, std::ostream& log);
 void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream& log);
-
-/// An option's value, to be read and checked like a key of a scenario.
-Field option_field(std::string_view option, const std::string& value);
 
 }  // namespace gputwin::cli

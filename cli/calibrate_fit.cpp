@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "calibrate/profile_file.hpp"
 #include "cli/calibrate.hpp"
-#include "cli/scenario_file.hpp"
+#include "cli/option_values.hpp"
 #include "formats/output/single_output.hpp"
+#include "formats/scenario_format.hpp"
 #include "formats/summary.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/profile_format.hpp"
@@ -31,7 +33,7 @@ void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream&
   const auto measured = option_field("--step-time", arguments.step_time).quantity<Seconds>();
   const SingleOutput file(arguments.profile, FileKind::profile);
   Profile profile = calibrate::profile_to_extend(arguments.profile);
-  Scenario scenario = load_scenario(arguments.scenario);
+  Scenario scenario = open_scenario(arguments.scenario.path, arguments.scenario.overrides);
   build_on(profile, arguments.profile, scenario);
   study::StepFit fit;
   try {

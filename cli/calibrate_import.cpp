@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "base/io/text_table.hpp"
 #include "base/limits.hpp"
 #include "calibrate/fit/fit_profile.hpp"
@@ -7,6 +8,7 @@
 #include "calibrate/import/cluster_draft.hpp"
 #include "calibrate/profile_file.hpp"
 #include "cli/calibrate.hpp"
+#include "cli/option_values.hpp"
 #include "formats/output/single_output.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
@@ -94,11 +96,6 @@ void print_report(const calibrate::Import& import, const std::vector<std::string
 }
 
 }  // namespace
-
-Field option_field(std::string_view option, const std::string& value) {
-  const bool structured = value.starts_with('{') || value.starts_with('[');
-  return {structured ? Json(value) : Json::parse_or_text(value), std::string(option)};
-}
 
 void import_command(const ImportArguments& arguments, std::ostream& out, std::ostream& log) {
   if (!arguments.profile && !arguments.cluster)

@@ -1,5 +1,3 @@
-#include "cli/calibration_commands.hpp"
-
 #include <iostream>
 #include <memory>
 
@@ -17,14 +15,16 @@ void add_import_command(CLI::App& calibrate) {
   command->add_option("-o,--output", arguments->profile, "Write the profile here")->type_name("PROFILE.json");
   command->add_option("--cluster", arguments->cluster, "Write the cluster that the files describe here")
       ->type_name("CLUSTER.json");
-  command->add_option("--collective", arguments->collective, "Of logs that do not show theirs")->type_name("OP");
+  command->add_option("--collective", arguments->collective, "The operation of logs that do not show theirs")
+      ->type_name("OP");
   command
       ->add_option("--gpu", arguments->gpus, "The GPU where the files name none, or a stand-in for one of their types")
       ->type_name("[TYPE=]NAME")
       ->allow_extra_args(false);
-  command->add_option("--ranks", arguments->ranks, "Of logs whose Rank lines were cut")->type_name("N");
-  command->add_option("--nodes", arguments->nodes, "Of such logs, and of files that name no host")->type_name("N");
-  command->add_option("--nics", arguments->nics, "In each node")->type_name("N");
+  command->add_option("--ranks", arguments->ranks, "The ranks of logs whose Rank lines were cut")->type_name("N");
+  command->add_option("--nodes", arguments->nodes, "The nodes of such logs, and of files that name no host")
+      ->type_name("N");
+  command->add_option("--nics", arguments->nics, "The NICs in each node")->type_name("N");
   command->add_option("--nic-bandwidth", arguments->nic_bandwidth, "The rating of each NIC")->type_name("RATE");
   command->add_option("--network", arguments->network, "infiniband, roce, efa, slingshot or ethernet")
       ->type_name("KIND");
@@ -38,7 +38,7 @@ void add_fit_command(CLI::App& calibrate) {
   const auto arguments = std::make_shared<FitArguments>();
   CLI::App* command = calibrate.add_subcommand("fit", "Fit the software's efficiency to one measured step time");
   add_scenario_arguments(*command, arguments->scenario);
-  command->add_option("--step-time", arguments->step_time, "Of the run that the scenario describes")
+  command->add_option("--step-time", arguments->step_time, "The measured step of the run that the scenario describes")
       ->type_name("TIME")
       ->required();
   command->add_option("-o,--output", arguments->profile, "Write the profile here")

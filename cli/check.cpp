@@ -1,12 +1,12 @@
 #include "cli/commands.hpp"
 #include "cli/description.hpp"
-#include "cli/scenario_file.hpp"
+#include "formats/scenario_format.hpp"
 #include "formats/summary.hpp"
 
 namespace gputwin::cli {
 
 void check_command(const ScenarioArguments& arguments, std::ostream& out, std::ostream& log) {
-  const Scenario scenario = load_scenario(arguments);
+  const Scenario scenario = open_scenario(arguments.path, arguments.overrides);
   if (arguments.json) {
     out << write_scenario(scenario).indented();
   } else {

@@ -34,4 +34,8 @@ void check_command(const ScenarioArguments& arguments, std::ostream& out, std::o
 void init_command(const std::string& path, std::ostream& log);
 void list_command(const ListArguments& arguments, std::ostream& out);
 
+/// Becomes the program beside this one that runs the command, if the command needs hardware or a window.
+/// Throws MissingComponent if that program was not built.
+void hand_over_if_asked(const std::vector<std::string>& arguments);
+
 }  // namespace gputwin::cli

@@ -9,7 +9,6 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "cli/mig_listing.hpp"
 #include "formats/summary.hpp"
 #include "workloads/training/plan.hpp"
 
@@ -22,7 +21,7 @@ std::string listed(const Phrases& phrases, std::string_view separator = ", ") {
   return fmt::format("{}", fmt::join(phrases, separator));
 }
 
-/// "8 x H100-SXM5-80GB + 8 x A100-SXM4-80GB"
+/// Gives a text such as "8 x H100-SXM5-80GB + 8 x A100-SXM4-80GB".
 std::string types_text(const std::vector<int>& types, const Cluster& cluster) {
   std::map<int, int> counts;
   for (const int type : types) ++counts[type];
@@ -230,7 +229,8 @@ std::string describe_pipelines(const Plan& plan, const Cluster& cluster) {
   int shown = 0;
   for (int rows = 0; shown < plan.dp() && rows < most_rows; ++shown) {
     const Pipeline& pipeline = plan.pipelines[shown];
-    for (int stage = 0; stage < pipeline.depth(); ++stage, ++rows) {
+    rows += pipeline.depth();
+    for (int stage = 0; stage < pipeline.depth(); ++stage) {
       const auto once = [&](int value) { return stage == 0 ? grouped_text(value) : ""; };
       const std::vector<GpuId>& gpus = pipeline.stages[stage].gpus;
       table.add({once(shown), once(pipeline.batch), once(pipeline.microbatches()), std::to_string(stage),

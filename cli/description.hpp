@@ -6,11 +6,14 @@
 
 namespace gputwin::cli {
 
-/// The name, the model and the plan, in a few lines.
+/// Gives the scenario's name and its workload in a few lines.
 std::string describe_workload(const Scenario& scenario);
-/// The nodes, the network and whatever else the cluster gives.
+/// Lists the nodes, the network and whatever else the cluster gives.
 std::string describe_cluster(const Cluster& cluster);
-/// The GPUs, batch and layers of each stage. Long runs of pipelines are cut short.
+/// Lists the GPUs, batch and layers of each stage. Long runs of pipelines are cut short.
 std::string describe_pipelines(const Plan& plan, const Cluster& cluster);
+
+/// Lists the slices of each node group with MIG as `nvidia-smi -L` does, and what a node offers to Kubernetes.
+std::string describe_mig(const Cluster& cluster);
 
 }  // namespace gputwin::cli

@@ -1,38 +1,37 @@
-#include "cli/hand_over.hpp"
-
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/process/command.hpp"
+#include "cli/commands.hpp"
 
 namespace gputwin::cli {
 namespace {
 
-struct Delegate {
+struct SeparateProgram {
   std::vector<std::string> command;
   const char* program;
-  const char* mend;
+  const char* fix;
 };
 
-[[noreturn]] void become(const Delegate& delegate, std::vector<std::string> arguments) {
-  const std::string program = program_beside(delegate.program);
+[[noreturn]] void become(const SeparateProgram& separate, std::vector<std::string> arguments) {
+  const std::string program = program_beside(separate.program);
   arguments.insert(arguments.begin(), program);
   become_program(std::move(arguments));
-  throw MissingComponent(program + " is missing; " + delegate.mend);
+  throw MissingComponent(program + " is missing; " + separate.fix);
 }
 
 }  // namespace
 
 void hand_over_if_asked(const std::vector<std::string>& arguments) {
-  const std::vector<Delegate> delegates{
+  const std::vector<SeparateProgram> programs{
       {{"real"}, "gputwin-real", "scripts/build-real builds it"},
       {{"calibrate", "measure"}, "gputwin-measure", "scripts/build-real builds it"},
       {{"view"},
        "gputwin-view",
        "scripts/view builds it with Dear ImGui and GLFW. Without it, open the report.html that --out writes"}};
-  for (const Delegate& delegate : delegates) {
-    const auto [unmatched, rest] = std::ranges::mismatch(delegate.command, arguments);
-    if (unmatched == delegate.command.end()) become(delegate, {rest, arguments.end()});
+  for (const SeparateProgram& separate : programs) {
+    const auto [unmatched, rest] = std::ranges::mismatch(separate.command, arguments);
+    if (unmatched == separate.command.end()) become(separate, {rest, arguments.end()});
   }
 }
 

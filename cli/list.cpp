@@ -88,7 +88,7 @@ Listing list_frameworks() {
   return {table.text(), data_file("frameworks").json()};
 }
 
-/// The keys of `scheduler` whose defaults it changes.
+/// Lists the keys of `scheduler` whose defaults the policy changes.
 std::vector<std::string> keys_set_by(const PolicyEntry& policy) {
   std::vector<std::string> keys;
   if (policy.round.positive()) keys.emplace_back("round");

@@ -3,9 +3,7 @@
 #include <iostream>
 
 #include "base/io/command_line.hpp"
-#include "cli/calibration_commands.hpp"
 #include "cli/commands.hpp"
-#include "cli/hand_over.hpp"
 #include "cli/scenario_options.hpp"
 #include "cli/study_commands.hpp"
 

@@ -1,10 +1,9 @@
-#include "cli/mig_listing.hpp"
-
 #include <fmt/format.h>
 
 #include <map>
 
 #include "base/io/quantity_text.hpp"
+#include "cli/description.hpp"
 #include "hardware/mig.hpp"
 
 namespace gputwin::cli {

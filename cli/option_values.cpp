@@ -19,4 +19,9 @@ std::optional<Seconds> option_time(std::string_view option, const std::optional<
   }
 }
 
+Field option_field(std::string_view option, const std::string& value) {
+  const bool structured = value.starts_with('{') || value.starts_with('[');
+  return {structured ? Json(value) : Json::parse_or_text(value), std::string(option)};
+}
+
 }  // namespace gputwin::cli

@@ -7,7 +7,7 @@
 
 namespace gputwin::cli {
 
-/// Shows itself only once the work has taken a while, and wipes itself at the end.
+/// The bar shows itself only once the work has taken a while, and wipes itself at the end.
 class ProgressBar : Pinned {
  public:
   using Clock = std::chrono::steady_clock;
@@ -17,7 +17,7 @@ class ProgressBar : Pinned {
       : log_(log), on_terminal_(on_terminal), next_(Clock::now() + patience) {}
   ~ProgressBar();
 
-  /// From 0 to 1.
+  /// `done` is a share from 0 to 1.
   void show(double done);
 
  private:
@@ -27,7 +27,7 @@ class ProgressBar : Pinned {
   Clock::time_point next_;
 };
 
-/// Whether this is the standard error stream, and that a terminal.
+/// Tells whether the stream is standard error, and that is a terminal.
 bool is_terminal(const std::ostream& log);
 
 }  // namespace gputwin::cli

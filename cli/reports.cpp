@@ -39,12 +39,6 @@ BarChart metric_chart(const study::Comparison& comparison, const std::string& ke
   return chart;
 }
 
-void add_assumed(const std::vector<std::string>& assumed, viz::Page& page) {
-  if (assumed.empty()) return;
-  page.add_heading("Assumed, because nobody stated it");
-  page.add_list(assumed);
-}
-
 BarChart paired_chart(std::string title, const std::vector<study::Verdict::Line>& lines) {
   BarChart chart{.title = std::move(title), .key = "time_s", .parts = {"predicted", "measured"}, .stacked = false};
   for (const study::Verdict::Line& line : lines) {
@@ -65,7 +59,7 @@ viz::Page sweep_page(const std::string& name, const study::Comparison& compariso
   page.add_list(warnings, true);
   page.add_table(comparison_cells(comparison));
   page.add_list(comparison_notes(comparison));
-  add_assumed(comparison.assumed, page);
+  page.add_assumed(comparison.assumed);
   page.add_heading("Variants compared");
   for (const std::string& key : std::span(comparison.shown).first(std::min(most_charts, comparison.shown.size()))) {
     if (key != "fits") page.add_chart(metric_chart(comparison, key));
@@ -84,7 +78,7 @@ viz::Page validation_page(const std::string& name, const study::Verdict& verdict
   page.add_chart(paired_chart("The whole", {verdict.whole}));
   page.add_chart(paired_chart("Its parts", verdict.by_kind));
   page.add_chart(paired_chart("Time in kernels", verdict.by_rank));
-  add_assumed(verdict.assumed, page);
+  page.add_assumed(verdict.assumed);
   return page;
 }
 

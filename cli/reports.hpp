@@ -8,7 +8,7 @@
 
 namespace gputwin::cli {
 
-// The report.html of a sweep and of a validation.
+// These give the report.html of a sweep and of a validation.
 
 viz::Page sweep_page(const std::string& name, const study::Comparison& comparison,
                      const std::vector<std::string>& warnings);

@@ -7,9 +7,9 @@
 #include "cli/commands.hpp"
 #include "cli/description.hpp"
 #include "cli/progress_bar.hpp"
-#include "cli/scenario_file.hpp"
 #include "formats/output/output_folder.hpp"
 #include "formats/result_format.hpp"
+#include "formats/scenario_format.hpp"
 #include "formats/summary.hpp"
 #include "sim/simulate.hpp"
 #include "viz/report/run_report.hpp"
@@ -33,7 +33,7 @@ Simulation simulate_file(const Scenario& scenario, const RunArguments& arguments
 }  // namespace
 
 void run_command(const RunArguments& arguments, std::ostream& out, std::ostream& log) {
-  const Scenario scenario = load_scenario(arguments.scenario);
+  const Scenario scenario = open_scenario(arguments.scenario.path, arguments.scenario.overrides);
   std::optional<OutputFolder> folder;
   std::vector<OutputFile> files;
   if (arguments.folder) {

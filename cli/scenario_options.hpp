@@ -13,4 +13,7 @@ inline void add_scenario_arguments(CLI::App& command, ScenarioArguments& argumen
   command.add_flag("--json", arguments.json, "Print one JSON document and nothing else");
 }
 
+/// Adds `calibrate` and `validate`. A validation outside its tolerance sets the exit status.
+void add_calibration_commands(CLI::App& app, int& exit_status);
+
 }  // namespace gputwin::cli

@@ -11,8 +11,8 @@
 #include "cli/option_values.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/reports.hpp"
-#include "cli/scenario_file.hpp"
 #include "cli/sweep_summary.hpp"
+#include "formats/scenario_format.hpp"
 #include "formats/summary.hpp"
 #include "study/sweep/comparison_format.hpp"
 #include "study/sweep/matrix_format.hpp"
@@ -61,7 +61,7 @@ study::SweepSettings settings_for(const SweepArguments& arguments, const study::
     if (arguments.backend) options.push_back("--backend=" + *arguments.backend);
   }
   settings.resolve = [&matrix](const std::vector<std::string>& assignments) {
-    return load_scenario(ScenarioArguments{matrix.scenario.string(), assignments});
+    return open_scenario(matrix.scenario.string(), assignments);
   };
   return settings;
 }

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "cli/calibrate.hpp"
+#include "cli/option_values.hpp"
 #include "cli/reports.hpp"
-#include "cli/scenario_file.hpp"
 #include "formats/output/output_folder.hpp"
+#include "formats/scenario_format.hpp"
 #include "formats/summary.hpp"
 
 namespace gputwin::cli {
@@ -51,7 +53,7 @@ bool validate_command(const ValidateArguments& arguments, std::ostream& out, std
     throw InputError("give either what was measured (a run's folder, logs or traces) or --step-time");
   }
   const double tolerance = parse_tolerance(arguments.tolerance);
-  const Scenario scenario = load_scenario(arguments.scenario);
+  const Scenario scenario = open_scenario(arguments.scenario.path, arguments.scenario.overrides);
   std::optional<OutputFolder> folder;
   if (arguments.folder) {
     folder.emplace(*arguments.folder,

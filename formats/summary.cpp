@@ -54,7 +54,7 @@ std::string misfit_text(const Result& result) {
 }
 
 std::string assumed_text(const std::vector<std::string>& assumed) {
-  std::string text = assumed.empty() ? "" : "\nAssumed, because nobody stated it:\n";
+  std::string text = assumed.empty() ? "" : fmt::format("\n{}:\n", assumed_heading);
   for (const std::string& sentence : assumed) text += fmt::format("- {}\n", printable(sentence, sentence.size()));
   return text;
 }

@@ -9,6 +9,8 @@
 
 namespace gputwin::inline formats {
 
+inline constexpr std::string_view assumed_heading = "Assumed, because nobody stated it";
+
 /// Gives the result as people read it. `details` follow the figures.
 std::string summarize(const Result& result, std::string_view details = "");
 

@@ -75,7 +75,8 @@ std::string write_timeline(const Timeline& timeline) {
     const int process = track.gpu + 1;
     add_label(text, "process", process, process, track.name, track.facts);
     for (const Lane& lane : track.lanes) {
-      add_label(text, "thread", process, ++thread, lane.name, lane.facts);
+      ++thread;
+      add_label(text, "thread", process, thread, lane.name, lane.facts);
       for (const Span& span : lane.spans) add_span(text, process, thread, span, arrows);
     }
   }

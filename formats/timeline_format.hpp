@@ -7,10 +7,10 @@
 
 namespace gputwin::inline formats {
 
-/// It holds the counters of the whole cluster. Every other process is a GPU, numbered from 1.
+/// This process holds the counters of the whole cluster. Every other process is a GPU, numbered from 1.
 inline constexpr int cluster_process = 2 * limits::gpus;
 
-/// Chrome trace format: a process per GPU, a thread per stream, an event per line.
+/// Writes the Chrome trace format, with a process for each GPU, a thread for each stream and an event on each line.
 std::string write_timeline(const Timeline& timeline);
 
 }  // namespace gputwin::inline formats

@@ -15,7 +15,7 @@ std::string nics_text(int nics, Bandwidth rate) {
   return fmt::format("{} NIC{} of {:g}Gb/s", nics, nics > 1 ? "s" : "", rate / gigabytes_per_second(1.0 / 8));
 }
 
-/// What is taken for the NICs that a curve ran over, unless that was stated or the cluster says it already.
+/// Says what is taken for the NICs that a curve ran over, unless that was stated or the cluster says it already.
 std::optional<std::string> guess_of_nics(const Measurement& curve, const MeasuredNodes& nodes, const NodeGroup& group) {
   const std::string_view source = curve.source.empty() ? "a measurement" : std::string_view(curve.source);
   if (curve.nic_bandwidth && !curve.nic_bandwidth_assumed) return std::nullopt;

@@ -17,9 +17,9 @@ const Field& validation() {
 }
 
 /// Compares a scenario with what scripts/fit found in one kind of measurement.
-class Audit {
+class Coverage {
  public:
-  Audit(std::string_view workload, const std::vector<GpuId>& gpus, const Cluster& cluster)
+  Coverage(std::string_view workload, const std::vector<GpuId>& gpus, const Cluster& cluster)
       : measured_(validation()[workload]), nodes_(cluster.nodes_holding(gpus)) {
     std::set<int> types;
     std::set<int> groups;
@@ -47,9 +47,9 @@ class Audit {
     if (unvalidated) unvalidated_.push_back(std::move(what));
   }
 
-  Confidence conclude() {
+  [[nodiscard]] Confidence confidence() const {
     const auto range = measured_[unvalidated_.empty() ? "inside" : "outside"].items();
-    return {range.at(0).number(0, 1), range.at(1).number(1, 100), std::move(unvalidated_)};
+    return {.low = range.at(0).number(0, 1), .high = range.at(1).number(1, 100), .unvalidated = unvalidated_};
   }
 
  private:
@@ -67,15 +67,15 @@ MemoryError memory_error() {
 
 Confidence confidence_in(const Training& training, const Cluster& cluster) {
   const std::vector<GpuId> gpus = training.plan.gpus();
-  Audit audit("training", gpus, cluster);
-  audit.expect("frameworks", training.framework.name, "the {} framework");
-  audit.expect("schedules", name_of(training.plan.schedule), "the {} schedule");
-  audit.note_if(training.model.transformer() == nullptr, "layer-list models");
-  audit.note_if(training.lora_rank > 0, "LoRA");
+  Coverage coverage("training", gpus, cluster);
+  coverage.expect("frameworks", training.framework.name, "the {} framework");
+  coverage.expect("schedules", name_of(training.plan.schedule), "the {} schedule");
+  coverage.note_if(training.model.transformer() == nullptr, "layer-list models");
+  coverage.note_if(training.lora_rank > 0, "LoRA");
   const bool capped =
       std::ranges::any_of(gpus, [&](GpuId gpu) { return cluster.group_of(gpu).power_limit.has_value(); });
-  audit.note_if(capped || cluster.power_budget, "power limits");
-  Confidence confidence = audit.conclude();
+  coverage.note_if(capped || cluster.power_budget, "power limits");
+  Confidence confidence = coverage.confidence();
   const MemoryError memory = memory_error();
   confidence.memory_low = memory.low;
   confidence.memory_high = memory.high;
@@ -83,9 +83,9 @@ Confidence confidence_in(const Training& training, const Cluster& cluster) {
 }
 
 Confidence confidence_in(const CollectiveBenchmark& benchmark, const Cluster& cluster) {
-  Audit audit("collective", benchmark.gpus(cluster), cluster);
-  audit.expect("ops", name_of(benchmark.op), "{}");
-  return audit.conclude();
+  Coverage coverage("collective", benchmark.gpus(cluster), cluster);
+  coverage.expect("ops", name_of(benchmark.op), "{}");
+  return coverage.confidence();
 }
 
 }  // namespace gputwin::sim

@@ -13,7 +13,7 @@ struct MemoryError {
 
 MemoryError memory_error();
 
-/// The error range from the residuals of the validation, which is wider for a scenario unlike the measured ones.
+/// Takes the error range from the residuals of the validation. It is wider for a scenario unlike the measured ones.
 Confidence confidence_in(const Training& training, const Cluster& cluster);
 Confidence confidence_in(const CollectiveBenchmark& benchmark, const Cluster& cluster);
 

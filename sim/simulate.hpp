@@ -10,10 +10,10 @@
 namespace gputwin {
 
 struct SimulationOptions {
-  /// Simulate one stage for all that are provably alike.
+  /// Folding simulates one stage for all that are provably alike.
   bool fold = true;
   bool timeline = false;
-  /// Told now and then what part of a replay is done.
+  /// This is told now and then what share of a job list is done.
   std::function<void(double)> on_progress;
   TimelineSize timeline_size;
 };

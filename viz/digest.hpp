@@ -11,44 +11,44 @@ namespace gputwin::viz {
 struct BarChart {
   struct Bar {
     std::string label;
-    /// By part.
+    /// There is a value for each of the chart's parts.
     std::vector<double> values;
-    /// A line across the bar, such as a GPU's memory.
+    /// The limit is a line across the bar, such as a GPU's memory.
     std::optional<double> limit;
-    /// Half the width of a confidence interval.
+    /// The margin is half the width of a confidence interval.
     std::optional<double> margin;
-    /// Follows the value.
+    /// The remark follows the value.
     std::string remark;
 
     [[nodiscard]] double total() const;
   };
 
   std::string title;
-  /// A result key with the unit of the values.
+  /// The ending of this result key gives the unit of the values.
   std::string key;
   std::vector<std::string> parts;
   std::vector<Bar> bars;
   /// The parts add up, or else lie side by side.
   bool stacked = true;
 
-  /// What the full width stands for; above zero.
+  /// Gives the value that the full width stands for, which is above zero.
   [[nodiscard]] double scale() const;
   [[nodiscard]] bool uses(std::size_t part) const;
 };
 
-/// What the viewer and the report say of a result, simulated or measured.
+/// This is what the viewer and the report say of a result, simulated or measured.
 struct Digest {
   struct Figure {
     std::string label;
     std::string key;
     double value = 0;
     std::string remark;
-    /// Such as a count of zero: worth showing only beside a run where it differs.
+    /// A usual figure, such as a count of zero, is worth showing only beside a run where it differs.
     bool is_usual = false;
   };
 
   std::string name;
-  /// Such as "Simulated training step".
+  /// The kind is a phrase such as "Simulated training step".
   std::string kind;
   bool measured = false;
   std::vector<Figure> figures;
@@ -61,9 +61,9 @@ struct Digest {
   std::string misfit;
 };
 
-/// Of a result.json.
+/// Reads a result as result.json holds it.
 Digest digest_of(const Field& result);
-/// Nothing where the key is absent or null.
+/// Gives nothing where the key is absent or null.
 std::optional<double> figure_at(const Field& object, std::string_view key);
 double number_in(const Field& field);
 

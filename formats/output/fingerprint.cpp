@@ -17,7 +17,7 @@
 namespace gputwin::inline formats {
 namespace {
 
-/// The finaliser of SplitMix64, over a hash and one more word.
+/// Applies the finaliser of SplitMix64 to a hash and one more word.
 std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) + 0x9E3779B97F4A7C15U;
   hash = (hash ^ (hash >> 30U)) * 0xBF58476D1CE4E5B9U;
@@ -68,7 +68,7 @@ class JsonReader final : public nlohmann::json::json_sax_t {
  private:
   struct Level {
     std::uint64_t place = 0;
-    /// The position in a list, or a hash of the key in an object.
+    /// This is the position in a list, or a hash of the key in an object.
     std::uint64_t step = 0;
     bool is_in_list = false;
     std::string path;

@@ -9,10 +9,10 @@
 
 namespace gputwin::inline formats {
 
-/// The top-level key under which a JSON document states its own checksum. It does not count towards that.
+/// A JSON document states its own checksum under this top-level key, which the checksum leaves out.
 inline constexpr std::string_view checksum_key = "checksum";
 
-/// What a file says, apart from how it is laid out. It guards against change, not against forgery.
+/// A fingerprint is what a file says, apart from its layout. It guards against change, not against forgery.
 struct Fingerprint {
   /// White space does not count. In JSON without comments, nor do the order of keys and the spelling of values.
   std::string checksum;
@@ -20,7 +20,7 @@ struct Fingerprint {
   std::map<std::string, std::string, std::less<>> keys;
 
   [[nodiscard]] bool has(std::initializer_list<std::string_view> paths) const;
-  /// Empty where there is none.
+  /// Gives an empty text where the key has no plain value.
   [[nodiscard]] std::string value(std::string_view path) const;
 };
 

@@ -16,24 +16,24 @@ struct Scenario;
 /// A folder holds one of these. Only a simulation gives way to another kind: a measurement or a sweep.
 enum class FolderKind : std::uint8_t { simulation, measurement, validation, sweep };
 
-/// What a command is going to write into a folder.
+/// This says what a command is going to write into a folder.
 struct FolderUse {
   FolderKind kind = FolderKind::simulation;
-  /// Every file that it may write.
+  /// The command may write any of these files.
   std::vector<std::string> names;
-  /// Files whose text is known beforehand. One of the user's that says the same is no obstacle, and stays as it is.
+  /// The text of these files is known beforehand. A user's file that says the same is no obstacle, and stays as it is.
   std::vector<OutputFile> known;
-  /// Files that must go on saying what they say, whoever wrote them.
+  /// These files must go on saying what they say, whoever wrote them.
   std::vector<std::filesystem::path> inputs;
 };
 
-/// The result, the timeline, the report and the scenario.
+/// Names the result, the timeline, the report and the scenario.
 std::vector<std::string> run_file_names();
 OutputFile resolved_scenario_file(const Scenario& scenario);
-/// The use of a run of this scenario, which was read from `source` and perhaps changed by `--set`.
+/// Gives the use of a run of this scenario, which was read from `source` and perhaps changed by `--set`.
 FolderUse use_for_run(FolderKind kind, const Scenario& scenario, const std::filesystem::path& source, bool overridden);
 
-/// The sole right to write the folder of `--out`. A command takes it before its long work.
+/// This is the sole right to write the folder of `--out`. A command takes it before its long work.
 class OutputFolder {
  public:
   /// Throws InputError, with nothing changed, if the use would cost a file of the user's, a measurement or another
@@ -49,7 +49,7 @@ class OutputFolder {
   OwnFiles files_;
 };
 
-/// The line that tells the user what is where.
+/// Gives the line that tells the user what is where.
 std::string wrote_text(const std::vector<OutputFile>& files, const std::filesystem::path& folder);
 
 }  // namespace gputwin::inline formats

@@ -34,7 +34,7 @@ std::vector<fs::path> drafts_in(const fs::path& folder) {
   return drafts;
 }
 
-/// By name, the checksums of a file and of the one that it replaced. The manifest is put in place before the files, so
+/// This holds the checksums of each file and of the one that it replaced. It is put in place before the files, so
 /// whenever a write is cut short, it covers whichever of the two is there. A name without checksums is the user's.
 class Manifest {
  public:

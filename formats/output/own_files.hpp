@@ -15,8 +15,8 @@ namespace gputwin::inline formats {
 /// Gives the path as a message shows it.
 inline std::string shown(const std::filesystem::path& path) { return printable(path.string(), PATH_MAX); }
 
-/// The files that gputwin wrote in one folder. A manifest there holds a checksum of each, so a file that the user has
-/// edited is the user's. A file that the manifest does not list is known by its content.
+/// These are the files that gputwin wrote in one folder. A manifest there holds a checksum of each, so an
+/// edited file is the user's. A file that the manifest does not list is known by its content.
 /// Nothing here loses a file of the user's. Whoever changes the folder must have its lock, or work for the holder.
 class OwnFiles {
  public:
@@ -25,9 +25,9 @@ class OwnFiles {
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   /// A name may lead into a subfolder.
   [[nodiscard]] bool owns(const std::string& name) const;
-  /// Whether writing under this name would cost the user a file.
+  /// Tells whether writing under this name would cost the user a file.
   [[nodiscard]] bool is_users(const std::string& name) const;
-  /// Those of gputwin's files that lie in the folder itself, and are not among these.
+  /// Lists those of gputwin's files that lie in the folder itself, and are not among these.
   [[nodiscard]] std::vector<std::string> names(const std::vector<OutputFile>& besides = {}) const;
 
   /// A file of the user's that has come into the way since it was checked for is kept under a new name, as `log` says.
@@ -42,9 +42,9 @@ class OwnFiles {
   std::filesystem::path folder_;
 };
 
-/// Whether replacing what is there could lose anything. An empty file, a pipe and a device hold nothing.
+/// Tells whether replacing what is there could lose anything. An empty file, a pipe and a device hold nothing.
 bool holds_data(const std::filesystem::path& path);
-/// The first NAME.earlier-N.EXTENSION that nothing has.
+/// Gives the first NAME.earlier-N.EXTENSION that nothing has.
 std::filesystem::path free_earlier_name(const std::filesystem::path& path);
 /// Copies the file to that name, and tells `log`.
 void keep_copy(const std::filesystem::path& file, std::ostream& log);

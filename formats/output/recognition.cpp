@@ -8,13 +8,12 @@
 #include <cstdint>
 
 #include "base/io/descriptor.hpp"
+#include "base/text.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::inline formats {
 namespace fs = std::filesystem;
 namespace {
-
-bool includes(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 std::string header_of(const fs::path& file) {
   const std::string opening = opening_of(file, std::size_t{1} << 16U);
@@ -39,13 +38,13 @@ bool holds_report(const fs::path& file) {
   std::string page = opening_of(file, std::size_t{16} << 20U);
   std::erase_if(page, [](unsigned char letter) { return std::isspace(letter) != 0; });
   const std::size_t footer = page.rfind("<footer>");
-  return footer != std::string::npos && includes(std::string_view(page).substr(footer), "Writtenbygputwin.");
+  return footer != std::string::npos && contains(std::string_view(page).substr(footer), "Writtenbygputwin.");
 }
 
 bool holds_jobs(const fs::path& file) { return header_of(file).starts_with(jobs_csv_first_columns); }
-bool holds_sweep_runs(const fs::path& file) { return includes(header_of(file), ",folder,failure,"); }
-bool holds_sweep_summary(const fs::path& file) { return includes(',' + header_of(file), ",succeeded,failed,"); }
-bool holds_batch_script(const fs::path& file) { return includes(opening_of(file, 1000), R"("$1" sweep-task )"); }
+bool holds_sweep_runs(const fs::path& file) { return contains(header_of(file), ",folder,failure,"); }
+bool holds_sweep_summary(const fs::path& file) { return contains(',' + header_of(file), ",succeeded,failed,"); }
+bool holds_batch_script(const fs::path& file) { return contains(opening_of(file, 1000), R"("$1" sweep-task )"); }
 bool holds_any_text(const fs::path& /*file*/) { return true; }
 
 /// A record is the file that says which command wrote a folder.
@@ -55,7 +54,7 @@ struct KnownFile {
   std::string_view name;
   bool (*holds_it)(const fs::path&);
   Record is = none;
-  /// The records of the commands that write it.
+  /// It lies beside the records of these commands, which write it.
   int beside = none;
 };
 

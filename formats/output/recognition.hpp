@@ -14,15 +14,15 @@ bool is_resolved_scenario(const Fingerprint& file);
 bool is_result(const Fingerprint& file);
 bool is_measured_result(const Fingerprint& file);
 
-/// Whether the file is what gputwin writes under its name. Most count only beside the record of the command that wrote
-/// them, as a copy that lies alone is one that someone keeps or works on.
+/// Tells whether the file is what gputwin writes under its name. Most count only beside the record of the
+/// command that wrote them, as a copy that lies alone is one that someone keeps or works on.
 bool is_recognised(const std::filesystem::path& file);
-/// The names of the files that `is_recognised` knows.
+/// Gives the names of the files that `is_recognised` knows.
 std::vector<std::string> recognised_names();
-/// Whether the file changed after the record of its command, which is written last.
+/// Tells whether the file changed after the record of its command, which is written last.
 bool is_newer_than_its_record(const std::filesystem::path& file);
 
-/// The bytes at the start of a regular file, as they are.
+/// Gives the bytes at the start of a regular file, as they are.
 std::string opening_of(const std::filesystem::path& file, std::size_t most_bytes);
 
 }  // namespace gputwin::inline formats

@@ -20,7 +20,7 @@ namespace gputwin::inline formats {
 namespace fs = std::filesystem;
 namespace {
 
-/// Whose a file is. A doubtful one is of the right kind, and may hold the user's work.
+/// A doubtful file is of the right kind, and may hold the user's work.
 enum class Owner : std::uint8_t { gputwin, doubtful, user };
 
 bool is_sealed(const Fingerprint& file) { return !file.keys.empty() && file.value(checksum_key) == file.checksum; }
@@ -117,12 +117,12 @@ Owner owner_of_step_count(const fs::path& file) {
 }
 
 struct Rule {
-  /// What the user's file is, as a refusal says it.
+  /// A refusal says this of the user's file.
   std::string_view refusal;
   Owner (*owner_of)(const fs::path&);
 };
 
-/// By FileKind.
+/// The rules are in the order of FileKind.
 constexpr auto rules = std::to_array<Rule>({{"is not an earlier plan as gputwin wrote it", owner_of_plan},
                                             {"is no profile", owner_of_profile},
                                             {"is no cluster", owner_of_cluster},

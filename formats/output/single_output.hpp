@@ -18,8 +18,8 @@ enum class FileKind : std::uint8_t { plan, profile, cluster, slowdowns, screensh
 void check_replaceable(const std::filesystem::path& file, FileKind kind,
                        const std::vector<std::filesystem::path>& inputs = {});
 
-/// The sole right to write a file that an option names. A command takes it before its long work, and before it reads a
-/// profile that it will extend.
+/// This is the sole right to write a file that an option names. A command takes it before its long work, and
+/// before it reads a profile that it will extend.
 class SingleOutput {
  public:
   /// Throws InputError, with nothing changed, as `check_replaceable` does, if the place cannot be written, or if

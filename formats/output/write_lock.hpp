@@ -19,7 +19,7 @@ class WriteLock : Pinned {
   WriteLock(const std::filesystem::path& file, const std::string& subject);
 
  private:
-  /// After false, errno holds the cause.
+  /// Leaves the cause of a failure in errno.
   bool make_folders(const std::filesystem::path& folder);
 
   // Members go in reverse order: the file loses its name while it is still locked, and the folders go last,

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "base/error.hpp"
-#include "base/names.hpp"
 #include "formats/output/recognition.hpp"
 
 namespace gputwin::real {
@@ -17,8 +15,6 @@ constexpr const char* aside_folder = "earlier-result";
 constexpr const char* jobs_folder = "jobs";
 constexpr const char* mark = ".made-by-gputwin";
 
-std::string shown(const fs::path& path) { return printable(path.string(), PATH_MAX); }
-
 bool is_there(const fs::path& path) {
   std::error_code missing;
   return fs::exists(fs::symlink_status(path, missing));
@@ -26,7 +22,7 @@ bool is_there(const fs::path& path) {
 
 bool is_marked(const fs::path& folder) { return is_there(folder / mark); }
 
-/// The names in a marked folder, less the mark.
+/// Lists the names in a marked folder, less the mark.
 std::vector<std::string> contents_of(const fs::path& folder) {
   std::vector<std::string> names;
   if (!is_marked(folder)) return names;

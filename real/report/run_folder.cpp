@@ -31,7 +31,7 @@ std::string system_name() {
   return uname(&names) == 0 ? fmt::format("{} {} {}", names.sysname, names.release, names.machine) : "";
 }
 
-/// Only what tunes the libraries: the rest may hold secrets.
+/// Keeps only the variables that tune the libraries, since the rest may hold secrets.
 Json tuning_variables() {
   constexpr auto prefixes =
       std::to_array<std::string_view>({"CUBLAS_", "CUDA_", "NCCL_", "OPENBLAS_", "OMPI_MCA_btl", "OMPI_MCA_pml"});
@@ -70,7 +70,7 @@ void RunFolder::open(std::ostream& log) {
   claim_.emplace(options_.folder, use);
   check_subfolders(options_.folder, std::holds_alternative<JobList>(scenario_.workload));
   set_earlier_run_aside(files_, use.known.front(), log);
-  files_.write({account(std::nullopt, "")}, log);
+  files_.write({run_json(std::nullopt, "")}, log);
 }
 
 void RunFolder::note_devices(const std::vector<RankPlacement>& placements, const std::vector<DeviceInfo>& devices) {
@@ -93,7 +93,7 @@ void RunFolder::note_devices(const std::vector<RankPlacement>& placements, const
   }
 }
 
-OutputFile RunFolder::account(std::optional<int> status, const std::string& error) const {
+OutputFile RunFolder::run_json(std::optional<int> status, const std::string& error) const {
   std::vector<std::string> command{"gputwin", "real"};
   command.insert(command.end(), options_.arguments.begin(), options_.arguments.end());
   std::error_code unknown;
@@ -121,7 +121,7 @@ void RunFolder::publish(const Report& report, std::ostream& out, std::ostream& l
   const Json json = write_result(result);
   std::vector<OutputFile> files = report.more_files;
   std::ranges::move(viz::run_files(json, report.timeline, report.job_times), std::back_inserter(files));
-  files.push_back(account(0, ""));
+  files.push_back(run_json(0, ""));
   files_.write(files, log);
   drop_earlier_result(files_, log);
   out << (options_.json ? json.indented() : title_text(result.name) + summarize(result, report.details)) << std::flush;
@@ -131,7 +131,7 @@ void RunFolder::publish(const Report& report, std::ostream& out, std::ostream& l
 
 void RunFolder::close(int status, const std::string& error) const {
   try {
-    files_.write({account(status, error)}, std::cerr);
+    files_.write({run_json(status, error)}, std::cerr);
   } catch (const InputError&) {
     return;
   }

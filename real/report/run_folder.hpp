@@ -10,7 +10,7 @@
 
 namespace gputwin::real {
 
-/// The folder of `--out`. Its run.json says how the run was started and how it ended, even if it failed.
+/// This is the folder of `--out`. Its run.json says how the run was started and how it ended, even if it failed.
 class RunFolder {
  public:
   RunFolder(const Scenario& scenario, const Options& options);
@@ -23,11 +23,11 @@ class RunFolder {
   void publish(const Report& report, std::ostream& out, std::ostream& log) const;
   /// It does not throw, so that it cannot hide the error that it records.
   void close(int status, const std::string& error) const;
-  /// Which another process may have written.
+  /// Reads the exit status from run.json, which another process may have written.
   [[nodiscard]] std::optional<int> recorded_status() const;
 
  private:
-  [[nodiscard]] OutputFile account(std::optional<int> status, const std::string& error) const;
+  [[nodiscard]] OutputFile run_json(std::optional<int> status, const std::string& error) const;
 
   const Scenario& scenario_;
   const Options& options_;

@@ -12,7 +12,7 @@
 namespace gputwin::real {
 namespace {
 
-/// By group, then in order: when the last rank was ready for the transfer.
+/// Each group has a list of the times at which its last rank was ready for each transfer.
 using Beginnings = std::map<int, std::vector<Seconds>>;
 
 Beginnings find_beginnings(const std::vector<RankRecord>& records) {
@@ -21,7 +21,8 @@ Beginnings find_beginnings(const std::vector<RankRecord>& records) {
     std::map<int, std::size_t> seen;
     for (const TransferRecord& transfer : record.log.transfers) {
       std::vector<Seconds>& times = beginnings[transfer.group];
-      const std::size_t number = seen[transfer.group]++;
+      const std::size_t number = seen[transfer.group];
+      ++seen[transfer.group];
       if (number == times.size()) times.emplace_back();
       times[number] = std::max(times[number], transfer.time.start);
     }
@@ -29,7 +30,7 @@ Beginnings find_beginnings(const std::vector<RankRecord>& records) {
   return beginnings;
 }
 
-/// The part of the interval that the spans cover.
+/// Gives the part of the interval that the spans cover.
 Seconds covered(const Interval& interval, const std::vector<Span>& spans) {
   Seconds sum;
   auto span = std::ranges::partition_point(spans, [&](const Span& earlier) { return earlier.end() <= interval.start; });
@@ -39,9 +40,9 @@ Seconds covered(const Interval& interval, const std::vector<Span>& spans) {
   return sum;
 }
 
-class RankViewer {
+class RankStepBuilder {
  public:
-  RankViewer(const Cluster& cluster, const Program& program, GpuId gpu, const StepLog& log)
+  RankStepBuilder(const Cluster& cluster, const Program& program, GpuId gpu, const StepLog& log)
       : program_(program), worker_(worker_of(gpu, program)), labels_(cluster, program, worker_, gpu), log_(log) {}
 
   RankStep view(const Beginnings& beginnings, Seconds step_time) {
@@ -61,7 +62,8 @@ class RankViewer {
     step.time.waiting = std::max(Seconds(), step_time - step.time.total());
     std::map<int, int> lanes_of_slot;
     for (auto& [key, spans] : transfers_) {
-      const int number = ++lanes_of_slot[key.first];
+      int& number = lanes_of_slot[key.first];
+      ++number;
       Lane& lane = step.track.lanes.emplace_back(labels_.lane(key.first));
       lane.spans = std::move(spans);
       if (number == 1) continue;
@@ -81,7 +83,8 @@ class RankViewer {
     Lane lane{.name = "compute"};
     auto stall = log_.stalls.begin();
     for (int latest_call = -1; const WorkRecord& work : log_.work) {
-      bool goes_on = std::exchange(latest_call, work.call) == work.call;
+      bool goes_on = work.call == latest_call;
+      latest_call = work.call;
       std::optional<int> waited_on;
       for (; stall != log_.stalls.end() && stall->time.end <= work.time.start; ++stall) {
         goes_on = goes_on && channel(stall->slot).workers.size() == 1;
@@ -105,7 +108,7 @@ class RankViewer {
   const Worker& worker_;
   GpuLabels labels_;
   const StepLog& log_;
-  /// By slot and group.
+  /// The key is a slot and a group.
   std::map<std::pair<int, int>, std::vector<Span>> transfers_;
 };
 
@@ -117,7 +120,7 @@ std::vector<RankStep> view_step(const Measurements& measured, const Program& pro
   std::vector<RankStep> steps;
   steps.reserve(measured.placements.size());
   for (std::size_t rank = 0; rank < measured.placements.size(); ++rank) {
-    steps.push_back(RankViewer(cluster, program, measured.placements[rank].gpu, measured.records[rank].log)
+    steps.push_back(RankStepBuilder(cluster, program, measured.placements[rank].gpu, measured.records[rank].log)
                         .view(beginnings, step_time));
   }
   return steps;

@@ -6,13 +6,13 @@
 
 namespace gputwin::real {
 
-/// What one rank did in the median step, in the simulator's terms.
+/// This is what one rank did in the median step, in the simulator's terms.
 struct RankStep {
   TimeSplit time;
   GpuTrack track;
 };
 
-/// By rank. A transfer counts from when the last of its ranks was ready; before that, the others are waiting.
+/// Gives each rank's step. A transfer counts from when its last rank was ready; before that, the others are waiting.
 std::vector<RankStep> view_step(const Measurements& measured, const Program& program, Seconds step_time);
 
 }  // namespace gputwin::real

@@ -26,9 +26,9 @@ bool RankGroup::contains(int rank) const {
 
 RankGroup RankGroup::resized(int world) const {
   if (world == world_) return *this;
-  const auto refuse = [&](const std::string& mend) {
+  const auto refuse = [&](const std::string& fix) {
     return InputError(fmt::format("replay.ranks: a group of {} of the run's {} ranks has no place among {}; {}", size_,
-                                  world_, world, mend));
+                                  world_, world, fix));
   };
   if (!listed_.empty() && std::ranges::max(listed_) >= world) throw refuse(fmt::format(R"(set "ranks" to {})", world_));
   RankGroup group = *this;
@@ -51,6 +51,7 @@ int GroupRoutes::route_of(const RankGroup& group, CollectiveOp op) {
       known_.try_emplace({groups.pattern, group.stride_, group.size_, groups.gpus}, routes_.size());
   if (is_new) {
     const int block = groups.gpus.empty() ? group.stride_ * group.size_ : 0;
+    // Each block of stride x size ranks holds `stride` groups, which are listed one after another.
     for (int at = 0; block > 0 && at < ranks_; ++at) {
       groups.gpus.push_back(at / block * block + at % block / group.size_ + at % group.size_ * group.stride_);
     }
@@ -61,8 +62,8 @@ int GroupRoutes::route_of(const RankGroup& group, CollectiveOp op) {
   return known->second;
 }
 
-sim::FlowNetwork GroupRoutes::network() const {
-  sim::FlowNetwork network;
+FlowNetwork GroupRoutes::network() const {
+  FlowNetwork network;
   std::map<int, int> kept;
   for (std::size_t route = 0; route < routes_.size(); ++route) {
     std::vector<LinkLoad>& loads = network.routes.emplace_back();

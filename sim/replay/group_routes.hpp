@@ -10,21 +10,21 @@
 
 namespace gputwin::sim {
 
-/// The ranks of a transfer. Most groups are one of a grid of like groups, which all make the transfer side by side.
+/// These ranks take part in a transfer. Most groups lie in a grid of like groups, which all make it side by side.
 class RankGroup {
  public:
-  /// No ranks means all of the `world`.
+  /// An empty list stands for all ranks of the `world`.
   RankGroup(std::vector<int> ranks, int world);
 
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool contains(int rank) const;
-  /// In a run of another size. The outermost groups of the grid are the data-parallel ones, and only they change.
+  /// Gives the group in a run of another size. Only the grid's outermost groups change, being the data-parallel ones.
   [[nodiscard]] RankGroup resized(int world) const;
 
  private:
   friend class GroupRoutes;
 
-  /// Empty in a grid.
+  /// A group of a grid lists no ranks, since its first rank, stride and size tell them.
   std::vector<int> listed_;
   int world_;
   int first_ = 0;
@@ -32,22 +32,22 @@ class RankGroup {
   int size_;
 };
 
-/// The routes of a replay's groups over one cluster, on which rank r has GPU r.
+/// This finds the routes of a replay's groups over one cluster, on which rank r has GPU r.
 class GroupRoutes {
  public:
   GroupRoutes(const Cluster& cluster, int ranks) : router_(cluster), ranks_(ranks) {}
 
   int route_of(const RankGroup& group, CollectiveOp op);
   const Route& operator[](int route) const { return routes_[route]; }
-  /// With a route for each of those above.
-  [[nodiscard]] sim::FlowNetwork network() const;
+  /// Gives a network whose routes have the numbers that `route_of` gave.
+  [[nodiscard]] FlowNetwork network() const;
 
  private:
   Router router_;
   int ranks_;
   std::map<std::tuple<Pattern, int, int, std::vector<int>>, int> known_;
   std::vector<Route> routes_;
-  /// By route, the first ranks of the groups that are played. Each of those carries its part of the whole grid's load.
+  /// Each route has the first ranks of the groups that are played. These share the load of the whole grid.
   std::vector<std::set<int>> users_;
 };
 

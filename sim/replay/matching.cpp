@@ -15,7 +15,7 @@ class Matcher {
   explicit Matcher(const std::vector<RankTrace>& traces) : traces_(traces) {}
 
   Matching run() {
-    // By group, then by trace.
+    // The transfers are filed by group, and then by trace.
     std::map<ProcessGroup, std::map<int, std::vector<Member>>> issued;
     for (int trace = 0; trace < std::ssize(traces_); ++trace) {
       for (int op = 0; op < std::ssize(traces_[trace].ops); ++op) {

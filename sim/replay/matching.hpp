@@ -7,27 +7,27 @@
 
 namespace gputwin::sim {
 
-/// One transfer, as the traced ranks that took part in it recorded it.
+/// This is one transfer, as the traced ranks that took part in it recorded it.
 struct MatchedTransfer {
   struct Member {
-    /// Positions in the traces, and in that one's operations.
+    /// These are positions among the traces, and among the operations of that trace.
     int trace = 0;
     int op = 0;
   };
 
   /// The largest input of any member stands for all.
   TracedTransfer transfer;
-  /// Empty for all, and where they are unknown.
+  /// The list is empty where all ranks take part, and where they are unknown.
   std::vector<int> ranks;
   std::vector<Member> members;
-  /// Of the member that came last, which waited for no other.
+  /// This is the time of the member that came last, which waited for no other.
   Seconds shortest = Seconds::unlimited();
 };
 
 struct Matching {
   /// Every transfer of every trace is in one.
   std::vector<MatchedTransfer> transfers;
-  /// By trace, when it began after the first, by one clock.
+  /// Each trace began this long after the first, by one clock.
   std::vector<Seconds> offsets;
   std::vector<std::string> warnings;
 };

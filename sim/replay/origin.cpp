@@ -34,7 +34,7 @@ const GpuType* recorded_gpu(const RankTrace& trace) {
   return best;
 }
 
-/// The ranks that the traces show to exist.
+/// Counts the ranks that the traces show to exist.
 int ranks_seen(const std::vector<RankTrace>& traces) {
   int ranks = traces.back().rank + 1;
   for (const RankTrace& trace : traces) {
@@ -45,7 +45,7 @@ int ranks_seen(const std::vector<RankTrace>& traces) {
   return std::max(ranks, traces.front().world);
 }
 
-/// Its maker's own node where there is one, and else the GPU's usual interconnect and a NIC for each.
+/// Takes the maker's own node where there is one, and else the GPU's usual interconnect and a NIC for each.
 Cluster usual_cluster(const GpuType& gpu, int per_node, int ranks) {
   const auto& presets = catalogue::node_presets();
   const auto preset = std::ranges::find(presets, gpu.name, [](const Field& node) { return node["gpu"].text(); });

@@ -7,23 +7,24 @@
 
 namespace gputwin::sim {
 
-/// What a run was recorded on: as the scenario says, or else as far as the traces tell.
+/// A run was recorded on this, as the scenario says or else as far as the traces tell.
 struct Origin {
   int ranks = 1;
   /// Its first GPUs are those of the ranks.
   Cluster cluster;
-  /// Without it the cluster has the target's GPU, and kernels keep their times.
+  /// Where the GPU is unknown the cluster has the target's, and kernels keep their times.
   bool knows_gpu = true;
   std::vector<std::string> assumed;
 };
 
 Origin find_origin(const TraceReplay& replay, const Cluster& target);
 
-/// How long a recorded kernel or copy takes on another GPU.
+/// This tells how long a recorded kernel or copy takes on another GPU.
 class KernelScale {
  public:
   KernelScale(const GpuType& from, const GpuType& to, double slowdown);
 
+  /// Gives latency + (recorded time - latency) x factor. A kernel shorter than the latency keeps its time.
   [[nodiscard]] Seconds of(const TracedOp& op) const;
 
  private:

@@ -12,9 +12,9 @@ namespace gputwin::sim {
 namespace {
 
 /// Only a flow's end depends on what else goes on, so everything up to the next flows is worked out at once.
-class Performance {
+class TracePlayer {
  public:
-  explicit Performance(const ReplayModel& model)
+  explicit TracePlayer(const ReplayModel& model)
       : model_(model),
         engine_(model.network),
         played_(model.tasks.size()),
@@ -22,13 +22,13 @@ class Performance {
         followers_(model.tasks.size()),
         transfers_(model.transfers.size()) {
     for (int task = 0; task < std::ssize(model.tasks); ++task) {
-      const ReplayModel::Player& player = model.players[model.tasks[task].player];
-      played_[task].start = player.offset;
+      const ReplayModel::PlayedRank& played_rank = model.played_ranks[model.tasks[task].played_rank];
+      played_[task].start = played_rank.offset;
       for (const TracedOp::Link& link : model.op_of(task).after) {
         if (link.op == TracedOp::Link::trace_start) {
-          played_[task].start = std::max(played_[task].start, player.offset + link.delay);
+          played_[task].start = std::max(played_[task].start, played_rank.offset + link.delay);
         } else {
-          followers_[player.first_task + link.op].push_back({task, link.delay});
+          followers_[played_rank.first_task + link.op].push_back({task, link.delay});
           ++awaited_[task];
         }
       }
@@ -37,7 +37,7 @@ class Performance {
   }
 
   std::vector<PlayedTask> run() {
-    engine_.after({}, [this] { go_on(); });
+    engine_.after({}, [this] { play_ready_tasks(); });
     engine_.run();
     return std::move(played_);
   }
@@ -45,11 +45,11 @@ class Performance {
  private:
   struct TransferState {
     std::vector<int> arrived;
-    int opener = PlayedTask::none;
+    int last_arrival = PlayedTask::none;
     std::optional<Seconds> end;
   };
 
-  void go_on() {
+  void play_ready_tasks() {
     while (!ready_.empty()) {
       const int task = ready_.back();
       ready_.pop_back();
@@ -68,7 +68,8 @@ class Performance {
         played_[follower].start = end + delay;
         played_[follower].cause = task;
       }
-      if (--awaited_[follower] == 0) ready_.push_back(follower);
+      --awaited_[follower];
+      if (awaited_[follower] == 0) ready_.push_back(follower);
     }
   }
 
@@ -76,14 +77,14 @@ class Performance {
     const ReplayModel::Transfer& transfer = model_.transfers[index];
     TransferState& state = transfers_[index];
     if (state.end) {
-      leave(task, *state.end, state.opener);
+      leave(task, *state.end, state.last_arrival);
       return;
     }
     state.arrived.push_back(task);
     if (transfer.sender ? task != *transfer.sender : state.arrived.size() < transfer.tasks.size()) return;
-    state.opener = transfer.sender.value_or(
+    state.last_arrival = transfer.sender.value_or(
         std::ranges::max(state.arrived, {}, [this](int other) { return played_[other].start; }));
-    const Seconds flow_start = played_[state.opener].start + transfer.kept + transfer.latency;
+    const Seconds flow_start = played_[state.last_arrival].start + transfer.kept + transfer.latency;
     if (!transfer.flow_time.positive() || model_.network.routes[transfer.route].empty()) {
       end_transfer(index, flow_start + transfer.flow_time);
       return;
@@ -91,7 +92,7 @@ class Performance {
     engine_.after(std::max(Seconds(), flow_start - engine_.now()), [this, index, &transfer] {
       engine_.start_flow(transfer.route, transfer.flow_bytes, transfer.flow_bytes / transfer.flow_time, [this, index] {
         end_transfer(index, engine_.now());
-        go_on();
+        play_ready_tasks();
       });
     });
   }
@@ -99,11 +100,11 @@ class Performance {
   void end_transfer(int index, Seconds end) {
     TransferState& state = transfers_[index];
     state.end = end;
-    for (const int task : state.arrived) leave(task, end, state.opener);
+    for (const int task : state.arrived) leave(task, end, state.last_arrival);
   }
 
-  void leave(int task, Seconds end, int opener) {
-    if (end >= played_[task].start) played_[task].opener = opener;
+  void leave(int task, Seconds end, int last_arrival) {
+    if (end >= played_[task].start) played_[task].last_arrival = last_arrival;
     finish(task, std::max(end, played_[task].start));
   }
 
@@ -121,7 +122,7 @@ class Performance {
 std::vector<PlayedTask> play(const ReplayModel& model) {
   const std::string answer = run_isolated([&] {
     std::string bytes;
-    pack(bytes, Performance(model).run());
+    pack(bytes, TracePlayer(model).run());
     return bytes;
   });
   std::string_view bytes = answer;
@@ -132,7 +133,7 @@ std::vector<PlayedTask> play(const ReplayModel& model) {
   if (stuck == std::ssize(played)) return played;
   throw InputError(
       fmt::format(R"({}: "{}" waits for what never happens; check that the traces are of one run, or replay one alone)",
-                  model.players[model.tasks[stuck].player].trace->file, model.op_of(stuck).name));
+                  model.played_ranks[model.tasks[stuck].played_rank].trace->file, model.op_of(stuck).name));
 }
 
 }  // namespace gputwin::sim

@@ -9,16 +9,16 @@ namespace gputwin::sim {
 struct PlayedTask {
   static constexpr int none = -1;
 
-  /// When its own rank was ready for it.
+  /// Its own rank was ready for it at this time.
   Seconds start;
   Seconds end = Seconds::unlimited();
-  /// The task whose end made it ready.
+  /// The end of this task made it ready.
   int cause = none;
-  /// Of a transfer: the task that was ready last, and so let it begin. None if it was over before this task was ready.
-  int opener = none;
+  /// A transfer began when this task, the last, was ready. There is none if it was over before this one was ready.
+  int last_arrival = none;
 };
 
-/// By task. Transfers are flows that contend for links.
+/// Gives the times of each task. Transfers are flows that contend for links.
 std::vector<PlayedTask> play(const ReplayModel& model);
 
 }  // namespace gputwin::sim

@@ -5,22 +5,16 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "hardware/cost/power.hpp"
 #include "sim/replay/group_routes.hpp"
 #include "sim/replay/matching.hpp"
+#include "workloads/parts_in_use.hpp"
 
 namespace gputwin::sim {
 namespace {
-
-std::vector<int> ranks_up_to(int count) {
-  std::vector<int> ranks(count);
-  std::iota(ranks.begin(), ranks.end(), 0);
-  return ranks;
-}
 
 /// The start of a transfer follows the links' latency, and the rest follows their rate.
 Seconds time_on_other_links(Seconds recorded, CollectiveOp op, const GroupShape& from, const GroupShape& to) {
@@ -43,8 +37,8 @@ class ModelBuilder {
         slowdowns_(cluster_.slowdowns("", scenario.seed)),
         recorded_routes_(origin.cluster, origin.ranks),
         routes_(cluster_, replay.ranks),
-        players_of_trace_(traces_.size()) {
-    const std::vector<GpuId> gpus = ranks_up_to(replay.ranks);
+        ranks_of_trace_(traces_.size()) {
+    const std::vector<GpuId> gpus = first_gpus(replay.ranks);
     const std::vector<Watts> limits = power_limits(cluster_, gpus);
     for (const GpuId gpu : gpus) slowdowns_[gpu] *= operating_point(cluster_.type_of(gpu), limits[gpu]).slowdown;
   }
@@ -52,9 +46,9 @@ class ModelBuilder {
   ReplayModel build() {
     model_.warnings = matching_.warnings;
     for (int trace = 0; trace < std::ssize(traces_); ++trace) {
-      if (traces_[trace].rank < replay_.ranks) add_player(traces_[trace].rank, trace, false);
+      if (traces_[trace].rank < replay_.ranks) add_rank(traces_[trace].rank, trace, false);
     }
-    if (model_.players.empty()) add_player(0, 0, true);
+    if (model_.played_ranks.empty()) add_rank(0, 0, true);
     add_copies();
     for (const MatchedTransfer& matched : matching_.transfers) add_transfers(matched);
     model_.network = routes_.network();
@@ -66,15 +60,19 @@ class ModelBuilder {
   }
 
  private:
-  void add_player(GpuId gpu, int trace, bool copy) {
-    const auto player = static_cast<int>(model_.players.size());
+  void add_rank(GpuId gpu, int trace, bool copy) {
+    const auto played_rank = static_cast<int>(model_.played_ranks.size());
     const RankTrace& played = traces_[trace];
-    model_.players.push_back({gpu, &played, copy, matching_.offsets[trace], static_cast<int>(model_.tasks.size())});
-    players_of_trace_[trace].push_back(player);
+    model_.played_ranks.push_back({.gpu = gpu,
+                                   .trace = &played,
+                                   .copy = copy,
+                                   .offset = matching_.offsets[trace],
+                                   .first_task = static_cast<int>(model_.tasks.size())});
+    ranks_of_trace_[trace].push_back(played_rank);
     const GpuType& to = cluster_.type_of(gpu);
     const KernelScale scale(origin_.knows_gpu ? origin_.cluster.type_of(played.rank) : to, to, slowdowns_[gpu]);
     for (const TracedOp& op : played.ops)
-      model_.tasks.push_back({player, op.kind == TracedKind::host ? op.duration : scale.of(op)});
+      model_.tasks.push_back({played_rank, op.kind == TracedKind::host ? op.duration : scale.of(op)});
   }
 
   /// The slowest GPU of each type holds the others up, so it plays a trace even if its own rank has none.
@@ -86,12 +84,12 @@ class ModelBuilder {
     }
     for (const auto& entry : slowest) {
       const GpuId gpu = entry.second;
-      const auto stands_for_it = [&](const ReplayModel::Player& player) {
-        return cluster_.gpus[player.gpu].type == entry.first && slowdowns_[player.gpu] >= slowdowns_[gpu];
+      const auto stands_for_it = [&](const ReplayModel::PlayedRank& played_rank) {
+        return cluster_.gpus[played_rank.gpu].type == entry.first && slowdowns_[played_rank.gpu] >= slowdowns_[gpu];
       };
-      if (std::ranges::any_of(model_.players, stands_for_it)) continue;
+      if (std::ranges::any_of(model_.played_ranks, stands_for_it)) continue;
       const auto alike = std::ranges::find(traces_, gpu % origin_.ranks, &RankTrace::rank);
-      add_player(gpu, alike == traces_.end() ? 0 : static_cast<int>(alike - traces_.begin()), true);
+      add_rank(gpu, alike == traces_.end() ? 0 : static_cast<int>(alike - traces_.begin()), true);
     }
   }
 
@@ -108,15 +106,15 @@ class ModelBuilder {
     ReplayModel::Transfer together = timed(matched, recorded, group);
     const ReplayModel::Transfer alone = together;
     for (const MatchedTransfer::Member& member : matched.members) {
-      for (const int index : players_of_trace_[member.trace]) {
-        const ReplayModel::Player& player = model_.players[index];
-        const int task = player.first_task + member.op;
-        if (player.copy && (pair || !matched.transfer.group || !group.contains(player.gpu))) {
+      for (const int index : ranks_of_trace_[member.trace]) {
+        const ReplayModel::PlayedRank& played_rank = model_.played_ranks[index];
+        const int task = played_rank.first_task + member.op;
+        if (played_rank.copy && (pair || !matched.transfer.group || !group.contains(played_rank.gpu))) {
           add_transfer(alone, {task});
           continue;
         }
         together.tasks.push_back(task);
-        if (matched.transfer.buffered && player.gpu == matched.ranks.front()) together.sender = task;
+        if (matched.transfer.buffered && played_rank.gpu == matched.ranks.front()) together.sender = task;
       }
     }
     add_transfer(together, together.tasks);
@@ -133,7 +131,7 @@ class ModelBuilder {
     const auto& [op, input, known_group, buffered, within_node] = matched.transfer;
     if (within_node) {
       const int on_node = std::min(origin_.ranks, origin_.cluster.group_of(0).gpus());
-      return scaled(matched, RankGroup(ranks_up_to(on_node), origin_.ranks));
+      return scaled(matched, RankGroup(first_gpus(on_node), origin_.ranks));
     }
     if (!op || !input || !known_group) return scaled(matched, recorded);
     // With more ranks, a gather's whole stays the same: it is taken to be of weights.
@@ -161,7 +159,7 @@ class ModelBuilder {
   ReplayModel::Transfer scaled(const MatchedTransfer& matched, const RankGroup& recorded) {
     if (recorded.size() < 2 || !matched.shortest.positive()) return {.kept = matched.shortest};
     const RankGroup group = matched.transfer.within_node
-                                ? RankGroup(ranks_up_to(std::min(recorded.size(), replay_.ranks)), replay_.ranks)
+                                ? RankGroup(first_gpus(std::min(recorded.size(), replay_.ranks)), replay_.ranks)
                                 : recorded.resized(replay_.ranks);
     if (group.size() < 2) return {.modelled = true};
     const CollectiveOp op = matched.transfer.op.value_or(CollectiveOp::all_to_all);
@@ -214,7 +212,7 @@ class ModelBuilder {
   std::vector<double> slowdowns_;
   GroupRoutes recorded_routes_;
   GroupRoutes routes_;
-  std::vector<std::vector<int>> players_of_trace_;
+  std::vector<std::vector<int>> ranks_of_trace_;
   ReplayModel model_;
   bool rests_on_recorded_links_ = false;
   /// This is the recorded time of the transfers without sizes whose links differ, summed over the traces.

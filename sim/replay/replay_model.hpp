@@ -10,42 +10,42 @@
 
 namespace gputwin::sim {
 
-/// Traces bound to the target's hardware: what is left to find out is when things happen.
+/// The model binds the traces to the target's hardware. What is left to find out is when things happen.
 struct ReplayModel {
-  /// A rank of the target, and the trace that it plays. Its tasks are that trace's operations, in order.
-  struct Player {
+  /// A rank of the target plays one trace. Its tasks are that trace's operations, in order.
+  struct PlayedRank {
     GpuId gpu = 0;
     const RankTrace* trace = nullptr;
-    /// It stands for untraced ranks on another kind of GPU.
+    /// A copy stands for untraced ranks on another kind of GPU.
     bool copy = false;
     Seconds offset;
     int first_task = 0;
   };
 
   struct Task {
-    int player = 0;
-    /// Of all but transfers.
+    int played_rank = 0;
+    /// A transfer takes its time from `transfers` instead.
     Seconds duration;
-    /// A position in `transfers`.
+    /// This is a position in `transfers`.
     std::optional<int> transfer;
   };
 
   /// Once its tasks are ready it takes `kept`, then `latency`, then its flow.
   struct Transfer {
     std::vector<int> tasks;
-    /// The one task that a buffered send needs to begin.
+    /// A buffered send needs only this task to begin.
     std::optional<int> sender;
     bool modelled = false;
     Seconds kept;
     Seconds latency;
-    /// Alone on its route.
+    /// The flow takes this long when it is alone on its route.
     Seconds flow_time;
     Bytes flow_bytes;
     int route = 0;
     Bytes size;
   };
 
-  std::vector<Player> players;
+  std::vector<PlayedRank> played_ranks;
   std::vector<Task> tasks;
   std::vector<Transfer> transfers;
   FlowNetwork network;
@@ -53,8 +53,8 @@ struct ReplayModel {
   std::vector<std::string> assumed;
 
   [[nodiscard]] const TracedOp& op_of(int task) const {
-    const Player& player = players[tasks[task].player];
-    return player.trace->ops[task - player.first_task];
+    const PlayedRank& played_rank = played_ranks[tasks[task].played_rank];
+    return played_rank.trace->ops[task - played_rank.first_task];
   }
 };
 

@@ -11,7 +11,7 @@
 
 namespace gputwin::study {
 
-/// The times of one run, predicted or measured, in a form that both can be brought into.
+/// This holds the times of one run, predicted or measured, in a form that both can be brought into.
 struct Observation {
   struct Part {
     std::string name;
@@ -20,21 +20,21 @@ struct Observation {
 
   Part whole;
   std::vector<Part> kinds;
-  /// By GPU of the cluster.
+  /// The key is a GPU of the cluster.
   std::map<int, Part> ranks;
-  /// Of a job list, the jobs that were neither rejected nor failed.
+  /// This counts the jobs that were neither rejected nor failed.
   int jobs_run = 0;
 };
 
-/// How finely a step is divided. A profiler cannot tell a transfer from the wait for its other ranks.
+/// This says how finely a step is divided. A profiler cannot tell a transfer from the wait for its other ranks.
 enum class Detail : std::uint8_t { phases, profiler };
 
-/// Of a result and its timeline, as `run` and `real` write them.
+/// Reads a result and its timeline, as `run` and `real` write them.
 Observation observe(const Field& result, const std::optional<Field>& timeline, Detail detail = Detail::phases);
 /// `gpus` gives the GPU of each rank.
 Observation observe(const std::vector<RankTrace>& traces, const std::vector<GpuId>& gpus);
 
-/// Of what both have.
+/// Compares the parts that both have.
 Verdict compare(const Observation& predicted, const Observation& measured);
 
 }  // namespace gputwin::study

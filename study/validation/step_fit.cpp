@@ -10,13 +10,13 @@
 namespace gputwin::study {
 namespace {
 
-/// With the standard deviation of each one's logarithm.
-constexpr auto habits = std::to_array<std::pair<std::string_view, double>>({{"launch_time", 0.4},
-                                                                            {"kernel_factor", 0.1},
-                                                                            {"elementwise_factor", 0.3},
-                                                                            {"step_overhead", 0.6},
-                                                                            {"collective_skew", 0.6},
-                                                                            {"collective_share", 0.1}});
+/// Each constant comes with the standard deviation of its logarithm among software stacks.
+constexpr auto software_constants = std::to_array<std::pair<std::string_view, double>>({{"launch_time", 0.4},
+                                                                                        {"kernel_factor", 0.1},
+                                                                                        {"elementwise_factor", 0.3},
+                                                                                        {"step_overhead", 0.6},
+                                                                                        {"collective_skew", 0.6},
+                                                                                        {"collective_share", 0.1}});
 
 }  // namespace
 
@@ -29,12 +29,13 @@ StepFit fit_step_time(Scenario scenario, Seconds measured) {
   StepFit fit{.before = simulated()};
   Profile::Entry& entry = entry_for(fit.profile.frameworks, training->framework.name);
   calibrate::Unknowns unknowns;
-  for (const auto& [name, spread] : habits) unknowns.add(training->framework.constants, name, spread, entry);
+  for (const auto& [name, spread] : software_constants)
+    unknowns.add(training->framework.constants, name, spread, entry);
   // Launches cost nothing until they fall behind the kernels, so from the usual value they may look innocent.
   const std::vector<std::vector<double>> starts{{0}, {1}};
   unknowns.fit([&] { return std::vector{std::log(simulated() / measured)}; }, noise, {}, starts);
-  fit.after = simulated();
   const TrainingResult result = std::get<TrainingResult>(simulate(scenario).result.figures);
+  fit.after = result.step_time;
   if (std::abs(fit.after / measured - 1) > near_enough || result.mfu > 1) {
     throw InputError(
         fmt::format("--step-time {}: the prediction is {}, and no software explains the difference; check the unit, "

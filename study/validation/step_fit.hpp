@@ -5,7 +5,7 @@
 namespace gputwin::study {
 
 struct StepFit {
-  /// Of the scenario's framework, on top of the profiles that the scenario has.
+  /// This corrects the scenario's framework, on top of the profiles that the scenario has.
   Profile profile;
   Seconds before;
   Seconds after;

@@ -9,27 +9,27 @@
 
 namespace gputwin::study {
 
-/// A prediction beside a measurement.
+/// A verdict sets a prediction beside a measurement.
 struct Verdict {
   struct Line {
     std::string name;
     Seconds predicted;
     Seconds measured;
 
-    /// Relative to the measurement, which must not be zero.
+    /// The error is relative to the measurement, which must not be zero.
     [[nodiscard]] double error() const { return predicted / measured - 1; }
     [[nodiscard]] Seconds gap() const { return std::max(predicted - measured, measured - predicted); }
   };
 
   Line whole;
-  /// Of a step, the mean GPU's time in each kind of operation; of collectives, each size; of jobs, other figures.
+  /// A step is split into the mean GPU's kinds of operation, a collective into sizes, and jobs into wait and run.
   std::vector<Line> by_kind;
-  /// The time in kernels.
+  /// These lines give each rank's time in kernels.
   std::vector<Line> by_rank;
-  /// A sentence on the largest cause of the difference; empty where the measurement has no parts.
+  /// This sentence names the largest cause of the difference. It is empty where the measurement has no parts.
   std::string cause;
   std::vector<std::string> warnings;
-  /// What the prediction rests on and nobody stated.
+  /// These sentences say what the prediction rests on and nobody stated.
   std::vector<std::string> assumed;
 };
 

@@ -1,4 +1,4 @@
-// What a new user meets first: the starter file, the help, completion and the tutorial.
+// These tests cover what a new user meets first: the starter file, the help, completion and the tutorial.
 
 #include <fmt/format.h>
 
@@ -12,7 +12,7 @@ namespace {
 
 using testing::HasSubstr;
 
-/// With the built programs on the PATH.
+/// Runs the script with the built programs on the PATH.
 Outcome run_in_bash(const std::string& script, const Scratch& scratch) {
   return run_program(
       {"bash", "-euc", R"(PATH=$0:$PATH; )" + script, std::filesystem::path(GPUTWIN_PROGRAM).parent_path()},
@@ -38,12 +38,21 @@ TEST(Examples, GiveWayToAFileOfTheSameName) {
 TEST(Help, GivesTheVersionAndAnExampleOfEachCommand) {
   const Scratch scratch;
   EXPECT_THAT(run_gputwin({"--version"}).out, testing::MatchesRegex("gputwin [0-9]+\\.[0-9]+\\.[0-9]+\n"));
-  for (const std::string command : {"", "run", "check", "init", "list", "plan", "sweep", "real", "view", "validate",
-                                    "calibrate", "calibrate import", "calibrate fit", "calibrate measure"}) {
+  for (const std::string command : {"", "run", "check", "init", "list", "plan", "sweep", "validate", "calibrate",
+                                    "calibrate import", "calibrate fit"})
+    EXPECT_THAT(run_in_bash("gputwin " + command + " --help", scratch).out, HasSubstr("Example: gputwin " + command));
+}
+
+TEST(Help, OfASeparateProgramIsItsOwnOrSaysHowToBuildIt) {
+  const Scratch scratch;
+  for (const auto& [command, program] : {std::pair<std::string, std::string>("real", "gputwin-real"),
+                                         {"view", "gputwin-view"},
+                                         {"calibrate measure", "gputwin-measure"}}) {
+    const bool is_built = std::filesystem::exists(std::filesystem::path(GPUTWIN_PROGRAM).replace_filename(program));
     const Outcome help = run_in_bash("gputwin " + command + " --help", scratch);
-    // A part that was not built has no help.
-    if (help.status == 3) continue;
-    EXPECT_THAT(help.out, HasSubstr("Example: gputwin " + command));
+    EXPECT_EQ(help.status, is_built ? 0 : 3) << help.err;
+    EXPECT_THAT(help.out + help.err,
+                HasSubstr(is_built ? "Example: gputwin " + command : program + " is missing; scripts/"));
   }
 }
 

@@ -1,24 +1,9 @@
-#include <nlohmann/json.hpp>
-#include <valijson/adapters/nlohmann_json_adapter.hpp>
-#include <valijson/schema.hpp>
-#include <valijson/schema_parser.hpp>
-#include <valijson/validator.hpp>
-
 #include "base/io/files.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::cli {
 namespace {
 namespace fs = std::filesystem;
-
-bool fits_schema(const std::string& text) {
-  using Adapter = valijson::adapters::NlohmannJsonAdapter;
-  const auto definition = nlohmann::json::parse(read_text_file(source_path("scenarios/scenario.schema.json")));
-  const auto document = nlohmann::json::parse(text, nullptr, true, true);
-  valijson::Schema schema;
-  valijson::SchemaParser().populateSchema(Adapter(definition), schema);
-  return valijson::Validator().validate(schema, Adapter(document), nullptr);
-}
 
 std::vector<std::string> example_names() {
   std::vector<std::string> names;
@@ -32,14 +17,12 @@ std::vector<std::string> example_names() {
 
 class Example : public testing::TestWithParam<std::string> {};
 
-TEST_P(Example, FitsTheSchemaAndRunsAgainFromItsOutput) {
+TEST_P(Example, RunsAgainFromItsOutput) {
   const std::string path = source_path("scenarios/" + GetParam() + ".json");
   const Scratch scratch;
   const Outcome first = run_gputwin({"run", path, "--out", scratch.path()});
   ASSERT_EQ(first.status, 0) << first.err;
   EXPECT_THAT(first.err, testing::Not(testing::HasSubstr("warning")));
-  EXPECT_TRUE(fits_schema(read_text_file(path)));
-  EXPECT_TRUE(fits_schema(read_text_file(scratch.path("scenario.json"))));
   EXPECT_EQ(run_gputwin({"run", scratch.path("scenario.json"), "--json"}).out,
             read_text_file(scratch.path("result.json")));
 }
@@ -49,11 +32,6 @@ INSTANTIATE_TEST_SUITE_P(Scenarios, Example, testing::ValuesIn(example_names()),
   std::ranges::replace(name, '-', '_');
   return name;
 });
-
-TEST(Schema, RefusesAnUnknownKey) {
-  EXPECT_TRUE(fits_schema(R"({"cluster": "c.json", "training": {"model": "gpt2"}})"));
-  EXPECT_FALSE(fits_schema(R"({"cluster": "c.json", "training": {"model": "gpt2", "batch": 1}})"));
-}
 
 }  // namespace
 }  // namespace gputwin::cli

@@ -48,7 +48,7 @@ std::string bar_html(const BarChart& chart, const BarChart::Bar& bar, double sca
                      chart.stacked ? "bar" : "pair", pieces, fmt::join(values, " / "), escaped(bar.remark));
 }
 
-/// Where values fall in a line chart's picture.
+/// This says where values fall in a line chart's picture.
 class Frame {
  public:
   static constexpr double width = 520;

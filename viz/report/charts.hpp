@@ -8,21 +8,21 @@
 
 namespace gputwin::viz {
 
-/// Values over a time axis.
+/// This chart shows values over a time axis.
 struct LineChart {
   struct Line {
     std::string name;
-    /// Seconds and values, in order. Each value holds until the next.
+    /// The points are seconds and values, in order. Each value holds until the next.
     std::vector<std::pair<double, double>> points;
   };
 
   std::string title;
   std::vector<Line> lines;
-  /// For times that differ by orders of magnitude.
+  /// A logarithmic axis suits times that differ by orders of magnitude.
   bool logarithmic = false;
 };
 
-/// Each is one HTML figure.
+/// Each of these gives one HTML figure.
 std::string chart_html(const BarChart& chart);
 std::string chart_html(const LineChart& chart);
 

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/io/figure_text.hpp"
+#include "formats/summary.hpp"
 #include "viz/report/markup.hpp"
 #include "viz/report/style.hpp"
 #include "viz/report/timeline_html.hpp"
@@ -63,6 +64,11 @@ void Page::add_list(const std::vector<std::string>& items, bool are_warnings) {
   add(html + "</ul>");
 }
 
+void Page::add_assumed(const std::vector<std::string>& assumed) {
+  if (!assumed.empty()) add_heading(assumed_heading);
+  add_list(assumed);
+}
+
 void Page::add_table(const std::vector<std::vector<std::string>>& rows) {
   constexpr std::size_t most_rows = 500;
   std::string html = R"(<div class="table"><table>)";
@@ -78,7 +84,10 @@ void Page::add_table(const std::vector<std::vector<std::string>>& rows) {
   add(html);
 }
 
-void Page::add_timeline(const LoadedTimeline& timeline) { add(timeline_html(timeline, timelines_++)); }
+void Page::add_timeline(const LoadedTimeline& timeline) {
+  add(timeline_html(timeline, timelines_));
+  ++timelines_;
+}
 
 std::string Page::html() const {
   return fmt::format(R"(<!DOCTYPE html>

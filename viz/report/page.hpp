@@ -9,16 +9,17 @@
 
 namespace gputwin::viz {
 
-/// One HTML file that has no script, asks for no other file, and stays under 5 MB. All that it is given is plain text.
+/// A page is one HTML file that has no script, asks for no other file, and stays under 5 MB. It takes plain text.
 class Page {
  public:
   Page(std::string_view title, std::string_view kind);
 
   void add_heading(std::string_view text);
-  /// A sentence that stands out.
+  /// Adds a sentence that stands out.
   void add_verdict(std::string_view label, std::string_view text, bool is_warning = false);
   void add_figures(const std::vector<Digest::Figure>& figures);
   void add_list(const std::vector<std::string>& items, bool are_warnings = false);
+  void add_assumed(const std::vector<std::string>& assumed);
   /// The first row is the header.
   void add_table(const std::vector<std::vector<std::string>>& rows);
   /// The text keeps its lines and columns, so that it can be copied into a shell.

@@ -25,7 +25,7 @@ LineChart::Line distribution(std::string name, std::vector<Seconds> times, Secon
   return line;
 }
 
-/// With a line for each of these columns that is ever above zero.
+/// Draws a line for each of these columns that is ever above zero.
 LineChart series_chart(const Field& series, std::string title,
                        std::initializer_list<std::pair<const char*, const char*>> columns) {
   const double start = number_in(series["start_s"]);
@@ -91,8 +91,7 @@ void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes
   page.add_figures(digest.figures);
   page.add_verdict("Bottleneck", digest.bottleneck);
   page.add_list(digest.warnings, true);
-  if (!digest.assumed.empty()) page.add_heading("Assumed, because nobody stated it");
-  page.add_list(digest.assumed);
+  page.add_assumed(digest.assumed);
   const auto series = result.find("over_time");
   if (series) add_job_charts(*series, jobs, page);
   page.add_heading("Breakdown");

@@ -11,7 +11,7 @@
 
 namespace gputwin::viz {
 
-/// Of each job that ran to its end.
+/// These lists have a time for each job that ran to its end.
 struct JobTimes {
   std::vector<Seconds> completions;
   std::vector<Seconds> waits;
@@ -22,7 +22,7 @@ JobTimes times_of(const JobsResult& result, const JobList& list);
 /// Adds the summary, the charts and the timeline of one run.
 void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes& jobs, Page& page);
 
-/// timeline.json, report.html and result.json. The report starts with `opening`, if there is one.
+/// Gives timeline.json, report.html and result.json. The report starts with `opening`, if there is one.
 std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, const JobTimes& jobs = {},
                                   std::optional<Page> opening = std::nullopt);
 

@@ -61,7 +61,7 @@ std::string gap_html(const LoadedTimeline& timeline) {
                      100 * (timeline.gap.length() / timeline.period.length()));
 }
 
-/// It gives up, with what it has, once that is too much.
+/// Gives up, with the rows that it has, once they are too large.
 std::string rows_html(const LoadedTimeline& timeline, std::span<const AlikeGpus> groups, Seconds finest) {
   std::string html;
   std::vector<Block> blocks;

@@ -15,10 +15,10 @@ enum class JobEnd : std::uint8_t { completed, timed_out, rejected };
 inline constexpr auto job_end_names = std::to_array<std::string_view>({"completed", "timed-out", "rejected"});
 constexpr const auto& names_of(JobEnd /*kind*/) { return job_end_names; }
 
-/// What became of one job.
+/// This says what became of one job.
 struct JobOutcome {
   JobEnd end = JobEnd::rejected;
-  /// Of a rejected job, a position in `JobsResult::rejections`.
+  /// A rejected job has a position in `JobsResult::rejections` here.
   int rejection = 0;
   int preemptions = 0;
   int migrations = 0;
@@ -27,17 +27,17 @@ struct JobOutcome {
   bool remote = false;
   Seconds start;
   Seconds finish;
-  /// The time for which it ran, and the time for which it held GPUs times their number.
+  /// The job ran for this long. Its GPU time is the time for which it held GPUs, times their number.
   Seconds held;
   Seconds gpu_time;
-  /// Its running time alone on the fastest GPUs that it can use.
+  /// It would run for this long alone on the fastest GPUs that it can use.
   Seconds ideal;
-  /// GPU time whose work was undone by failures.
+  /// Failures undid the work of this much GPU time.
   Seconds lost_gpu_time;
   Joules energy;
 };
 
-/// The last GPUs that a job had, and its nodes where those do not tell them.
+/// These are the last GPUs that a job had, and its nodes where those do not tell them.
 struct JobPlace {
   std::vector<GpuId> gpus;
   std::vector<int> nodes;
@@ -54,7 +54,7 @@ struct Spread {
   Seconds p99;
 };
 
-/// The jobs of one user or partition.
+/// These figures sum up the jobs of one user, account or partition.
 struct GroupFigures {
   std::string name;
   int jobs = 0;
@@ -71,17 +71,17 @@ struct GpuTypeUse {
   Joules energy;
 };
 
-/// Means over a stretch of time.
+/// A sample holds means over a stretch of time.
 struct ClusterSample {
   double queued = 0;
   double running = 0;
   double busy_gpus = 0;
-  /// Running kernels, which is what DCGM calls activity.
+  /// These GPUs run kernels, which is what DCGM calls activity.
   double active_gpus = 0;
-  /// Idle on nodes that are partly in use.
+  /// These GPUs are idle on nodes that are partly in use.
   double stranded_gpus = 0;
   double failed_gpus = 0;
-  /// Of the GPUs.
+  /// This leaves out the power of the hosts.
   Watts power;
   double cost_per_hour = 0;
 
@@ -104,20 +104,20 @@ struct ClusterSeries {
   std::vector<ClusterSample> samples;
 };
 
-/// Over the jobs whose real wait is known.
+/// This covers the jobs whose real wait is known.
 struct WaitComparison {
   int jobs = 0;
   Spread recorded;
   Spread simulated;
   Seconds mean_absolute_error;
-  /// Nothing where either side has the same wait throughout.
+  /// There is no correlation where either side has the same wait throughout.
   std::optional<double> correlation;
 };
 
-/// Over the time in which jobs took turns.
+/// These figures cover the time in which jobs took turns.
 struct GangFigures {
   double switches = 0;
-  /// From the first node's switch to the last one's.
+  /// A switch lasts from the first node's switch to the last one's.
   Seconds mean_switch_time;
   double broadcast_share = 0;
 };
@@ -138,7 +138,7 @@ struct JobsResult {
   Spread wait;
   Seconds makespan;
   double mean_slowdown = 1;
-  /// Jain's index of the jobs' inverse slowdowns, and of the users'.
+  /// These are Jain's index of the jobs' inverse slowdowns, and of the users'.
   double fairness = 1;
   double user_fairness = 1;
   double utilization = 0;
@@ -148,7 +148,7 @@ struct JobsResult {
   int longest_queue = 0;
   Joules energy;
   Watts peak_gpu_power;
-  /// Of the nodes while in use, and of all the nodes throughout.
+  /// The first is the cost of the nodes while in use, and the second that of all the nodes throughout.
   std::optional<double> cost;
   std::optional<double> standing_cost;
   std::optional<double> purchase_price;
@@ -170,7 +170,7 @@ struct JobsResult {
   ClusterSeries series;
   std::vector<Rejection> rejections;
   std::vector<SkippedRows> skipped;
-  /// By job.
+  /// Both lists are indexed by job.
   std::vector<JobOutcome> outcomes;
   std::vector<JobPlace> places;
   /// Jobs that ran on hardware have this. Figures that were not measured are then not written.

@@ -12,7 +12,7 @@
 
 namespace gputwin::inline workloads {
 
-// A recorded run, whatever wrote it: for each rank, operations and what each had to wait for.
+// These types hold a recorded run, whatever wrote it: each rank's operations, and what each had to wait for.
 
 enum class TracedKind : std::uint8_t { host, arithmetic, memory, host_copy, transfer };
 inline constexpr auto traced_kind_names =
@@ -21,27 +21,27 @@ constexpr const auto& names_of(TracedKind /*kind*/) { return traced_kind_names; 
 
 struct ProcessGroup {
   std::string name;
-  /// Empty for all of them. Of a send or a receive: the sender and the receiver.
+  /// An empty list stands for all ranks. A send or a receive lists the sender and then the receiver.
   std::vector<int> ranks;
 
   auto operator<=>(const ProcessGroup&) const = default;
 };
 
 struct TracedTransfer {
-  /// Nothing for one that we have no model of, or whose peer the trace does not name.
+  /// This is absent where the operation has no model, or the trace does not name its peer.
   std::optional<CollectiveOp> op;
-  /// What this rank puts in, where the trace says.
+  /// This rank puts in so many bytes, where the trace says.
   std::optional<Bytes> input;
-  /// A position in `RankTrace::groups`; nothing where the other ranks cannot be told.
+  /// This is a position in `RankTrace::groups`. It is absent where the other ranks are unknown.
   std::optional<int> group;
-  /// Of a send: it needs no receive to be posted.
+  /// A buffered send does not wait for its receive to be posted.
   bool buffered = false;
   /// Its kernel reaches only the GPUs of its own node.
   bool within_node = false;
 };
 
 struct TracedOp {
-  /// It may begin `delay` after the end of `op`.
+  /// An operation may begin `delay` after the end of `op`.
   struct Link {
     static constexpr int trace_start = -1;
 
@@ -51,11 +51,11 @@ struct TracedOp {
 
   std::string name;
   TracedKind kind = TracedKind::host;
-  /// Of arithmetic.
+  /// Only arithmetic has a precision.
   Precision precision = Precision::fp32;
-  /// A position in `RankTrace::lanes`.
+  /// This is a position in `RankTrace::lanes`.
   int lane = 0;
-  /// As recorded; `start` only in a trace that has a clock.
+  /// These are the recorded times. Only a trace with a clock has starts.
   Seconds start;
   Seconds duration;
   std::vector<Link> after;
@@ -63,12 +63,12 @@ struct TracedOp {
 };
 
 struct RankTrace {
-  /// The steps that a profiler marked.
+  /// This describes the steps that a profiler marked.
   struct Clock {
-    /// When they began, by the clock of the rank's host.
+    /// The steps began at this time, by the clock of the rank's host.
     Seconds origin;
     Seconds length;
-    /// 0 where none is marked, and the whole trace counts as one.
+    /// Where no step is marked this is 0, and the whole trace counts as one.
     int steps = 0;
   };
 
@@ -89,15 +89,15 @@ struct RankTrace {
   std::vector<std::string> assumed;
 };
 
-/// The workload that re-times a recorded run on the scenario's cluster.
+/// This workload re-times a recorded run on the scenario's cluster.
 struct TraceReplay {
   std::filesystem::path trace;
-  /// They take the cluster's GPUs in order.
+  /// The ranks take the cluster's GPUs in order.
   int ranks = 1;
   std::optional<Cluster> recorded_on;
   /// A collective that has untraced ranks keeps the time that the model does not explain on the recorded cluster.
   bool keep_waits = true;
-  /// In order of rank. The readers lie above core, so this is filled in after the scenario has been read.
+  /// The traces are in order of rank. Their readers lie above this folder, so the scenario's reader fills them in.
   std::shared_ptr<const std::vector<RankTrace>> traces;
 };
 
@@ -105,7 +105,7 @@ std::vector<GpuId> gpus_in_use(const TraceReplay& replay, const Cluster& cluster
 std::vector<std::string> warnings_about(const TraceReplay& replay, const Cluster& cluster);
 std::vector<std::string> assumptions_of(const TraceReplay& replay, const Cluster& cluster);
 
-/// What the chain of operations that sets the step time consists of.
+/// The chain of operations that sets the step time consists of these parts.
 enum class ReplayPart : std::uint8_t {
   scaled_kernels,
   modelled_transfers,
@@ -121,7 +121,7 @@ constexpr const auto& names_of(ReplayPart /*kind*/) { return replay_part_names; 
 struct ReplayResult {
   struct Rank {
     int rank = 0;
-    /// The rank whose trace it plays.
+    /// It plays the trace of this rank.
     int traced_rank = 0;
     std::string gpu;
     std::string gpu_type;
@@ -129,18 +129,18 @@ struct ReplayResult {
     std::optional<Seconds> measured_step_time;
   };
 
-  /// Of the slowest rank.
+  /// The slowest rank sets the step time.
   Seconds step_time;
   std::optional<Seconds> measured_step_time;
   int steps = 1;
   int ranks = 1;
   int recorded_ranks = 1;
   int traced_ranks = 1;
-  /// Empty if unknown.
+  /// The name is empty where it is unknown.
   std::string recorded_gpu;
-  /// They add up to the step.
+  /// The parts add up to the step.
   std::array<Seconds, replay_part_names.size()> parts{};
-  /// Of the traced ranks, over all the steps.
+  /// These count the transfers of the traced ranks over all the steps.
   std::int64_t modelled_transfers = 0;
   std::int64_t kept_transfers = 0;
   std::vector<Rank> by_rank;

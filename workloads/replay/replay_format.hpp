@@ -7,7 +7,7 @@
 
 namespace gputwin::inline workloads {
 
-/// It leaves the traces unread.
+/// Leaves the traces unread.
 TraceReplay read_replay(const Field& field, const Cluster& cluster);
 /// The traces are named by their whole path, and not taken in.
 Json write_replay(const TraceReplay& replay, const Cluster& cluster);

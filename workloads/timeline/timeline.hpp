@@ -14,9 +14,9 @@
 
 namespace gputwin::inline workloads {
 
-/// Something more to show of a span, a lane or a GPU. As in a result, the key of a number ends in its unit.
+/// A fact is a detail of a span, a lane or a GPU. As in a result, the key of a number ends in its unit.
 struct Fact {
-  /// A literal.
+  /// The key must be a string literal, since it is not copied.
   std::string_view key;
   std::variant<std::string, double> value;
 };
@@ -33,12 +33,12 @@ struct Span {
   Seconds start;
   Seconds duration;
   bool critical = false;
-  /// Of a transfer.
+  /// Only a transfer has bytes.
   Bytes bytes;
-  /// Of a pass: the parts that are not compute.
+  /// These are the parts of a pass that are not compute.
   Seconds communication;
   Seconds launch;
-  /// What a link carries for each of the bytes.
+  /// A link carries this many bytes for each byte of the transfer.
   double bus_factor = 1;
   std::optional<MessageEnd> message;
   std::vector<Fact> facts;
@@ -49,12 +49,12 @@ struct Span {
   [[nodiscard]] Seconds compute() const { return duration - communication - launch - waiting; }
 };
 
-/// One stream of one GPU. Its spans are in order and do not overlap.
+/// A lane is one stream of one GPU. Its spans are in order and do not overlap.
 struct Lane {
   std::string name;
   std::vector<Span> spans;
   std::vector<Fact> facts;
-  /// The kind of link that limits its transfers, where that is known.
+  /// This is the kind of link that limits its transfers, where that is known.
   std::string link;
 };
 
@@ -65,15 +65,15 @@ struct GpuTrack {
   std::vector<Fact> facts;
 };
 
-/// A figure that changes with time. Its name ends in a comma and its unit, if it has one.
+/// A counter is a figure that changes with time. Its name ends in a comma and its unit, if it has one.
 struct Counter {
   std::string name;
   std::vector<std::pair<Seconds, double>> values;
-  /// Nothing for a figure of the whole cluster.
+  /// A figure of the whole cluster has no GPU.
   std::optional<int> gpu;
 };
 
-/// How much of a run a timeline keeps.
+/// This says how much of a run a timeline keeps.
 struct TimelineSize {
   static constexpr int usual_gpus = 64;
   static constexpr int most_gpus = 4096;
@@ -81,14 +81,14 @@ struct TimelineSize {
   int gpus = usual_gpus;
 
   [[nodiscard]] std::size_t spans() const;
-  /// Evenly spread positions below `count`, one for each GPU that is kept.
+  /// Gives evenly spread positions below `count`, one for each GPU that is kept.
   [[nodiscard]] std::vector<std::size_t> sample(std::size_t count) const;
 };
 
 struct Timeline {
   std::vector<GpuTrack> tracks;
   std::vector<Counter> counters;
-  /// All the GPUs of the run, of which `tracks` may be a sample.
+  /// This counts all the GPUs of the run, of which `tracks` may be a sample.
   int gpus = 0;
   /// The middle of the step, or the end of a replay, was left out to keep the file small.
   bool abridged = false;
@@ -96,9 +96,9 @@ struct Timeline {
   std::optional<std::pair<Seconds, Seconds>> gap;
 };
 
-/// Without lanes. Its facts say where the GPU is, and its name ends in any `remark`.
+/// Gives a track without lanes. Its facts say where the GPU is, and its name ends in any `remark`.
 GpuTrack empty_track(const Cluster& cluster, int gpu, const std::string& remark = "");
-/// The GPUs as ranges, with the middle of a long list left out.
+/// Writes the GPUs as ranges, with the middle of a long list left out.
 std::string gpus_text(const Cluster& cluster, const std::vector<int>& gpus);
 
 }  // namespace gputwin::inline workloads

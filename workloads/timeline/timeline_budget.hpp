@@ -8,7 +8,7 @@
 
 namespace gputwin::inline workloads {
 
-/// A GPU that a timeline could show.
+/// An offer is a GPU that a timeline could show.
 struct TrackOffer {
   /// GPUs of one kind do the same work, though perhaps not at the same times.
   std::pair<int, int> kind;

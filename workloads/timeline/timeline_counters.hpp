@@ -7,7 +7,7 @@
 
 namespace gputwin::inline workloads {
 
-/// A level's mean in each of a fixed number of stretches, so that a counter's size does not follow the run's.
+/// This keeps a level's mean in a fixed number of bins, so that a counter's size does not follow the run's.
 class BinnedLevel {
  public:
   explicit BinnedLevel(Seconds length);
@@ -22,7 +22,7 @@ class BinnedLevel {
   std::vector<double> means_;
 };
 
-/// The end of the last span.
+/// Gives the end of the last span.
 Seconds length_of(const Timeline& timeline);
 
 /// Adds what the spans of a step tell, as means of the GPUs shown: the part of the time that they compute, and the

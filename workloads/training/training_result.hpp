@@ -13,14 +13,14 @@
 
 namespace gputwin::inline workloads {
 
-/// Where a GPU's time goes. The parts add up to the step.
+/// This says where a GPU's time goes. The parts add up to the step.
 struct TimeSplit {
   Seconds compute;
-  /// Idle while the host launches kernels or does its own work.
+  /// The GPU is idle while the host launches kernels or does its own work.
   Seconds launch;
-  /// Not hidden behind compute, by stream.
+  /// This is the time of each stream that compute does not hide.
   std::array<Seconds, stream_names.size()> communication{};
-  /// For other GPUs: pipeline bubbles and slower partners.
+  /// The GPU waits for others in pipeline bubbles and beside slower partners.
   Seconds waiting;
 
   [[nodiscard]] Seconds& on(Stream stream) { return communication.at(static_cast<std::size_t>(stream)); }
@@ -53,13 +53,13 @@ struct MemoryUse {
 struct GpuTypeResult {
   std::string name;
   int gpus = 0;
-  /// The mean of its GPUs.
+  /// This is the mean over the GPUs of the type.
   TimeSplit time;
-  /// Of its fullest GPU.
+  /// This is the memory of `fullest_gpu`.
   MemoryUse memory;
   std::string fullest_gpu;
   Bytes usable_memory;
-  /// Of all its GPUs, in one step.
+  /// All the GPUs of the type use this in one step.
   Joules energy;
 
   [[nodiscard]] bool fits() const { return memory.total() <= usable_memory; }
@@ -69,7 +69,7 @@ struct WholeRun {
   std::int64_t steps = 0;
   Seconds time;
   Seconds checkpoint_time;
-  /// Lost work and repairs.
+  /// This counts lost work and repairs.
   Seconds failure_time;
   double expected_failures = 0;
   Joules energy;
@@ -100,7 +100,7 @@ struct TrainingResult {
   double mfu = 0;
   double parameters = 0;
   int gpus = 0;
-  /// The stages that stood for all the others, and all the stages.
+  /// So many stages were simulated, and stood for all `workers`.
   int simulated_workers = 0;
   int workers = 0;
   Bytes peak_memory;
@@ -108,10 +108,10 @@ struct TrainingResult {
   /// These are for one step.
   Joules energy;
   std::optional<double> cost;
-  /// Of the nodes in use.
+  /// This is the price of the nodes in use.
   std::optional<double> purchase_price;
   std::vector<GpuTypeResult> gpu_types;
-  /// The chain of work and transfers that sets the step time.
+  /// This is the chain of work and transfers that sets the step time.
   TimeSplit critical_path;
   Bottleneck bottleneck;
   std::optional<WholeRun> whole_run;
