@@ -14,7 +14,7 @@ foreach(entry gputwin:programs gputwin-real:programs gputwin-measure:programs gp
   endif()
 endforeach()
 # Laid out as in the checkout, so that the paths in the examples and the links in the manual hold.
-foreach(folder docs scenarios traces/samples calibrate/samples catalogue packaging)
+foreach(folder docs scenarios traces/samples calibrate/samples catalogue measurements packaging)
   install(DIRECTORY ${folder}/ DESTINATION share/gputwin/${folder} COMPONENT programs)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scenarios ${PROJECT_BINARY_DIR}/examples SYMBOLIC)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import report
 from .constants import Values, profile_of
+from .outcomes import Outcome, keep, kept_outcome
 from .predictor import DATA, ROOT, Json
 from .solver import Fit
 from .stages import stages
@@ -18,16 +19,38 @@ ROUNDS = 4
 DIGITS = 3
 
 
-def fit_all(measurements: Path) -> tuple[dict[str, Fit], Json]:
+def fit_all(measurements: Path) -> tuple[dict[str, Fit], dict[str, Outcome]]:
     fits: dict[str, Fit] = {}
+    outcomes: dict[str, Outcome] = {}
     fixed: Values = {}
-    shipped: Values = {}
-    for stage in stages(measurements):
-        print(f"Fitting {stage.name} to {len(stage.cases)} cases", file=sys.stderr)
-        fit = fits[stage.name] = Fit(stage, fixed)
-        fixed = fit.solve(ROUNDS)
-        shipped |= {constant: fixed[constant] for constant in fit.informed()}
-    return fits, profile_of(shipped, DIGITS)
+    for name, stage in stages(measurements).items():
+        if stage is None:
+            print(f"Keeping the constants of {name}, since {measurements} has no data/devices", file=sys.stderr)
+            outcomes[name] = kept_outcome(name)
+        else:
+            print(f"Fitting {name} to {len(stage.cases)} cases", file=sys.stderr)
+            fit = Fit(stage, fixed)
+            values = fit.solve(ROUNDS)
+            own = {unknown.constant: values[unknown.constant] for unknown in stage.unknowns}
+            fits[name] = fit
+            outcomes[name] = Outcome(own, frozenset(fit.informed()))
+        fixed |= outcomes[name].values
+    return fits, outcomes
+
+
+def shipped_profile(outcomes: dict[str, Outcome]) -> Json:
+    values = {constant: outcome.values[constant] for outcome in outcomes.values() for constant in outcome.informed}
+    return profile_of(values, DIGITS)
+
+
+def device_tables(fits: dict[str, Fit]) -> dict[str, str]:
+    """Without their measurements, these tables of the manual stay as they are."""
+    if "GEMM" not in fits:
+        return {}
+    return {
+        "resnet": report.error_table(cross_validate(fits["convolutions"]), "GPU"),
+        "gemm": report.gemm_table(in_sample(fits["GEMM"])),
+    }
 
 
 def validate(fits: dict[str, Fit]) -> None:
@@ -50,8 +73,7 @@ def validate(fits: dict[str, Fit]) -> None:
             "memory range": report.memory_ranges(peak_range, memory_range(peaks.without_source)),
             "fits": report.verdicts(only(memory, "fullness")),
             "collectives": report.error_table(collective, "Cluster"),
-            "resnet": report.error_table(cross_validate(fits["convolutions"]), "GPU"),
-            "gemm": report.gemm_table(in_sample(fits["GEMM"])),
+            **device_tables(fits),
             "worst": report.worst_table(step.fitted),
             "ranges": "\n".join(["| Workload | Like the measured ones | Otherwise |", "|---|--:|--:|", *ranges]),
         },
@@ -60,19 +82,21 @@ def validate(fits: dict[str, Fit]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/fit", description=__doc__)
-    parser.add_argument("measurements", nargs="?", type=Path, default=ROOT.parent / "shared")
+    parser.add_argument("measurements", nargs="?", type=Path, default=ROOT / "measurements")
     parser.add_argument("--check", action="store_true", help="write nothing; fail unless the shipped values result")
-    parser.add_argument("--no-validation", action="store_true", help="write only fitted.json")
+    parser.add_argument("--no-validation", action="store_true", help="write only the constants")
     options = parser.parse_args()
     if not (options.measurements / "cases/training.jsonl").is_file():
         parser.error(f"{options.measurements} has no cases/training.jsonl; name the folder of the measurements")
 
-    fits, profile = fit_all(options.measurements.resolve())
+    fits, outcomes = fit_all(options.measurements.resolve())
+    profile = shipped_profile(outcomes)
     if options.check:
         same = profile == json.loads((DATA / "fitted.json").read_text())
         print("The fit gives the shipped values." if same else "The fit differs from fitted.json; run scripts/fit.")
         return 0 if same else 1
     (DATA / "fitted.json").write_text(json.dumps(profile, indent=2) + "\n")
+    keep(outcomes)
     if not options.no_validation:
         validate(fits)
     return 0

@@ -86,6 +86,10 @@ def _gemm_rows(folder: Path) -> Iterator[tuple[str, str, list[int], float]]:
                     yield gpu, precision, shape, float(row["ms"]) / 1e3
 
 
+def has_device_tables(measurements: Path) -> bool:
+    return (measurements / "data/devices").is_dir()
+
+
 def gemm_cases(measurements: Path) -> list[Case]:
     tables: dict[tuple[str, str], list[tuple[list[int], float]]] = defaultdict(list)
     for gpu, precision, shape, time in _gemm_rows(measurements / "data/devices/gemm"):
@@ -110,7 +114,7 @@ def scenario_cases(measurements: Path, figure: str) -> list[Case]:
                 continue
             scenario = case["scenario"]
             training = scenario.get("training", {})
-            if "layer_profile" in training:
+            if isinstance(training.get("layer_profile"), str):
                 training["layer_profile"] = str(measurements / "cases" / training["layer_profile"])
             source = case["source"].split()[0]
             subject = f"{source} hidden {training['model']['hidden']}" if training else source

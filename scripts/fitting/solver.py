@@ -28,7 +28,6 @@ class Unknown:
 class Stage:
     """Constants that are fitted together, and to what."""
 
-    name: str
     cases: Sequence[Case]
     unknowns: Sequence[Unknown]
     # Errors beyond this count in proportion to their size, not to its square.

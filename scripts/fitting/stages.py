@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from .cases import Case, gemm_cases, memory_cases, resnet_cases, scenario_cases
+from .cases import Case, gemm_cases, has_device_tables, memory_cases, resnet_cases, scenario_cases
 from .constants import ANY, Constant, architecture_of
 from .solver import Stage, Unknown
 
@@ -96,16 +96,20 @@ def _unknowns(table: Table, cases: Sequence[Case]) -> list[Unknown]:
     return unknowns
 
 
-def _stage(name: str, table: Table, cases: Sequence[Case], noise: float, evidence: float) -> Stage:
-    return Stage(name, cases, _unknowns(table, cases), noise, evidence)
+def _stage(table: Table, cases: Sequence[Case], noise: float, evidence: float) -> Stage:
+    return Stage(cases, _unknowns(table, cases), noise, evidence)
 
 
-def stages(measurements: Path) -> list[Stage]:
-    """In order: each builds on those before it."""
-    return [
-        _stage("GEMM", GEMM, gemm_cases(measurements), noise=0.05, evidence=100),
-        _stage("collectives", COLLECTIVES, scenario_cases(measurements, "points"), noise=0.05, evidence=10),
-        _stage("step time", STEP_TIME, scenario_cases(measurements, "step_time_s"), noise=0.03, evidence=4),
-        _stage("convolutions", CONVOLUTIONS, resnet_cases(measurements), noise=0.05, evidence=4),
-        _stage("memory", MEMORY, memory_cases(measurements), noise=0.03, evidence=4),
-    ]
+def stages(measurements: Path) -> dict[str, Stage | None]:
+    """Each stage builds on those before it. One whose measurements are absent is None."""
+    gemm = convolutions = None
+    if has_device_tables(measurements):
+        gemm = _stage(GEMM, gemm_cases(measurements), noise=0.05, evidence=100)
+        convolutions = _stage(CONVOLUTIONS, resnet_cases(measurements), noise=0.05, evidence=4)
+    return {
+        "GEMM": gemm,
+        "collectives": _stage(COLLECTIVES, scenario_cases(measurements, "points"), noise=0.05, evidence=10),
+        "step time": _stage(STEP_TIME, scenario_cases(measurements, "step_time_s"), noise=0.03, evidence=4),
+        "convolutions": convolutions,
+        "memory": _stage(MEMORY, memory_cases(measurements), noise=0.03, evidence=4),
+    }

@@ -56,8 +56,7 @@ double error_in(const std::string& key, const Field& measured, const Field& resu
 class Measurements : public testing::TestWithParam<const char*> {};
 
 TEST_P(Measurements, ArePredictedWithinTheTargets) {
-  const auto folder = shared_path("cases");
-  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "no " << folder;
+  const auto folder = source_path("measurements/cases");
   std::map<std::pair<std::string, std::string>, std::pair<double, int>> errors;
   std::istringstream lines(read_text_file(folder / fmt::format("{}.jsonl", GetParam())));
   for (std::string line; std::getline(lines, line);) {
@@ -77,7 +76,7 @@ TEST_P(Measurements, ArePredictedWithinTheTargets) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Public, Measurements, testing::Values("training", "memory", "collectives"),
+INSTANTIATE_TEST_SUITE_P(Public, Measurements, testing::Values("training", "memory", "collectives", "scheduling"),
                          [](const auto& named) { return std::string(named.param); });
 
 }  // namespace
