@@ -1,7 +1,7 @@
 # Compiles the files of each folder as one, since most of a small file's time goes to the headers that they share.
 # A main.cpp stays apart. Private names must therefore differ within a folder.
 function(gputwin_unity target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GPUTWIN_UNITY} UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources EXCLUDE REGEX "(^|/)main\\.cpp$")
   foreach(source IN LISTS sources)

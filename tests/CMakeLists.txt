@@ -7,10 +7,22 @@ add_compile_options(-O0)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(gputwin_test_support STATIC ${support})
 gputwin_unity(gputwin_test_support)
-target_link_libraries(gputwin_test_support PUBLIC gputwin_cli fmt::fmt GTest::gmock_main)
+target_link_libraries(gputwin_test_support PUBLIC gputwin_cli fmt::fmt GTest::gmock)
 target_compile_definitions(gputwin_test_support PUBLIC
   GPUTWIN_SOURCE="${PROJECT_SOURCE_DIR}" GPUTWIN_PROGRAM="$<TARGET_FILE:gputwin>" VALIJSON_USE_EXCEPTIONS=1)
 
+# The linker would silently mix up two types of one name in a namespace. Side by side, they do not compile.
+set(headers "")
+foreach(layer base hardware workloads traces formats sim viz real calibrate study cli)
+  file(GLOB_RECURSE own CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${layer}/*.hpp)
+  list(APPEND headers ${own})
+endforeach()
+list(FILTER headers EXCLUDE REGEX "^(real/cuda|real/cpu|viz/viewer/ui)/")
+list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" includes ${headers})
+file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
+add_library(all_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
+target_link_libraries(all_headers PRIVATE gputwin_cli fmt::fmt)
 
 # A test program of every source file below a folder.
 function(gputwin_tests name folder)
