@@ -65,9 +65,9 @@ std::string plan_text(const Plan& plan) {
 
 std::string head_text(const Model& model) {
   const Transformer* transformer = model.transformer();
-  if (transformer == nullptr || transformer->head == Head::vocabulary) return "";
-  return transformer->head == Head::none ? " without a head"
-                                         : " with a classifier of " + counted(transformer->labels, "label");
+  if (transformer == nullptr || transformer->head.kind == Head::vocabulary) return "";
+  return transformer->head.kind == Head::none ? " without a head"
+                                              : " with a classifier of " + counted(transformer->head.labels, "label");
 }
 
 std::string gradients_text(const Training& training) {

@@ -12,7 +12,7 @@
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/cluster.hpp"
 #include "workloads/jobs/policies/registry.hpp"
-#include "workloads/model/catalogue.hpp"
+#include "workloads/model/format/model_format.hpp"
 
 namespace gputwin::cli {
 namespace {
@@ -66,10 +66,10 @@ Listing list_models() {
   for (const auto& [model, definition] : catalogue::models()) {
     std::vector<std::string> row{model.name, count_text(model.parameters()), std::to_string(model.layers())};
     if (const Transformer* shape = model.transformer()) {
-      row.insert(row.end(),
-                 {grouped_text(shape->hidden), grouped_text(shape->heads), grouped_text(shape->vocab),
-                  grouped_text(shape->context),
-                  shape->experts > 0 ? fmt::format("{} of {}", shape->experts_per_token, shape->experts) : ""});
+      const auto* experts = model.uniform<Experts>();
+      row.insert(row.end(), {grouped_text(shape->hidden), grouped_text(shape->blocks[0].heads()),
+                             grouped_text(shape->vocab), grouped_text(shape->context),
+                             experts != nullptr ? fmt::format("{} of {}", experts->per_token, experts->count) : ""});
     }
     table.add(row);
     listing.json.push(definition.json().set("parameters", static_cast<std::int64_t>(model.parameters())));

@@ -45,4 +45,31 @@ struct Kernel {
   int products = 1;
 };
 
+/// Flash attention's forward pass makes the scores and weighs the values. Its backward pass makes the scores again,
+/// and the gradients of both products' operands.
+inline constexpr int forward_attention_products = 2;
+inline constexpr int backward_attention_products = 5;
+
+inline Kernel gemm_kernel(std::string_view name, const GemmShape& shape, Precision precision) {
+  return {.name = name,
+          .kind = KernelKind::gemm,
+          .precision = precision,
+          .shape = shape,
+          .flops = shape.flops(),
+          .traffic = element_size(precision) * shape.elements()};
+}
+
+inline Kernel memory_kernel(std::string_view name, Bytes traffic, int launches = 1,
+                            KernelKind kind = KernelKind::elementwise) {
+  return {.name = name, .kind = kind, .traffic = traffic, .launches = launches};
+}
+
+/// The backward pass makes these two products of a forward one.
+inline GemmShape input_gradient_of(const GemmShape& forward) {
+  return {forward.m, forward.k, forward.n, forward.batch, Transposed::neither};
+}
+inline GemmShape weight_gradient_of(const GemmShape& forward) {
+  return {forward.k, forward.n, forward.m, forward.batch, Transposed::left};
+}
+
 }  // namespace gputwin::inline hardware

@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "base/error.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "real/device/numbers.hpp"
-#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -90,7 +90,7 @@ void KernelLaunches::add_attention(const Kernel& kernel, Bytes tile) {
   const Launch softmax{Sweep{Sweep::Kind::softmax, kernel.precision, std::size_t{1} * rows * heads, keys}, true, true};
   const Launch values{.work = product_of(from_scores, kernel.precision), .reads_scores = true};
   const Launch gradient{.work = product_of(weight_gradient_of(from_scores), kernel.precision), .reads_scores = true};
-  if (kernel.products == 2) {
+  if (kernel.products == forward_attention_products) {
     launches_ = {scores, softmax, values};
   } else {
     launches_ = {scores, softmax, gradient, scores, softmax, values, gradient};

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "base/stopwatch.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "real/rank/kernel_launches.hpp"
 #include "real/survey/bench.hpp"
-#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "hardware/cost/kernel.hpp"
 #include "real/rank/collective_runner.hpp"
 #include "real/rank/kernel_launches.hpp"
 #include "real/rank/transfers.hpp"
 #include "real/survey/bench.hpp"
 #include "real/survey/survey_groups.hpp"
-#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {

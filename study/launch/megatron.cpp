@@ -17,7 +17,7 @@ std::string stage_layout(const Model& model, const Plan& plan) {
   for (const UnitRange& units : cut_units(model, plan.pipelines.front(), plan.virtual_stages)) {
     const bool first = stages.empty();
     const bool last = units.end == unit_count(model);
-    const int blocks = units.end - units.first - (first ? 1 : 0) - (last ? 1 : 0);
+    const int blocks = layers_in(model, units);
     stages.push_back(
         fmt::format("{}{}{}", first ? "E" : "", blocks > 0 ? fmt::format("t*{}", blocks) : "", last ? "L" : ""));
   }
@@ -31,13 +31,16 @@ class ArgumentWriter {
       : training_(training),
         plan_(training.plan),
         model_(std::get<Transformer>(training.model.shape)),
+        attention_(std::get<GroupedAttention>(model_.blocks[0].mixer)),
+        experts_(model_.blocks[0].part<Experts>()),
+        mlp_(experts_ != nullptr ? experts_->replaced : std::get<DenseMlp>(model_.blocks[0].mlp)),
         cluster_(cluster),
         has_engine_(training.framework.name == "megatron-core") {}
 
   std::vector<std::string> write() {
     shape();
     layer_kinds();
-    if (model_.experts > 0) experts();
+    if (experts_ != nullptr) experts();
     kernels();
     parallelism();
     batch_and_memory();
@@ -62,25 +65,25 @@ class ArgumentWriter {
 
   void shape() {
     // Megatron gives an encoder two token types by itself.
-    const int positions = std::max(model_.positions - (model_.causal ? 0 : 2), training_.sequence_length);
-    add("--num-layers", model_.layers);
+    const int positions = std::max(model_.embedding.positions - (model_.causal ? 0 : 2), training_.sequence_length);
+    add("--num-layers", model_.blocks.size());
     add("--hidden-size", model_.hidden);
-    add("--ffn-hidden-size", model_.experts > 0 ? model_.expert_ffn : model_.ffn);
-    add("--num-attention-heads", model_.heads);
-    add("--kv-channels", model_.head_dim);
-    add_if(model_.kv_heads != model_.heads, "--group-query-attention");
-    add_if(model_.kv_heads != model_.heads, "--num-query-groups", model_.kv_heads);
+    add("--ffn-hidden-size", experts_ != nullptr ? experts_->width : mlp_.width);
+    add("--num-attention-heads", attention_.heads);
+    add("--kv-channels", attention_.head_dim);
+    add_if(attention_.kv_heads != attention_.heads, "--group-query-attention");
+    add_if(attention_.kv_heads != attention_.heads, "--num-query-groups", attention_.kv_heads);
     add("--vocab-size", model_.vocab);
     add("--max-position-embeddings", positions);
     add_if(!model_.ties_output(), "--untie-embeddings-and-output-weights");
   }
 
   void layer_kinds() {
-    const bool rotary = model_.positions == 0;
+    const bool rotary = model_.embedding.positions == 0;
     add_if(rotary, "--position-embedding-type", "rope");
-    add_if(model_.mlp == Mlp::swiglu, "--swiglu");
-    add_if(model_.mlp == Mlp::geglu, "--quick-geglu");
-    add_if(model_.mlp == Mlp::squared_relu, "--squared-relu");
+    add_if(mlp_.activation == Activation::swiglu, "--swiglu");
+    add_if(mlp_.activation == Activation::geglu, "--quick-geglu");
+    add_if(mlp_.activation == Activation::squared_relu, "--squared-relu");
     add_if(model_.bias != Bias::all, "--normalization", "RMSNorm");
     add_if(model_.bias != Bias::all, "--disable-bias-linear");
     add_if(model_.bias == Bias::qkv, "--add-qkv-bias");
@@ -88,31 +91,30 @@ class ArgumentWriter {
     add_if(rotary, "--hidden-dropout", 0);
     add_if(rotary, "--attention-dropout", 0);
     if (!has_window(training_)) return;
-    add("--window-size",
-        fmt::format("{},{}", model_.sliding_window - 1, model_.causal ? 0 : model_.sliding_window - 1));
-    add_if(model_.full_attention_layers > 0, "--window-attn-skip-freq",
-           fmt::format("'[{}]'", fmt::join(windowed(), ",")));
+    add("--window-size", fmt::format("{},{}", attention_.window - 1, model_.causal ? 0 : attention_.window - 1));
+    add_if(attention_.full_share > 0, "--window-attn-skip-freq", fmt::format("'[{}]'", fmt::join(windowed(), ",")));
   }
 
   /// Gives 1 for each block that has the window and 0 for the others, which the simulation spreads evenly over the
   /// stages.
   [[nodiscard]] std::vector<int> windowed() const {
-    const auto full_before = [&](std::int64_t block) { return block * model_.full_attention_layers / model_.layers; };
+    const int full = attention_.full_blocks_among(model_.blocks.size());
+    const auto full_before = [&](std::int64_t block) { return block * full / model_.blocks.size(); };
     std::vector<int> marks;
-    marks.reserve(model_.layers);
-    for (int block = 0; block < model_.layers; ++block)
+    marks.reserve(model_.blocks.size());
+    for (int block = 0; block < model_.blocks.size(); ++block)
       marks.push_back(full_before(block + 1) > full_before(block) ? 0 : 1);
     return marks;
   }
 
   void experts() {
     const bool before_ampere = any_gpu([](const GpuType& gpu) { return gpu.architecture < Architecture::ampere; });
-    add("--num-experts", model_.experts);
-    add("--moe-router-topk", model_.experts_per_token);
+    add("--num-experts", experts_->count);
+    add("--moe-router-topk", experts_->per_token);
     // A softmax over one chosen expert would be constant, and Megatron refuses it.
-    add_if(model_.experts_per_token == 1, "--moe-router-pre-softmax");
-    add("--moe-ffn-hidden-size", model_.expert_ffn);
-    add_if(model_.shared_expert_ffn > 0, "--moe-shared-expert-intermediate-size", model_.shared_expert_ffn);
+    add_if(experts_->per_token == 1, "--moe-router-pre-softmax");
+    add("--moe-ffn-hidden-size", experts_->width);
+    add_if(experts_->shared_width > 0, "--moe-shared-expert-intermediate-size", experts_->shared_width);
     add("--moe-token-dispatcher-type", "alltoall");
     add(before_ampere ? "--no-moe-grouped-gemm" : "--moe-grouped-gemm");
   }
@@ -127,13 +129,13 @@ class ArgumentWriter {
   void parallelism() {
     const PlanTraits traits = traits_of(plan_);
     const int chunks = traits.deepest * plan_.virtual_stages;
-    const bool regular = traits.even_cuts && model_.layers % chunks == 0;
+    const bool regular = traits.even_cuts && model_.blocks.size() % chunks == 0;
     const bool interleaved = plan_.virtual_stages > 1;
     add("--tensor-model-parallel-size", traits.widest_tp);
     add("--pipeline-model-parallel-size", traits.deepest);
     add_if(!regular, "--pipeline-model-parallel-layout", "'" + stage_layout(training_.model, plan_) + "'");
     add_if(regular && interleaved && has_engine_, "--num-virtual-stages-per-pipeline-rank", plan_.virtual_stages);
-    add_if(interleaved && !has_engine_, "--num-layers-per-virtual-pipeline-stage", model_.layers / chunks);
+    add_if(interleaved && !has_engine_, "--num-layers-per-virtual-pipeline-stage", model_.blocks.size() / chunks);
     add_if(interleaved && !training_.framework.overlaps_sends, "--no-overlap-p2p-communication");
     add_if(plan_.cp > 1, "--context-parallel-size", plan_.cp);
     add_if(plan_.ep > 1, "--expert-model-parallel-size", plan_.ep);
@@ -170,6 +172,10 @@ class ArgumentWriter {
   const Training& training_;
   const Plan& plan_;
   const Transformer& model_;
+  /// The launch rules admit only blocks that are all alike.
+  const GroupedAttention& attention_;
+  const Experts* experts_;
+  const DenseMlp& mlp_;
   const Cluster& cluster_;
   /// The layers are Transformer Engine's and not Megatron's own.
   bool has_engine_;
@@ -184,11 +190,11 @@ LaunchRecipe megatron_recipe(const Training& training, const Cluster& cluster) {
   LaunchRecipe recipe{.script = model.causal ? "pretrain_gpt.py" : "pretrain_bert.py", .arguments = writer.write()};
   recipe.instructions.push_back(fmt::format("Add the options for the data, the tokenizer{} and the learning rate.",
                                             training.steps ? "" : ", --train-iters"));
-  if (model.positions == 0) {
+  if (model.embedding.positions == 0) {
     recipe.instructions.emplace_back(
         "Add the model's constants that cost no time, such as --rotary-base and --norm-epsilon.");
   }
-  if (model.full_attention_layers > 0 && has_window(training)) {
+  if (training.model.uniform<GroupedAttention>()->full_share > 0 && has_window(training)) {
     recipe.instructions.emplace_back(
         "Move the zeros of --window-attn-skip-freq to the model's blocks without a window.");
   }

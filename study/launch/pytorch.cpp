@@ -153,11 +153,13 @@ LaunchRecipe nanotron_recipe(const Training& training) {
   const Plan& plan = training.plan;
   const Pipeline& pipeline = plan.pipelines.front();
   const auto& model = std::get<Transformer>(training.model.shape);
-  const Json shape = Json::object({{"num_hidden_layers", model.layers},
+  // The launch rules admit only dense blocks that are all alike.
+  const auto& attention = std::get<GroupedAttention>(model.blocks[0].mixer);
+  const Json shape = Json::object({{"num_hidden_layers", model.blocks.size()},
                                    {"hidden_size", model.hidden},
-                                   {"intermediate_size", model.ffn},
-                                   {"num_attention_heads", model.heads},
-                                   {"num_key_value_heads", model.kv_heads},
+                                   {"intermediate_size", std::get<DenseMlp>(model.blocks[0].mlp).width},
+                                   {"num_attention_heads", attention.heads},
+                                   {"num_key_value_heads", attention.kv_heads},
                                    {"vocab_size", model.vocab},
                                    {"max_position_embeddings", training.sequence_length},
                                    {"tie_word_embeddings", model.ties_output()}});

@@ -28,28 +28,36 @@ bool has_plain_gradients(const Training& training) {
          training.gradient_precision == working_precision(training.precision);
 }
 
+/// The settings that are printed for a model describe one block of these parts.
+bool repeats_a_plain_block(const Model& model) {
+  return model.uniform<GroupedAttention>() != nullptr &&
+         (model.uniform<DenseMlp>() != nullptr || model.uniform<Experts>() != nullptr);
+}
+
 std::string_view megatron_job_obstacle(const Training& training) {
   const Transformer* model = training.model.transformer();
   if (model == nullptr) return "it trains transformers, and this model is a layer list";
   return first_reason(
-      {{training.lora_rank > 0, "its arguments do not cover LoRA"},
+      {{!repeats_a_plain_block(training.model),
+        "the arguments that gputwin prints cannot describe this model's blocks"},
+       {training.lora_rank > 0, "its arguments do not cover LoRA"},
        {training.optimizer == Optimizer::adamw_8bit, "its arguments do not cover adamw-8bit"},
-       {model->head != Head::vocabulary, "its scripts train a vocabulary head, and this model has none"},
-       {!model->causal && model->experts > 0, "its encoder has no experts"},
+       {model->head.kind != Head::vocabulary, "its scripts train a vocabulary head, and this model has none"},
+       {!model->causal && training.model.experts() > 0, "its encoder has no experts"},
        {!has_plain_gradients(training), "it reduces gradients in fp32 or in the training's precision"}});
 }
 
 std::string_view old_megatron_job_obstacle(const Training& training) {
-  const Transformer* model = training.model.transformer();
   return first_reason({{training.precision == Precision::fp8, "fp8 needs Transformer Engine"},
-                       {model != nullptr && model->experts > 0, "the experts' grouped GEMM needs Transformer Engine"},
+                       {training.model.experts() > 0, "the experts' grouped GEMM needs Transformer Engine"},
                        {has_window(training), "a sliding window needs Transformer Engine"}});
 }
 
 std::string_view nanotron_job_obstacle(const Training& training) {
   const Transformer* model = training.model.transformer();
-  const bool is_llama = model != nullptr && model->causal && model->gated() && model->experts == 0 &&
-                        model->positions == 0 && model->head == Head::vocabulary;
+  const auto* mlp = training.model.uniform<DenseMlp>();
+  const bool is_llama = repeats_a_plain_block(training.model) && mlp != nullptr && mlp->gated() && model->causal &&
+                        model->embedding.positions == 0 && model->head.kind == Head::vocabulary;
   return first_reason(
       {{!is_llama, "it trains dense decoders like Llama, and this model is none"},
        {training.lora_rank > 0, "its configuration has no key for LoRA"},
@@ -60,11 +68,14 @@ std::string_view nanotron_job_obstacle(const Training& training) {
 
 /// Says what tensor and context parallelism cannot divide.
 std::string_view division_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
-  const Transformer* model = training.model.transformer();
-  if (model == nullptr) return "";
+  const Model& model = training.model;
+  if (model.transformer() == nullptr) return "";
   const int length = training.sequence_length;
-  return first_reason({{model->dense_ffn() % traits.widest_tp != 0 || model->expert_ffn % traits.widest_tp != 0,
-                        "tp must divide the MLP's width"},
+  const auto is_uneven = [&](int width) { return width % traits.widest_tp != 0; };
+  const bool uneven_mlp =
+      model.any<DenseMlp>([&](const DenseMlp& mlp) { return is_uneven(mlp.width); }) ||
+      model.any<Experts>([&](const Experts& mlp) { return is_uneven(mlp.width) || is_uneven(mlp.shared_width); });
+  return first_reason({{uneven_mlp, "tp must divide the MLP's width"},
                        {traits.cp > 1 && length % (2 * traits.cp) != 0, "twice cp must divide the sequence length"},
                        {options.sequence_parallel && length / traits.cp % traits.widest_tp != 0,
                         "sequence parallelism needs tp x cp to divide the sequence length"}});
@@ -73,7 +84,7 @@ std::string_view division_obstacle(const Training& training, const PlanOptions& 
 std::string_view megatron_obstacle(const Training& training, const PlanOptions& options, const PlanTraits& traits) {
   const Transformer* model = training.model.transformer();
   if (model == nullptr) return "";
-  const bool splits_experts = traits.widest_tp > 1 && model->experts > 0;
+  const bool splits_experts = traits.widest_tp > 1 && training.model.experts() > 0;
   return first_reason(
       {{options.zero == 1 && training.optimizer == Optimizer::sgd, "its distributed optimizer does not take SGD"},
        {splits_experts && !options.sequence_parallel, "experts under tp need sequence parallelism"},
@@ -104,9 +115,10 @@ std::string_view own_obstacle(const Training& training, const PlanOptions& optio
   const std::string& name = training.framework.name;
   if (name == "megatron-core") return megatron_obstacle(training, options, traits);
   // The other frameworks give each rank whole key-value heads.
-  const Transformer* model = training.model.transformer();
-  const bool shares_heads = model != nullptr && model->kv_heads % traits.widest_tp != 0;
-  if (shares_heads) return "tp must divide the key-value heads";
+  const auto shares_heads = [&](const GroupedAttention& attention) {
+    return attention.kv_heads % traits.widest_tp != 0;
+  };
+  if (training.model.any<GroupedAttention>(shares_heads)) return "tp must divide the key-value heads";
   if (name == "deepspeed") return deepspeed_obstacle(training, options, traits);
   if (name != "megatron") return "";
   return first_of({megatron_obstacle(training, options, traits), old_megatron_obstacle(training, options, traits)});
@@ -122,8 +134,9 @@ std::optional<Launcher> launcher_of(const Framework& framework) {
 }
 
 bool has_window(const Training& training) {
-  const Transformer* model = training.model.transformer();
-  return model != nullptr && model->sliding_window > 0 && model->sliding_window < training.sequence_length;
+  return training.model.any<GroupedAttention>([&](const GroupedAttention& attention) {
+    return attention.window > 0 && attention.window < training.sequence_length;
+  });
 }
 
 LaunchLimits launch_limits(const Training& training) {

@@ -7,8 +7,8 @@
 
 namespace gputwin::study {
 
-/// The layers of each stage that make the slowest stage fastest within memory, for pipeline works of one depth that
-/// share the cuts. If none fit, those that come nearest.
+/// Gives the layers of each stage that make the slowest stage fastest within memory, or else that come nearest to
+/// fitting. The pipelines have one depth, and share the cuts.
 std::vector<int> balanced_cuts(Estimator& estimator, const PlanContext& context, std::span<const PipelineWork> works,
                                const Model& model);
 

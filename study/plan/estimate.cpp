@@ -115,13 +115,8 @@ double Estimator::effort() const {
 }
 
 UnitRange Estimator::units_of(int stage, int depth, int before, int layers) const {
-  if (training_.model.transformer() == nullptr) return {before, before + layers};
-  return {stage == 0 ? 0 : before + 1, before + layers + (stage == depth - 1 ? 2 : 1)};
-}
-
-int Estimator::layers_in(UnitRange units, bool last_stage) const {
-  const int ends = (units.first == 0 ? 1 : 0) + (last_stage ? 1 : 0);
-  return units.end - units.first - (training_.model.transformer() != nullptr ? ends : 0);
+  const int first = layer_units(training_.model).first + before;
+  return {stage == 0 ? 0 : first, stage == depth - 1 ? unit_count(training_.model) : first + layers};
 }
 
 PlanContext Estimator::context_of(PlanLayout& layout, const PlanOptions& options) {
@@ -213,11 +208,10 @@ StageLoad Estimator::stage_load(const PlanContext& context, const PipelineWork& 
   StageLoad load = time_passes(context, cost, placed.slowdown);
   load.update = states.update * placed.slowdown;
   time_sends(context, work, stage, units, load);
-  if (const auto* list = std::get_if<LayerList>(&training_.model.shape); list != nullptr && stage == 0)
-    load.period = std::max(load.period, list->sample_bytes * work.micro_batch / pipeline_class.read_rate);
+  if (const Bytes sample = training_.model.sample_bytes(); stage == 0 && sample.positive())
+    load.period = std::max(load.period, sample * work.micro_batch / pipeline_class.read_rate);
 
-  const double kept =
-      microbatches_alive(options, stage, depth, layers_in(units, stage == depth - 1), work.microbatches);
+  const double kept = microbatches_alive(options, stage, depth, layers_in(training_.model, units), work.microbatches);
   const int kept_logits = options.schedule == Schedule::gpipe ? work.microbatches : 1;
   load.shortfall = memory_needed(cost, states, kept, kept_logits, training_.framework.constants) - placed.memory;
   return load;
@@ -238,7 +232,7 @@ Seconds Estimator::tail(const PlanContext& context, const PipelineWork& work) co
   if (!context.sharding.shards_weights)
     time += exposed(context.gather, framework.overlaps_weight_gather ? first.forward : Seconds());
   if (sums_tied_embeddings(training_, static_cast<int>(loads_.size()))) {
-    const Bytes gradients = context.sharding.reduced * training_.model.transformer()->output_parameters();
+    const Bytes gradients = context.sharding.reduced * training_.model.tied_parameters();
     time += context.layout->classes[work.class_index].stages.back().to_next.time(gradients * context.layout->cp);
   }
   return time;

@@ -80,7 +80,6 @@ class Estimator {
   /// Sets `send` and `period` in a load that has the times of its passes.
   void time_sends(const PlanContext& context, const PipelineWork& work, int stage, UnitRange units,
                   StageLoad& load) const;
-  [[nodiscard]] int layers_in(UnitRange units, bool last_stage) const;
   [[nodiscard]] Seconds beside(Seconds work, Seconds traffic, const PlanContext& context) const;
   [[nodiscard]] Seconds tail(const PlanContext& context, const PipelineWork& work) const;
 

@@ -41,15 +41,6 @@ std::vector<GpuPool> group_gpus(const Space& space) {
   return pools;
 }
 
-/// The embedding, all the blocks and the head of a transformer, or each layer of a list.
-std::vector<UnitRange> parts_of(const Model& model) {
-  const int layers = model.layers();
-  if (model.transformer() != nullptr) return {{0, 1}, {1, layers + 1}, {layers + 1, layers + 2}};
-  std::vector<UnitRange> parts(layers);
-  for (int unit = 0; unit < layers; ++unit) parts[unit] = {unit, unit + 1};
-  return parts;
-}
-
 /// Gives, for each part of the model, the least GPU-seconds of kernels that a sample takes. Large microbatches are the
 /// most efficient, and so is one GPU a stage unless a measured time says otherwise.
 std::vector<double> least_times(const GpuPool& pool, const Space& space, Estimator& estimator) {
@@ -57,7 +48,7 @@ std::vector<double> least_times(const GpuPool& pool, const Space& space, Estimat
   const int largest = space.keeps_pipelines ? training.global_batch : std::ranges::max(space.batchings).size;
   std::vector<StageShape> shapes{{1, largest}};
   for (const LayerTiming& row : training.layer_profile) shapes.push_back({row.tp, row.micro_batch});
-  const std::vector<UnitRange> parts = parts_of(training.model);
+  const std::vector<UnitRange> parts = alike_runs(training.model);
   std::vector<double> times(parts.size(), std::numeric_limits<double>::infinity());
   for (const StageShape& shape : shapes) {
     if (shape.tp > pool.size()) continue;

@@ -45,10 +45,10 @@ GivenKeys read_given_keys(const Field& training) {
 /// Checks the keys that a plan of one replica cannot.
 void check_given_keys(const Field& plan, const GivenKeys& given, const Scenario& scenario) {
   const auto& training = std::get<Training>(scenario.workload);
-  const Transformer* model = training.model.transformer();
+  const int experts = training.model.experts();
   if (const int ep = given.ep.value_or(1); ep > 1) {
-    if (model == nullptr || model->experts == 0) plan.fail_at("ep", "the model has no experts; use 1");
-    if (model->experts % ep != 0) plan.fail_at("ep", fmt::format("use a divisor of the {} experts", model->experts));
+    if (experts == 0) plan.fail_at("ep", "the model has no experts; use 1");
+    if (experts % ep != 0) plan.fail_at("ep", fmt::format("use a divisor of the {} experts", experts));
   }
   const int most = std::min(scenario.cluster.gpu_count() / static_cast<int>(training.plan.gpus().size()),
                             training.global_batch / given.micro_batch.value_or(1));

@@ -138,13 +138,12 @@ std::vector<int> divisors_of(int number) {
 Space::Space(const PlanningProblem& of) : problem(&of), keeps_pipelines(!of.given.pipelines.empty()) {
   const GivenKeys& given = of.given;
   const Training& training = of.training();
-  const Transformer* model = training.model.transformer();
   tps = given_or(given.tp, tensor_degrees(of));
   cps = given_or(given.cp, context_degrees(training));
-  eps = given_or(given.ep, divisors_of(model != nullptr ? std::max(1, model->experts) : 1));
+  eps = given_or(given.ep, divisors_of(std::max(1, training.model.experts())));
   zeros = given_or(given.zero, {0, 1, 2, 3});
   recomputes = given_or(given.recompute, {Recompute::none, Recompute::selective, Recompute::full});
-  if (model == nullptr) std::erase(recomputes, Recompute::selective);
+  if (training.model.transformer() == nullptr) std::erase(recomputes, Recompute::selective);
   sequence_parallels = given_or(given.sequence_parallel, {false, true});
   orderings = orderings_for(given);
   batchings = batchings_for(of);

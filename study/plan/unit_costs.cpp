@@ -67,6 +67,17 @@ void StateCost::add(const StateCost& other, double times) {
   if (times > 0) working_copies = std::max(working_copies, other.working_copies);
 }
 
+UnitCosts::UnitCosts(const PlanningProblem& problem) : cluster_(problem.cluster()), probe_(problem.training()) {
+  const Model& model = probe_.model;
+  if (model.transformer() == nullptr) return;
+  for (int unit = 0; unit < unit_count(model); ++unit) {
+    const int kind = unit_kind(model, unit);
+    if (kind == std::ssize(unit_kinds_)) unit_kinds_.push_back({unit, std::vector<int>(unit + 1)});
+    for (UnitKind& each : unit_kinds_) each.count_before.push_back(each.count_before.back());
+    ++unit_kinds_[kind].count_before.back();
+  }
+}
+
 int UnitCosts::add_kind(StageKind kind) {
   const auto identity = [](const StageKind& of) {
     const GroupShape& tensor = of.tensor.route.shape;
@@ -74,79 +85,81 @@ int UnitCosts::add_kind(StageKind kind) {
     return std::tie(of.types, of.tp, of.cp, tensor.nodes, tensor.node_rate, tensor.network_rate, tensor.link_crossings,
                     context.nodes, context.node_rate, context.network_rate);
   };
-  for (const auto& [index, known] : kinds_) {
+  for (const auto& [index, known] : stage_kinds_) {
     if (identity(known.kind) == identity(kind)) return index;
   }
-  const int index = static_cast<int>(kinds_.size());
-  kinds_[index].kind = std::move(kind);
+  const int index = static_cast<int>(stage_kinds_.size());
+  stage_kinds_[index].kind = std::move(kind);
   return index;
 }
 
 template <class Cost, class Measure>
-Cost UnitCosts::sum(Tables<Cost>& tables, const Key& key, UnitRange units, const Measure& measure) {
-  const int layers = probe_.model.layers();
-  const bool transformer = probe_.model.transformer() != nullptr;
+UnitCosts::Table<Cost> UnitCosts::make_table(const Measure& measure) const {
+  Table<Cost> table;
+  for (const UnitKind& kind : unit_kinds_) table.push_back(measure(kind.first_unit));
+  if (!table.empty()) return table;
+  Cost total;
+  table.push_back(total);
+  for (int unit = 0; unit < unit_count(probe_.model); ++unit) {
+    total.add(measure(unit), 1);
+    table.push_back(total);
+  }
+  return table;
+}
+
+template <class Cost, class Measure>
+Cost UnitCosts::sum(Tables<Cost>& tables, const TableKey& key, UnitRange units, const Measure& measure) {
   if (tables.last == nullptr || tables.last_key != key) {
     Table<Cost>& table = tables.known[key];
     if (table.empty()) {
-      table = transformer ? Table<Cost>{measure(0), measure(1), measure(layers + 1)} : Table<Cost>(1);
-      for (int unit = 0; !transformer && unit < layers; ++unit) {
-        table.emplace_back(table.back()).add(measure(unit), 1);
-      }
+      table = make_table<Cost>(measure);
       units_timed_ += static_cast<double>(table.size());
     }
     tables.last = &table;
     tables.last_key = key;
   }
   const Table<Cost>& table = *tables.last;
-  Cost cost;
-  if (transformer) {
-    if (units.first == 0) cost = table[0];
-    cost.add(table[1], std::min(units.end, layers + 1) - std::max(units.first, 1));
-    if (units.end == layers + 2) cost.add(table[2], 1);
-  } else {
-    cost = table[units.end];
+  if (unit_kinds_.empty()) {
+    Cost cost = table[units.end];
     cost.add(table[units.first], -1);
+    return cost;
+  }
+  Cost cost;
+  for (std::size_t kind = 0; kind < unit_kinds_.size(); ++kind) {
+    const std::vector<int>& before = unit_kinds_[kind].count_before;
+    if (const int count = before[units.end] - before[units.first]; count > 0) cost.add(table[kind], count);
   }
   return cost;
 }
 
 void UnitCosts::set_probe(const StageKind& kind, int replicas, const PlanOptions& options) {
-  Plan& plan = probe_.plan;
-  plan.pipelines.resize(replicas);
-  plan.cp = kind.cp;
-  plan.ep = options.ep;
-  plan.zero = options.zero;
-  plan.sequence_parallel = options.sequence_parallel;
-  plan.recompute = options.recompute;
-  plan.schedule = options.schedule == Schedule::zero_bubble ? Schedule::zero_bubble : Schedule::one_f_one_b;
-  plan.virtual_stages = 1;
+  probe_.plan.pipelines.resize(replicas);
+  probe_.plan.cp = kind.cp;
+  probe_.plan.options() = options;
 }
 
 WorkCost UnitCosts::work(int kind, int micro_batch, const PlanOptions& options, UnitRange units) {
-  Known& known = kinds_.at(kind);
-  // Sharding changes only two small kernels, so one number of replicas stands for all.
-  constexpr int usual_replicas = 8;
+  KnownStage& known = stage_kinds_.at(kind);
+  // Options that give the units the same work share a table.
   PlanOptions probed = options;
   probed.zero = options.zero >= 2 && !probe_.framework.fuses_accumulation ? 2 : 0;
   probed.sequence_parallel = options.sequence_parallel && known.kind.tp > 1;
-  const Key key{micro_batch,
-                probed.zero,
-                static_cast<int>(options.recompute),
-                static_cast<int>(probed.sequence_parallel),
-                static_cast<int>(options.schedule == Schedule::zero_bubble),
-                options.ep};
-  return sum(known.work, key, units, [&](int unit) {
+  if (options.schedule != Schedule::zero_bubble) probed.schedule = Schedule::one_f_one_b;
+  probed.virtual_stages = 1;
+  return sum(known.work, {probed, micro_batch, false}, units, [&](int unit) {
+    // Sharding changes only two small kernels, so one number of replicas stands for all.
+    constexpr int usual_replicas = 8;
     set_probe(known.kind, usual_replicas * options.ep, probed);
     return measure_work(known.kind, micro_batch, unit);
   });
 }
 
 StateCost UnitCosts::states(int kind, int replicas, bool deep, const PlanOptions& options, UnitRange units) {
-  Known& known = kinds_.at(kind);
+  KnownStage& known = stage_kinds_.at(kind);
   if (options.zero == 0) replicas = options.ep;
-  return sum(known.states, {replicas, options.zero, options.ep, static_cast<int>(deep)}, units, [&](int unit) {
-    set_probe(known.kind, replicas, {.zero = options.zero, .ep = options.ep});
+  const PlanOptions probed{.zero = options.zero, .ep = options.ep};
+  return sum(known.states, {probed, replicas, deep}, units, [&](int unit) {
+    set_probe(known.kind, replicas, probed);
     return measure_states(known.kind, deep, unit);
   });
 }
@@ -158,7 +171,8 @@ PassCost UnitCosts::time_body(const Body& body, const StageKind& kind, int micro
     PassCost cost = play(body, kind, gpu, probe_);
     if (const LayerTiming* row = body.part ? probe_.timing_for(gpu, kind.tp, micro_batch, *body.part) : nullptr) {
       cost.kernels = body.measured_time(*row);
-      cost.traffic = cost.host = {};
+      cost.traffic = {};
+      cost.host = {};
     }
     if (cost.kernels >= slowest.kernels) slowest = cost;
   }
@@ -189,8 +203,10 @@ StateCost UnitCosts::measure_states(const StageKind& kind, bool deep, int unit) 
   // What a second copy of the unit adds tells the copies that add up from those that are reused.
   spec.chunks.push_back(spec.chunks.front());
   const Bytes copies = stage_footprint(probe_, spec, StageUnits(probe_, spec), {}).gathered - once.gathered;
-  return {once.weights + once.gradients + once.optimizer, copies, once.gathered - copies,
-          time_body(role.bodies.back(), kind, 1).kernels};
+  return {.held = once.weights + once.gradients + once.optimizer,
+          .copies = copies,
+          .working_copies = once.gathered - copies,
+          .update = time_body(role.bodies.back(), kind, 1).kernels};
 }
 
 }  // namespace gputwin::study

@@ -11,9 +11,9 @@
 
 namespace gputwin::study {
 
-/// All that the speed of a stage depends on, but for its GPUs' own slowdowns.
+/// The speed of a stage depends only on these, and on its GPUs' own slowdowns.
 struct StageKind {
-  /// Positions in `Cluster::gpu_types`.
+  /// These are positions in `Cluster::gpu_types`.
   std::vector<int> types;
   int tp = 1;
   int cp = 1;
@@ -23,31 +23,31 @@ struct StageKind {
 
 struct PassCost {
   Seconds kernels;
-  /// Tensor- and context-parallel traffic that the kernels do not hide.
+  /// The kernels do not hide this tensor- and context-parallel traffic.
   Seconds traffic;
   Seconds host;
-  /// All-to-alls among the experts, and their sizes together.
+  /// The experts need this many all-to-alls, of this size together.
   double exchanges = 0;
   Bytes exchanged;
 };
 
-/// Of some units, for one microbatch.
+/// Some units cost this for one microbatch.
 struct WorkCost {
-  /// By phase: forward, backward and weight gradient.
+  /// The passes are forward, backward and weight gradient, as in `Phase`.
   std::array<PassCost, 3> passes{};
   Bytes kept;
   Bytes logits;
-  /// Of the unit that needs most.
+  /// Units reuse their buffers, so these are the largest.
   Bytes buffers;
 
   void add(const WorkCost& other, double times);
 };
 
-/// Of the weights of some units.
+/// The weights of some units cost this.
 struct StateCost {
-  /// Weights, gradients and optimizer states.
+  /// The GPU holds this much of weights, gradients and optimizer states.
   Bytes held;
-  /// Copies kept of every unit, and those of the one at work.
+  /// Every unit keeps its `copies` of the weights, while only the unit at work needs `working_copies`.
   Bytes copies;
   Bytes working_copies;
   Seconds update;
@@ -58,44 +58,55 @@ struct StateCost {
 /// Times and sizes the units of a model as the simulator would, once for each setting, and sums any run of them.
 class UnitCosts {
  public:
-  explicit UnitCosts(const PlanningProblem& problem) : cluster_(problem.cluster()), probe_(problem.training()) {}
+  explicit UnitCosts(const PlanningProblem& problem);
 
   int add_kind(StageKind kind);
   WorkCost work(int kind, int micro_batch, const PlanOptions& options, UnitRange units);
   /// `deep` is for a stage of a pipeline that has several.
   StateCost states(int kind, int replicas, bool deep, const PlanOptions& options, UnitRange units);
-  /// Units timed so far, as a measure of effort.
+  /// Counts the units timed so far, as a measure of effort.
   [[nodiscard]] double units_timed() const { return units_timed_; }
 
  private:
-  /// By kind of unit for a transformer. For a layer list, the running sums.
+  struct UnitKind {
+    int first_unit = 0;
+    /// Element u counts the units of this kind before unit u.
+    std::vector<int> count_before;
+  };
+
+  /// A table holds the cost of each kind of unit. In a layer list every unit is a kind, so there it holds running sums.
   template <class Cost>
   using Table = std::vector<Cost>;
-  using Key = std::array<int, 6>;
+  /// The number is the microbatch for work, and the replicas for states. The flag is `deep`.
+  using TableKey = std::tuple<PlanOptions, int, bool>;
 
   template <class Cost>
   struct Tables {
-    std::map<Key, Table<Cost>> known;
-    Key last_key{};
+    std::map<TableKey, Table<Cost>> known;
+    TableKey last_key{};
     const Table<Cost>* last = nullptr;
   };
-  struct Known {
+  struct KnownStage {
     StageKind kind;
     Tables<WorkCost> work;
     Tables<StateCost> states;
   };
 
   template <class Cost, class Measure>
-  Cost sum(Tables<Cost>& tables, const Key& key, UnitRange units, const Measure& measure);
+  [[nodiscard]] Table<Cost> make_table(const Measure& measure) const;
+  template <class Cost, class Measure>
+  Cost sum(Tables<Cost>& tables, const TableKey& key, UnitRange units, const Measure& measure);
   void set_probe(const StageKind& kind, int replicas, const PlanOptions& options);
   [[nodiscard]] WorkCost measure_work(const StageKind& kind, int micro_batch, int unit) const;
   [[nodiscard]] StateCost measure_states(const StageKind& kind, bool deep, int unit) const;
   [[nodiscard]] PassCost time_body(const Body& body, const StageKind& kind, int micro_batch) const;
 
   const Cluster& cluster_;
-  /// The job, with a plan that is changed to ask each question.
+  /// The plan of this copy of the training is changed to ask each question.
   Training probe_;
-  std::map<int, Known> kinds_;
+  /// It is empty for a layer list.
+  std::vector<UnitKind> unit_kinds_;
+  std::map<int, KnownStage> stage_kinds_;
   double units_timed_ = 0;
 };
 

@@ -4,7 +4,6 @@
 #include <sstream>
 
 #include "tests/support/support.hpp"
-#include "workloads/model/catalogue.hpp"
 #include "workloads/model/format/model_format.hpp"
 
 namespace gputwin {

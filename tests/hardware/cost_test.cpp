@@ -2,10 +2,10 @@
 
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/cost/collective_time.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "hardware/cost/kernel_time.hpp"
 #include "hardware/cost/power.hpp"
 #include "tests/support/support.hpp"
-#include "workloads/training/compiler/kernels.hpp"
 #include "workloads/training/gpu_use.hpp"
 #include "workloads/training/interruptions.hpp"
 

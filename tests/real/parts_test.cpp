@@ -6,6 +6,7 @@
 #include <map>
 
 #include "hardware/catalogue/catalogue.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "real/cpu/ring.hpp"
 #include "real/device/numbers.hpp"
 #include "real/failure.hpp"
@@ -15,7 +16,6 @@
 #include "real/rank/transfers.hpp"
 #include "real/report/report.hpp"
 #include "tests/real/real_support.hpp"
-#include "workloads/training/compiler/kernels.hpp"
 
 namespace gputwin::real {
 namespace {

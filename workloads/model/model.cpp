@@ -1,64 +1,103 @@
 #include "workloads/model/model.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "base/limits.hpp"
+
 namespace gputwin::inline workloads {
 namespace {
 
-double norm_parameters(const Transformer& model) { return model.hidden * (model.bias == Bias::all ? 2.0 : 1.0); }
-
-double qkv_width(const Transformer& model) { return (model.heads + 2.0 * model.kv_heads) * model.head_dim; }
-
-double mlp_parameters(const Transformer& model, double width) {
-  const double inputs = model.gated() ? 2 : 1;
-  const double biases = model.bias == Bias::all && width > 0 ? inputs * width + model.hidden : 0;
-  return (inputs + 1) * width * model.hidden + biases;
+std::string indivisible_part(const Model& model, int tp) {
+  for (const BlockList::Kind& kind : model.block_kinds()) {
+    std::string part = std::visit([&](const auto& mixer) { return mixer.indivisible_by(tp); }, kind.block.mixer);
+    if (!part.empty()) return part;
+  }
+  return "";
 }
 
 }  // namespace
 
-double Transformer::embedding_parameters() const { return (static_cast<double>(vocab) + positions) * hidden; }
-
-double Transformer::block_parameters() const {
-  const double attention = (qkv_width(*this) + static_cast<double>(heads) * head_dim) * hidden;
-  const double biases = (bias == Bias::none ? 0 : qkv_width(*this)) + (bias == Bias::all ? hidden : 0);
-  const double router = static_cast<double>(experts) * hidden;
-  return attention + biases + 2 * norm_parameters(*this) + router + mlp_parameters(*this, dense_ffn());
-}
-
-double Transformer::expert_parameters() const { return experts * mlp_parameters(*this, expert_ffn); }
-
-double Transformer::head_parameters() const {
-  const bool pools = !causal && (head != Head::classifier || !labels_tokens);
-  return norm_parameters(*this) + (pools ? (hidden + 1.0) * hidden : 0);
-}
-
-double Transformer::output_parameters() const {
-  if (head == Head::vocabulary) return static_cast<double>(vocab) * hidden;
-  if (head == Head::none) return 0;
-  // Only a decoder's classifier of whole sequences has no bias.
-  return labels * (hidden + (causal && !labels_tokens ? 0.0 : 1.0));
-}
-
-double Transformer::adapter_parameters(int rank) const {
-  const double attention = 2.0 * hidden + qkv_width(*this) + static_cast<double>(heads) * head_dim;
-  const double dense = dense_ffn() > 0 ? 2.0 * hidden + (gated() ? 3.0 : 2.0) * dense_ffn() : 0;
-  return rank * (attention + dense);
-}
-
-double Transformer::parameters() const {
-  return embedding_parameters() + layers * (block_parameters() + expert_parameters()) + head_parameters() +
-         (ties_output() ? 0 : output_parameters());
-}
-
 int Model::layers() const {
-  const Transformer* blocks = transformer();
-  return blocks != nullptr ? blocks->layers : static_cast<int>(std::get<LayerList>(shape).layers.size());
+  return std::visit([](const auto& units) { return units.layer_count(); }, shape);
 }
 
 double Model::parameters() const {
-  if (const Transformer* blocks = transformer()) return blocks->parameters();
-  double total = 0;
-  for (const Layer& layer : std::get<LayerList>(shape).layers) total += layer.parameters;
-  return total;
+  return std::visit([](const auto& units) { return units.parameters(); }, shape);
+}
+
+double Model::tied_parameters() const {
+  return transformer() != nullptr ? transformer()->head.tied_parameters(*transformer()) : 0;
+}
+
+Flops Model::training_flops(int sequence_length, int lora_rank) const {
+  return std::visit([&](const auto& units) { return units.training_flops(sequence_length, lora_rank); }, shape);
+}
+
+Bytes Model::sample_bytes() const {
+  const auto* list = std::get_if<LayerList>(&shape);
+  return list != nullptr ? list->sample_bytes : Bytes();
+}
+
+int Model::experts() const {
+  int divisor = 0;
+  for (const BlockList::Kind& kind : block_kinds()) {
+    if (const auto* experts = kind.block.part<Experts>()) divisor = std::gcd(divisor, experts->count);
+  }
+  return divisor;
+}
+
+const std::vector<BlockList::Kind>& Model::block_kinds() const {
+  static const BlockList none;
+  return (transformer() != nullptr ? transformer()->blocks : none).kinds();
+}
+
+std::string tensor_split_problem(const Model& model, int tp) {
+  if (tp > 1 && model.transformer() == nullptr)
+    return "a layer list cannot be split among tensor-parallel ranks; use 1";
+  const std::string part = indivisible_part(model, tp);
+  if (part.empty()) return "";
+  const int heads = model.block_kinds().front().block.heads();
+  std::vector<int> valid;
+  for (int other = 1; other <= std::min(heads, limits::gpus_per_node); ++other) {
+    if (heads % other == 0 && indivisible_part(model, other).empty()) valid.push_back(other);
+  }
+  return fmt::format("{} ranks cannot share {}; use one of {}", tp, part, fmt::join(valid, ", "));
+}
+
+UnitRange layer_units(const Model& model) {
+  const int first = std::visit([](const auto& units) { return units.units_at_each_end; }, model.shape);
+  return {first, first + model.layers()};
+}
+
+int unit_count(const Model& model) { return model.layers() + 2 * layer_units(model).first; }
+
+int layers_in(const Model& model, UnitRange units) {
+  const UnitRange layers = layer_units(model);
+  return std::min(units.end, layers.end) - std::max(units.first, layers.first);
+}
+
+int unit_kind(const Model& model, int unit) {
+  return std::visit([&](const auto& units) { return units.unit_kind(unit); }, model.shape);
+}
+
+std::vector<UnitRange> alike_runs(const Model& model) {
+  std::vector<UnitRange> runs;
+  for (int unit = 0; unit < unit_count(model); ++unit) {
+    if (unit == 0 || unit_kind(model, unit) != unit_kind(model, unit - 1)) runs.push_back({.first = unit});
+    runs.back().end = unit + 1;
+  }
+  return runs;
+}
+
+UnitWork unit_work(const Model& model, int unit, const PassShape& pass) {
+  return std::visit([&](const auto& units) { return units.unit_work(unit, pass); }, model.shape);
+}
+
+double unit_input_width(const Model& model, int unit) {
+  return std::visit([&](const auto& units) { return units.unit_input_width(unit); }, model.shape);
 }
 
 }  // namespace gputwin::inline workloads

@@ -7,16 +7,13 @@
 #include <vector>
 
 #include "hardware/cluster.hpp"
+#include "workloads/model/unit.hpp"
 
 namespace gputwin::inline workloads {
 
 enum class Schedule : std::uint8_t { one_f_one_b, gpipe, interleaved, zero_bubble };
 inline constexpr auto schedule_names = std::to_array<std::string_view>({"1f1b", "gpipe", "interleaved", "zero-bubble"});
 constexpr const auto& names_of(Schedule /*kind*/) { return schedule_names; }
-
-enum class Recompute : std::uint8_t { none, selective, full };
-inline constexpr auto recompute_names = std::to_array<std::string_view>({"none", "selective", "full"});
-constexpr const auto& names_of(Recompute /*kind*/) { return recompute_names; }
 
 struct Stage {
   /// The tensor-parallel rank varies fastest, then the context-parallel rank.

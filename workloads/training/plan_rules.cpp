@@ -1,9 +1,6 @@
 #include "workloads/training/plan_rules.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <algorithm>
 
 #include "base/limits.hpp"
 
@@ -39,9 +36,10 @@ std::optional<PlanFault> model_fault(const Training& training, const PlanOptions
   if (options.recompute == Recompute::selective && model == nullptr)
     return PlanFault{"recompute", R"(a layer list has no attention to recompute; use "none" or "full")"};
   if (options.ep == 1) return std::nullopt;
-  if (model == nullptr || model->experts == 0) return PlanFault{"ep", "the model has no experts; use 1"};
-  if (model->experts % options.ep != 0 || traits.dp % options.ep != 0)
-    return PlanFault{"ep", fmt::format("use a divisor of both the {} experts and dp {}", model->experts, traits.dp)};
+  const int experts = training.model.experts();
+  if (experts == 0) return PlanFault{"ep", "the model has no experts; use 1"};
+  if (experts % options.ep != 0 || traits.dp % options.ep != 0)
+    return PlanFault{"ep", fmt::format("use a divisor of both the {} experts and dp {}", experts, traits.dp)};
   return std::nullopt;
 }
 
@@ -52,10 +50,6 @@ std::optional<PlanFault> interleaving_fault(int layers, int virtual_stages, int 
   if (std::int64_t{depth} * virtual_stages <= layers + 2) return std::nullopt;
   return PlanFault{"virtual_stages", fmt::format("{} layers cannot fill {} x {} virtual stages; use fewer", layers,
                                                  depth, virtual_stages)};
-}
-
-bool splits_heads(const Transformer& model, int tp) {
-  return model.heads % tp == 0 && (model.kv_heads % tp == 0 || tp % model.kv_heads == 0);
 }
 
 }  // namespace
@@ -85,18 +79,6 @@ bool allows_unlike_cuts(const PlanOptions& options, int cp) {
 
 bool allows_unequal_batches(const PlanOptions& options, int cp) {
   return !difference_fault(options, {.equal_batches = false, .cp = cp});
-}
-
-std::string tensor_split_problem(const Model& model, int tp) {
-  const Transformer* transformer = model.transformer();
-  if (transformer == nullptr) return tp == 1 ? "" : "a layer list cannot be split among tensor-parallel ranks; use 1";
-  if (splits_heads(*transformer, tp)) return "";
-  std::vector<int> valid;
-  for (int other = 1; other <= std::min(transformer->heads, limits::gpus_per_node); ++other) {
-    if (splits_heads(*transformer, other)) valid.push_back(other);
-  }
-  return fmt::format("{} ranks cannot share {} heads ({} for keys and values); use one of {}", tp, transformer->heads,
-                     transformer->kv_heads, fmt::join(valid, ", "));
 }
 
 std::string nearest_multiples(std::int64_t value, std::int64_t step) {

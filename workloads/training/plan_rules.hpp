@@ -23,8 +23,6 @@ struct PlanFault {
 std::optional<PlanFault> plan_fault(const Training& training, const PlanOptions& options, const PlanTraits& traits);
 /// Finds why the schedule cannot run this many microbatches through a pipeline.
 std::optional<PlanFault> microbatch_fault(const PlanOptions& options, int microbatches, int depth);
-/// Says why this many tensor-parallel ranks cannot share the model, and how to fix it. It is empty if they can.
-std::string tensor_split_problem(const Model& model, int tp);
 
 bool allows_unlike_cuts(const PlanOptions& options, int cp);
 bool allows_unequal_batches(const PlanOptions& options, int cp);

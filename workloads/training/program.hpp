@@ -18,27 +18,6 @@ namespace gputwin::inline workloads {
 // What every GPU does in one training step, free of any timing. Repetition stays symbolic: workers that do the same
 // share a role, a role's passes share routines, and a routine's layers share bodies.
 
-/// Asks for the next transfer of a channel and goes on. `slot` is a position in `Worker::channels`.
-struct Start {
-  int slot = 0;
-  CollectiveOp op = CollectiveOp::send_recv;
-  /// The size is counted as in the size column of nccl-tests.
-  Bytes bytes;
-  /// A buffered send has room at the receiver, so it begins as soon as the sender starts it.
-  bool buffered = false;
-
-  bool operator==(const Start&) const = default;
-};
-
-/// Blocks until a channel has done what this worker started on it, but for the latest `pending` transfers.
-struct Wait {
-  int slot = 0;
-  int pending = 0;
-
-  bool operator==(const Wait&) const = default;
-};
-
-using Op = std::variant<Kernel, Start, Wait>;
 using Signal = std::variant<Start, Wait>;
 
 /// The work of one layer in one direction, or of the optimizer.

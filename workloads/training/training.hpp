@@ -25,10 +25,6 @@ constexpr Bytes moment_size(Optimizer optimizer) {
   return Bytes(optimizer == Optimizer::sgd ? 4 : 2);
 }
 
-enum class LayerPart : std::uint8_t { embedding, block, head };
-inline constexpr auto layer_part_names = std::to_array<std::string_view>({"embedding", "block", "head"});
-constexpr const auto& names_of(LayerPart /*kind*/) { return layer_part_names; }
-
 /// A measured time that replaces the estimate, tensor-parallel traffic included.
 struct LayerTiming {
   std::string gpu;

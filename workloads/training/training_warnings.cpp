@@ -38,10 +38,11 @@ void add_missing_rows(const Training& training, const Cluster& cluster, std::vec
 /// A model cannot look up a position that it has not learned.
 void add_positions(const Training& training, std::vector<std::string>& assumed) {
   const Transformer* model = training.model.transformer();
-  if (model == nullptr || model->positions == 0 || training.sequence_length <= model->positions) return;
+  if (model == nullptr || model->embedding.positions == 0 || training.sequence_length <= model->embedding.positions)
+    return;
   assumed.push_back(fmt::format(
       R"({} is taken to accept {} tokens, though it learns {} positions; lower "sequence_length", or give it more)",
-      printable(training.model.name), training.sequence_length, model->positions));
+      printable(training.model.name), training.sequence_length, model->embedding.positions));
 }
 
 /// People expect flash attention, so any other default is worth a sentence.

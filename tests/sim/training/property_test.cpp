@@ -161,7 +161,8 @@ Seconds bandwidth_bound(const Training& training, const Cluster& cluster) {
     const Stage& last = training.plan.pipelines.back().stages[stage];
     if (cluster.gpus[first.gpus[0]].node == cluster.gpus[last.gpus[0]].node) continue;
     const NodeGroup& group = cluster.group_of(first.gpus[0]);
-    const Bytes gradients = element_size(training.gradient_precision) * first.layers * model->block_parameters();
+    const Bytes gradients =
+        element_size(training.gradient_precision) * first.layers * model->blocks[0].parameters(*model).dense;
     bound = std::max(bound, gradients / (group.nic_rate() * group.nics) / 2);
   }
   return bound;

@@ -110,7 +110,7 @@ std::vector<int> layers_of_chunks(const Training& training) {
   std::vector<int> layers;
   for (const UnitRange& units :
        cut_units(training.model, training.plan.pipelines.front(), training.plan.virtual_stages)) {
-    layers.push_back(std::min(units.end, training.model.layers() + 1) - std::max(units.first, 1));
+    layers.push_back(layers_in(training.model, units));
   }
   return layers;
 }
@@ -130,14 +130,18 @@ Json simulated(const Training& training) {
     return run.set("overlap_dp", plan.overlap_dp).set("reduced_bytes", bytes(sharding.reduced));
   }
   const auto& model = std::get<Transformer>(training.model.shape);
-  return run.set("layers", model.layers)
+  const auto& attention = std::get<GroupedAttention>(model.blocks[0].mixer);
+  const auto* experts = training.model.uniform<Experts>();
+  const DenseMlp mlp = experts != nullptr ? DenseMlp{experts->width, experts->replaced.activation}
+                                          : std::get<DenseMlp>(model.blocks[0].mlp);
+  return run.set("layers", training.model.layers())
       .set("hidden", model.hidden)
-      .set("heads", model.heads)
-      .set("kv_heads", model.kv_heads)
-      .set("head_dim", model.head_dim)
-      .set("ffn", model.experts > 0 ? model.expert_ffn : model.ffn)
-      .set("gated", model.gated())
-      .set("experts", model.experts)
+      .set("heads", attention.heads)
+      .set("kv_heads", attention.kv_heads)
+      .set("head_dim", attention.head_dim)
+      .set("ffn", mlp.width)
+      .set("gated", mlp.gated())
+      .set("experts", training.model.experts())
       .set("tied", model.ties_output())
       .set("ep", plan.ep)
       .set("sequence_parallel", plan.sequence_parallel && traits_of(plan).widest_tp > 1)

@@ -34,6 +34,9 @@ Transformer of_class(std::string_view type, std::string_view name, std::string_v
   return small(type, fmt::format(R"("architectures": ["{}"], {})", name, keys));
 }
 
+GroupedAttention attention_of(const Transformer& model) { return std::get<GroupedAttention>(model.blocks[0].mixer); }
+Experts experts_of(const Transformer& model) { return std::get<Experts>(model.blocks[0].mlp); }
+
 TEST(HuggingFace, GivesEachTypeItsOwnKeyValueHeads) {
   for (const auto& [type, heads] : std::map<std::string, int>{{"llama", 32},
                                                               {"mistral", 8},
@@ -42,19 +45,19 @@ TEST(HuggingFace, GivesEachTypeItsOwnKeyValueHeads) {
                                                               {"qwen2_moe", 16},
                                                               {"qwen3", 32},
                                                               {"qwen3_moe", 4}}) {
-    EXPECT_EQ(small(type).kv_heads, heads) << type;
-    EXPECT_EQ(small(type, R"("num_key_value_heads": null)").kv_heads, 32) << type;
-    EXPECT_EQ(small(type, R"("num_key_value_heads": 2)").kv_heads, 2) << type;
+    EXPECT_EQ(attention_of(small(type)).kv_heads, heads) << type;
+    EXPECT_EQ(attention_of(small(type, R"("num_key_value_heads": null)")).kv_heads, 32) << type;
+    EXPECT_EQ(attention_of(small(type, R"("num_key_value_heads": 2)")).kv_heads, 2) << type;
   }
   EXPECT_THAT(refusal_of([] { scenario_with(R"("model_type": "qwen2", "num_attention_heads": 4)"); }),
               HasSubstr("a qwen2 has 32 by default"));
 }
 
 TEST(HuggingFace, GivesEachTypeItsOwnWidthsAndBiases) {
-  EXPECT_EQ(small("qwen3").head_dim, 128);
-  EXPECT_EQ(small("qwen3_moe").head_dim, 8);
-  EXPECT_EQ(small("qwen2_moe").shared_expert_ffn, 5632);
-  EXPECT_EQ(small("qwen3_moe", R"("shared_expert_intermediate_size": 64)").shared_expert_ffn, 0);
+  EXPECT_EQ(attention_of(small("qwen3")).head_dim, 128);
+  EXPECT_EQ(attention_of(small("qwen3_moe")).head_dim, 8);
+  EXPECT_EQ(experts_of(small("qwen2_moe")).shared_width, 5632);
+  EXPECT_EQ(experts_of(small("qwen3_moe", R"("shared_expert_intermediate_size": 64)")).shared_width, 0);
   EXPECT_EQ(small("qwen2_moe").bias, Bias::qkv);
   EXPECT_EQ(small("qwen2_moe", R"("qkv_bias": false)").bias, Bias::none);
   EXPECT_EQ(small("qwen2", R"("attention_bias": false)").bias, Bias::qkv);
@@ -75,10 +78,10 @@ TEST(HuggingFace, TakesAbsentSizesFromTheClassAndSaysSo) {
 
 TEST(HuggingFace, SlidesInTheLayersThatTheTypeSays) {
   const auto sliding = [](std::string_view type, std::string_view keys) {
-    const Transformer model = small(type, keys);
-    return model.sliding_window == 0 ? 0 : model.layers - model.full_attention_layers;
+    const GroupedAttention attention = attention_of(small(type, keys));
+    return attention.window == 0 ? 0 : 8 - attention.full_blocks_among(8);
   };
-  EXPECT_EQ(small("mistral").sliding_window, 4096);
+  EXPECT_EQ(attention_of(small("mistral")).window, 4096);
   EXPECT_EQ(sliding("mistral", ""), 8);
   EXPECT_EQ(sliding("mistral", R"("sliding_window": null)"), 0);
   EXPECT_EQ(sliding("mixtral", ""), 0);
@@ -115,7 +118,7 @@ TEST(Heads, FollowTheArchitecture) {
   EXPECT_EQ(of_class("llama", "LlamaRewardModel").parameters(), trunk + 256);
   EXPECT_EQ(of_class("llama", "LlamaModelForScore").parameters(), trunk + 256);
   EXPECT_EQ(of_class("llama", "LlamaForEmbedding").parameters(), trunk);
-  EXPECT_EQ(of_class("gpt2", "GPT2LMHeadModel").head, Head::vocabulary);
+  EXPECT_EQ(of_class("gpt2", "GPT2LMHeadModel").head.kind, Head::vocabulary);
 
   const double encoder = of_class("bert", "BertModel").parameters();
   EXPECT_EQ(of_class("bert", "BertForSequenceClassification").parameters(), encoder + 2 * 257);
@@ -148,7 +151,7 @@ TEST(Heads, AndWindowsSurviveBeingStored) {
                                                       sizes));
   const Transformer stored = model_in(scenario_of(write_scenario(scenario).compact()));
   EXPECT_EQ(stored.parameters(), model_in(scenario).parameters());
-  EXPECT_EQ(stored.full_attention_layers, 6);
+  EXPECT_EQ(attention_of(stored).full_blocks_among(8), 6);
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 
 #include "base/error.hpp"
 #include "workloads/jobs/job_model.hpp"
+#include "workloads/training/compiler/micro_batch.hpp"
 #include "workloads/training/format/training_format.hpp"
-#include "workloads/training/micro_batch.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -15,7 +15,6 @@ namespace {
 using hugging_face::Family;
 using hugging_face::ModelType;
 using hugging_face::Windows;
-using Keys = std::initializer_list<std::string_view>;
 
 class ConfigReader {
  public:
@@ -29,6 +28,7 @@ class ConfigReader {
     if (type_.family == Family::gpt2) read_gpt2();
     if (type_.family == Family::encoder) read_encoder();
     if (type_.family == Family::decoder) read_decoder();
+    model_.blocks.append({attention_, type_.experts > 0 ? Mlp(read_experts()) : Mlp(dense_)}, layers_);
     return model_;
   }
 
@@ -53,7 +53,7 @@ class ConfigReader {
   }
 
   /// Reads the first of the names that a size goes by.
-  int size(Keys keys, int fallback, int most = limits::dimension) {
+  int size(std::initializer_list<std::string_view> keys, int fallback, int most = limits::dimension) {
     for (const std::string_view key : keys) {
       if (const auto given = config_.find(key)) return given->integer(1, most);
     }
@@ -62,35 +62,35 @@ class ConfigReader {
   }
 
   [[nodiscard]] int even_head_size(std::string_view heads_key) const {
-    if (model_.hidden % model_.heads != 0)
+    if (model_.hidden % attention_.heads != 0)
       config_.fail_at(heads_key, fmt::format("use a divisor of the hidden size {}", model_.hidden));
-    return model_.hidden / model_.heads;
+    return model_.hidden / attention_.heads;
   }
 
   void read_gpt2() {
-    model_.layers = size({"n_layer", "num_hidden_layers"}, type_.layers, limits::layers);
+    layers_ = size({"n_layer", "num_hidden_layers"}, type_.layers, limits::layers);
     model_.hidden = size({"n_embd", "hidden_size"}, type_.hidden);
-    model_.heads = size({"n_head", "num_attention_heads"}, type_.heads);
+    attention_.heads = size({"n_head", "num_attention_heads"}, type_.heads);
     model_.vocab = size({"vocab_size"}, type_.vocab);
-    model_.ffn = count("n_inner", 4 * model_.hidden);
-    model_.positions = count("n_positions", count("max_position_embeddings", type_.positions));
-    model_.context = model_.positions;
+    dense_.width = count("n_inner", 4 * model_.hidden);
+    model_.embedding.positions = count("n_positions", count("max_position_embeddings", type_.positions));
+    model_.context = model_.embedding.positions;
     read_classic_blocks("n_head");
   }
 
   void read_sizes() {
-    model_.layers = size({"num_hidden_layers"}, type_.layers, limits::layers);
+    layers_ = size({"num_hidden_layers"}, type_.layers, limits::layers);
     model_.hidden = size({"hidden_size"}, type_.hidden);
-    model_.heads = size({"num_attention_heads"}, type_.heads);
-    model_.ffn = size({"intermediate_size"}, type_.ffn);
+    attention_.heads = size({"num_attention_heads"}, type_.heads);
+    dense_.width = size({"intermediate_size"}, type_.ffn);
     model_.vocab = size({"vocab_size"}, type_.vocab);
   }
 
   /// GPT-2 and the encoders have biases everywhere, and keys and values for each head.
   void read_classic_blocks(std::string_view heads_key) {
-    model_.kv_heads = model_.heads;
-    model_.head_dim = even_head_size(heads_key);
-    model_.tied_embeddings = flag("tie_word_embeddings", true);
+    attention_.kv_heads = attention_.heads;
+    attention_.head_dim = even_head_size(heads_key);
+    model_.head.tied = flag("tie_word_embeddings", true);
     model_.bias = Bias::all;
   }
 
@@ -100,37 +100,35 @@ class ConfigReader {
     model_.causal = flag("is_decoder", false);
     const int positions = count("max_position_embeddings", type_.positions);
     model_.context = std::max(1, positions - type_.unused_positions);
-    model_.positions = positions + count("type_vocab_size", 2, 0);
+    model_.embedding.positions = positions + count("type_vocab_size", 2, 0);
   }
 
   void read_decoder() {
     read_sizes();
     read_attention_heads();
-    model_.mlp = Mlp::swiglu;
-    model_.tied_embeddings = flag("tie_word_embeddings", false);
+    dense_.activation = Activation::swiglu;
+    model_.head.tied = flag("tie_word_embeddings", false);
     if (type_.bias_key.empty() ? type_.qkv_bias : flag(type_.bias_key, type_.qkv_bias)) model_.bias = Bias::qkv;
     if (type_.has_mlp_bias_key && flag("mlp_bias", false)) model_.bias = Bias::all;
     read_window();
-    if (type_.experts > 0) read_experts();
   }
 
   void read_attention_heads() {
     constexpr std::string_view key = "num_key_value_heads";
-    model_.kv_heads = count(key, type_.kv_heads == 0 || is_null(key) ? model_.heads : type_.kv_heads);
-    if (model_.heads % model_.kv_heads != 0) {
+    attention_.kv_heads = count(key, type_.kv_heads == 0 || is_null(key) ? attention_.heads : type_.kv_heads);
+    if (attention_.heads % attention_.kv_heads != 0) {
       const std::string cause =
           config_.has(key) ? "" : fmt::format("a {} has {} by default; ", type_.name, type_.kv_heads);
-      config_.fail_at(key, fmt::format("{}use a divisor of the {} attention heads", cause, model_.heads));
+      config_.fail_at(key, fmt::format("{}use a divisor of the {} attention heads", cause, attention_.heads));
     }
-    model_.head_dim = count("head_dim", type_.head_dim);
-    if (model_.head_dim == 0) model_.head_dim = even_head_size("num_attention_heads");
+    attention_.head_dim = count("head_dim", type_.head_dim);
+    if (attention_.head_dim == 0) attention_.head_dim = even_head_size("num_attention_heads");
   }
 
   [[nodiscard]] int listed_sliding_layers(const Field& list) const {
     constexpr auto kinds = std::to_array<std::string_view>({"full_attention", "sliding_attention"});
     const std::vector<Field> items = list.items();
-    if (std::ssize(items) != model_.layers)
-      list.fail(fmt::format("list a type for each of the {} layers", model_.layers));
+    if (std::ssize(items) != layers_) list.fail(fmt::format("list a type for each of the {} layers", layers_));
     return static_cast<int>(
         std::ranges::count_if(items, [&](const Field& item) { return item.position_in(kinds) == 1; }));
   }
@@ -140,22 +138,22 @@ class ConfigReader {
     if (const auto listed = config_.find("layer_types"); listed && type_.reads_layer_types) {
       return listed_sliding_layers(*listed);
     }
-    if (type_.windows == Windows::all_layers) return model_.layers;
-    const int first = std::min(model_.layers, count("max_window_layers", usual_window_layers, 0));
-    return type_.windows == Windows::upper_layers ? model_.layers - first : (first + 1) / 2;
+    if (type_.windows == Windows::all_layers) return layers_;
+    const int first = std::min(layers_, count("max_window_layers", usual_window_layers, 0));
+    return type_.windows == Windows::upper_layers ? layers_ - first : (first + 1) / 2;
   }
 
   void read_window() {
     if (type_.windows == Windows::none || is_null("sliding_window")) return;
     if (type_.window_is_optional && !flag("use_sliding_window", false)) return;
     const int window = count("sliding_window", type_.window, 0);
-    const int layers = sliding_layers();
-    if (window == 0 || layers == 0) return;
-    model_.sliding_window = window;
-    model_.full_attention_layers = model_.layers - layers;
+    const int sliding = sliding_layers();
+    if (window == 0 || sliding == 0) return;
+    attention_.window = window;
+    attention_.full_share = 1.0 * (layers_ - sliding) / layers_;
   }
 
-  void read_experts() {
+  Experts read_experts() {
     const auto dense_layers = config_.find("mlp_only_layers");
     const bool lists_dense_layers = dense_layers && !dense_layers->items().empty();
     if (lists_dense_layers || count("decoder_sparse_step", 1) > 1) {
@@ -163,18 +161,23 @@ class ConfigReader {
           lists_dense_layers ? "mlp_only_layers" : "decoder_sparse_step",
           "a mix of dense and expert blocks is not modelled; describe the nearest uniform model as an object");
     }
-    model_.experts = size({"num_experts", "num_local_experts"}, type_.experts);
-    model_.experts_per_token = size({"num_experts_per_tok"}, type_.experts_per_token);
-    if (model_.experts_per_token > model_.experts)
-      config_.fail_at("num_experts_per_tok", fmt::format("use at most the {} experts", model_.experts));
-    model_.expert_ffn = type_.expert_ffn == 0 ? model_.ffn : size({"moe_intermediate_size"}, type_.expert_ffn);
+    Experts experts{.replaced = dense_};
+    experts.count = size({"num_experts", "num_local_experts"}, type_.experts);
+    experts.per_token = size({"num_experts_per_tok"}, type_.experts_per_token);
+    if (experts.per_token > experts.count)
+      config_.fail_at("num_experts_per_tok", fmt::format("use at most the {} experts", experts.count));
+    experts.width = type_.expert_ffn == 0 ? dense_.width : size({"moe_intermediate_size"}, type_.expert_ffn);
     if (type_.shared_expert_ffn > 0)
-      model_.shared_expert_ffn = count("shared_expert_intermediate_size", type_.shared_expert_ffn, 0);
+      experts.shared_width = count("shared_expert_intermediate_size", type_.shared_expert_ffn, 0);
+    return experts;
   }
 
   const Field& config_;
   const ModelType& type_;
   Transformer model_;
+  int layers_ = 1;
+  GroupedAttention attention_;
+  DenseMlp dense_;
   std::vector<std::string_view> absent_sizes_;
 };
 
@@ -194,9 +197,9 @@ int label_count(const Field& config, int fallback) {
   return std::max(1, static_cast<int>(names->members().size()));
 }
 
-void read_head(const Field& config, Transformer& model, Assumptions& assumed) {
+void read_head(const Field& config, OutputHead& head, Assumptions& assumed) {
   const std::string architecture = architecture_of(config);
-  model.labels = label_count(config, model.labels);
+  head.labels = label_count(config, head.labels);
   const auto* task = std::ranges::find_if(
       hugging_face::tasks, [&](const auto& known) { return architecture.find(known.mark) != std::string::npos; });
   if (task == hugging_face::tasks.end()) {
@@ -204,10 +207,10 @@ void read_head(const Field& config, Transformer& model, Assumptions& assumed) {
            R"(the config's "architectures" name no known task, so the model predicts words; give "head")");
     return;
   }
-  model.head = task->head;
+  head.kind = task->head;
   if (task->head != Head::classifier) return;
-  model.labels = task->fixed_labels ? task->labels : label_count(config, task->labels);
-  model.labels_tokens = task->labels_tokens;
+  head.labels = task->fixed_labels ? task->labels : label_count(config, task->labels);
+  head.labels_tokens = task->labels_tokens;
 }
 
 const ModelType& type_of(const Field& config) {
@@ -234,7 +237,7 @@ Transformer read_hugging_face_config(const Field& config, Assumptions& assumed) 
            fmt::format("the config has no {}, so transformers' defaults for {} apply; state them there",
                        fmt::join(reader.absent_sizes(), ", "), type.name));
   }
-  read_head(config, model, assumed);
+  read_head(config, model.head, assumed);
   return model;
 }
 

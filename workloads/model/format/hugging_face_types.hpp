@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <string_view>
 
-#include "workloads/model/model.hpp"
+#include "workloads/model/ends.hpp"
 
-/// What the classes of transformers 5.27 make of a config.json, and of the keys that it lacks.
+/// These tables say what the classes of transformers 5.27 make of a config.json, and of the keys that it lacks.
 namespace gputwin::inline workloads::hugging_face {
 
 enum class Family : std::uint8_t { gpt2, encoder, decoder };
 
-/// The layers that slide. Qwen's `max_window_layers` parts the lower layers from the upper ones.
+/// Says which layers slide. Qwen's `max_window_layers` parts the lower layers from the upper ones.
 enum class Windows : std::uint8_t { none, all_layers, upper_layers, every_other_lower_layer };
 
 struct ModelType {
@@ -84,7 +84,7 @@ struct Task {
   bool labels_tokens = false;
 };
 
-/// The first that matches applies.
+/// The first task that matches applies.
 inline constexpr auto tasks = std::to_array<Task>({
     {.mark = "CausalLM"},
     {.mark = "MaskedLM"},

@@ -2,140 +2,185 @@
 
 #include <fmt/format.h>
 
-#include "base/io/quantity_text.hpp"
+#include <algorithm>
+
+#include "base/io/keys.hpp"
 #include "base/limits.hpp"
+#include "workloads/model/format/key_rows.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
-constexpr int largest_kernel = 4096;
+using LayerKey = Key<Layer>;
 
-TensorShape read_shape(const Field& field) {
-  const auto sides = field.one_or_many();
-  if (sides.empty() || sides.size() > 3) field.fail("write [channels, height, width], or fewer sides");
-  TensorShape shape;
-  for (std::size_t i = 0; i < sides.size(); ++i) shape.sides.at(i) = sides[i].integer(1, limits::dimension);
-  return shape;
+Value<TensorShape> tensor_shape_value() {
+  const Value<int> side = takes::integer(1, limits::dimension);
+  const auto read = [side](const Field& field) {
+    const auto sides = field.one_or_many();
+    if (sides.empty() || sides.size() > 3) field.fail("write [channels, height, width], or fewer sides");
+    TensorShape shape;
+    for (std::size_t i = 0; i < sides.size(); ++i) shape.sides.at(i) = side.read(sides[i]);
+    return shape;
+  };
+  const auto write = [](const TensorShape& shape) { return Json(std::vector(shape.sides.begin(), shape.sides.end())); };
+  const Schema list = schemas::with(schemas::with(schemas::list_of(side.schema), "minItems", 1), "maxItems", 3);
+  return {read, write, schemas::any_of({side.schema, list})};
 }
 
-Json write_shape(const TensorShape& shape) { return std::vector(shape.sides.begin(), shape.sides.end()); }
+Value<int> repeat_value() { return takes::integer(1, limits::layers); }
 
-void read_window(const Field& field, Layer& layer) {
-  layer.kernel = field["kernel"].integer(1, largest_kernel);
-  layer.padding = layer.kernel / 2;
-  field.read("stride", layer.stride, 1, largest_kernel);
-  field.read("padding", layer.padding, 0, largest_kernel);
-  for (const std::size_t side : {1, 2}) {
-    const int room = layer.input.sides.at(side) + 2 * layer.padding - layer.kernel;
-    if (room < 0) {
-      field.fail_at("kernel", fmt::format("the input is only {} x {}; use a smaller kernel, or more padding",
-                                          layer.input.sides[1], layer.input.sides[2]));
+LayerKey repeat_key() {
+  return {"repeat", repeat_value().schema, "This stands so many times in a row.", {.by_default = "1"}};
+}
+
+/// The table has the keys of every layer, then those of its window if it has one, and then its own.
+Keys<Layer> keys_for(LayerType type, const std::vector<LayerKey>& own) {
+  static constexpr auto definitions =
+      std::to_array<std::string_view>({"conv_layer", "pool_layer", "linear_layer", "custom_layer"});
+  Value<LayerType> only_type = takes::choice<LayerType>();
+  only_type.schema = schemas::literal(Json::object({{"const", name_of(type)}}));
+  std::vector<LayerKey> rows{
+      Key("type", &Layer::type, only_type, "The layer is of this type.", {.required = true}),
+      Key("name", &Layer::name, takes::text(), "The name is for the file's reader.",
+          {.written = Written::unless_default}),
+      Key("branch", &Layer::branch, takes::boolean(),
+          "The layer reads the current tensor and leaves it for the next layer.", {.written = Written::unless_default}),
+      repeat_key()};
+  if (type == LayerType::conv || type == LayerType::pool) {
+    constexpr int largest = 4096;
+    const auto has_kernel = [](const Layer& layer) { return layer.kernel > 0; };
+    const KeyOptions kernel =
+        type == LayerType::conv ? KeyOptions{.required = true} : KeyOptions{.by_default = "the whole image"};
+    for (const LayerKey& row :
+         {Key("kernel", &Layer::kernel, takes::integer(1, largest), "This is the side of the square window.", kernel),
+          Key("stride", &Layer::stride, takes::integer(1, largest), "The window moves by this much."),
+          Key("padding", &Layer::padding, takes::integer(0, largest), "The input gains this much at each edge.",
+              {.by_default = "half the kernel"})}) {
+      rows.push_back(written_if(has_kernel, row));
     }
-    layer.output.sides.at(side) = room / layer.stride + 1;
   }
+  rows.insert(rows.end(), own.begin(), own.end());
+  return {definitions.at(static_cast<std::size_t>(type)), rows};
 }
 
-void read_conv(const Field& field, Layer& layer) {
-  field.allow({"name", "type", "branch", "repeat", "channels", "kernel", "stride", "padding", "groups", "norm"});
-  const int channels = layer.output.sides[0] = field["channels"].integer(1, limits::dimension);
-  read_window(field, layer);
-  layer.norm = true;
-  field.read("norm", layer.norm);
-  field.read("groups", layer.groups, 1, limits::dimension);
-  if (layer.input.channels() % layer.groups != 0 || channels % layer.groups != 0) {
-    field.fail_at("groups", fmt::format("use a divisor of both {} input and {} output channels", layer.input.channels(),
-                                        channels));
+/// The tables are in the order of `LayerType`.
+const std::vector<Keys<Layer>>& layer_keys() {
+  static const auto tables = [] {
+    const auto size = takes::integer(1, limits::dimension);
+    const KeyOptions required{.required = true};
+    return std::vector{
+        keys_for(
+            LayerType::conv,
+            {Key("channels", &Layer::channels, size, "The output has this many channels.", required),
+             Key("groups", &Layer::groups, size, "The input and output channels fall into this many separate groups."),
+             Key("norm", &Layer::norm, takes::boolean(), "A batch norm and an activation follow.",
+                 {.by_default = "true"})}),
+        keys_for(LayerType::pool, {}),
+        keys_for(LayerType::linear,
+                 {Key("features", &Layer::channels, size, "The output has this many features.", required)}),
+        keys_for(LayerType::custom,
+                 {Key("flops", &Layer::flops, takes::quantity_or_zero<Flops>(),
+                      "One sample's forward pass needs this arithmetic.", required),
+                  Key("parameters", &Layer::parameters, takes::number(0, 1e15), "The layer has this many weights.",
+                      required),
+                  Key("output", &Layer::output, tensor_shape_value(), "One sample leaves the layer in this shape.",
+                      {.by_default = "the input's shape"})})};
+  }();
+  return tables;
+}
+
+const Keys<Layer>& keys_of(LayerType type) { return layer_keys()[static_cast<std::size_t>(type)]; }
+
+Json layers_schema(Definitions& definitions);
+
+/// `read_layers` reads these keys.
+const Keys<Layer>& layer_group_keys() {
+  static const Keys<Layer> keys(
+      "layer_group",
+      LayerKey("name", takes::text().schema, "The name is for the file's reader.", {.by_default = "none"}),
+      repeat_key(), LayerKey("layers", layers_schema, "The group holds these layers and groups.", {.required = true}));
+  return keys;
+}
+
+Json layers_schema(Definitions& definitions) {
+  std::vector<Schema> choices{layer_group_keys().schema()};
+  for (const Keys<Layer>& keys : layer_keys()) choices.push_back(keys.schema());
+  return schemas::with(schemas::list_of(schemas::any_of(choices)), "minItems", 1)(definitions);
+}
+
+void check_layer(const Field& field, const Layer& layer) {
+  if (layer.kernel == 0 && (field.has("stride") || field.has("padding")))
+    field.fail_at("kernel", "this key is required; add it");
+  const auto [channels, height, width] = layer.input.sides;
+  if (layer.kernel > std::min(height, width) + 2 * layer.padding) {
+    field.fail_at("kernel",
+                  fmt::format("the input is only {} x {}; use a smaller kernel, or more padding", height, width));
   }
-  const double weights = 1.0 * layer.kernel * layer.kernel * channels * layer.input.channels() / layer.groups;
-  layer.parameters = weights + (layer.norm ? 2.0 : 1.0) * channels;
-  layer.flops = Flops(2 * weights * layer.output.area());
-}
-
-void read_pool(const Field& field, Layer& layer) {
-  field.allow({"name", "type", "branch", "repeat", "kernel", "stride", "padding"});
-  layer.output.sides[0] = layer.input.channels();
-  if (field.has("kernel") || field.has("stride") || field.has("padding")) read_window(field, layer);
-}
-
-void read_linear(const Field& field, Layer& layer) {
-  field.allow({"name", "type", "branch", "repeat", "features"});
-  const int features = layer.output.sides[0] = field["features"].integer(1, limits::dimension);
-  layer.parameters = (layer.input.elements() + 1) * features;
-  layer.flops = Flops(2 * layer.input.elements() * features);
-}
-
-void read_custom(const Field& field, Layer& layer) {
-  field.allow({"name", "type", "branch", "repeat", "flops", "parameters", "output"});
-  layer.flops = field["flops"].quantity_or_zero<Flops>();
-  layer.parameters = field["parameters"].number(0, 1e15);
-  layer.output = field.has("output") ? read_shape(field["output"]) : layer.input;
+  if (channels % layer.groups != 0 || layer.channels % layer.groups != 0) {
+    field.fail_at("groups",
+                  fmt::format("use a divisor of both {} input and {} output channels", channels, layer.channels));
+  }
 }
 
 Layer read_layer(const Field& field, const TensorShape& input) {
-  Layer layer{.type = field["type"].choice<LayerType>(), .input = input};
-  if (layer.type == LayerType::conv) read_conv(field, layer);
-  if (layer.type == LayerType::pool) read_pool(field, layer);
-  if (layer.type == LayerType::linear) read_linear(field, layer);
-  if (layer.type == LayerType::custom) read_custom(field, layer);
-  field.read("name", layer.name);
-  field.read("branch", layer.branch);
+  const auto type = field["type"].choice<LayerType>();
+  Layer layer{.input = input, .output = input, .norm = type == LayerType::conv};
+  keys_of(type).read(field, layer);
+  if (!field.has("padding")) layer.padding = layer.kernel / 2;
+  check_layer(field, layer);
+  layer.derive_sizes();
   return layer;
 }
 
+/// Appends the layers, with groups and repeats written out. `tensor` follows them.
 void read_layers(const Field& list, TensorShape& tensor, std::vector<Layer>& layers) {
   const auto items = list.items();
   if (items.empty()) list.fail("list at least one layer");
   for (const Field& item : items) {
-    int repeat = 1;
-    item.read("repeat", repeat, 1, limits::layers);
-    for (; repeat > 0; --repeat) {
+    const int repeats = item.has("repeat") ? repeat_value().read(item["repeat"]) : 1;
+    for (int repeat = 0; repeat < repeats; ++repeat) {
       if (const auto group = item.find("layers")) {
-        item.allow({"name", "repeat", "layers"});
+        item.allow(layer_group_keys().names());
         read_layers(*group, tensor, layers);
         continue;
       }
       if (layers.size() == limits::layers)
         item.fail(fmt::format("a model may have {} layers; use fewer", limits::layers));
-      const Layer& layer = layers.emplace_back(read_layer(item, tensor));
-      if (!layer.branch) tensor = layer.output;
+      layers.push_back(read_layer(item, tensor));
+      if (!layers.back().branch) tensor = layers.back().output;
     }
   }
 }
 
-Json write_layer(const Layer& layer) {
-  Json json = Json::object({{"type", name_of(layer.type)}});
-  if (!layer.name.empty()) json.set("name", layer.name);
-  if (layer.branch) json.set("branch", true);
-  if (layer.kernel > 0) json.set("kernel", layer.kernel).set("stride", layer.stride).set("padding", layer.padding);
-  if (layer.type == LayerType::conv) {
-    json.set("channels", layer.output.channels()).set("groups", layer.groups).set("norm", layer.norm);
-  }
-  if (layer.type == LayerType::linear) json.set("features", layer.output.channels());
-  if (layer.type == LayerType::custom) {
-    json.set("flops", exact_text(layer.flops))
-        .set("parameters", layer.parameters)
-        .set("output", write_shape(layer.output));
-  }
-  return json;
+const Keys<LayerList>& layer_list_keys() {
+  using Row = Key<LayerList>;
+  const auto read = [](const Field& field, LayerList& list, auto& /*context*/) {
+    TensorShape tensor = list.input;
+    read_layers(field, tensor, list.layers);
+  };
+  const auto write = [](const LayerList& list, auto& /*context*/) {
+    Json layers = Json::array();
+    for (const Layer& layer : list.layers) layers.push(keys_of(layer.type).write(layer));
+    return layers;
+  };
+  static const Keys<LayerList> keys(
+      "layer_list",
+      Key("input", &LayerList::input, tensor_shape_value(), "One sample has these channels, height and width.",
+          {.required = true}),
+      Key("sample_bytes", &LayerList::sample_bytes, takes::quantity_or_zero(Bytes(1e12)),
+          "One sample has this size in storage."),
+      Row("layers", layers_schema, "A sample passes these layers, and groups of layers, in order.", {.required = true},
+          read, write),
+      Row("name", takes::text().schema, "Results call the model by this name.", {.by_default = "\"custom model\""}));
+  return keys;
 }
 
 }  // namespace
 
-LayerList read_layer_list(const Field& field) {
-  field.allow({"name", "input", "sample_bytes", "layers"});
-  LayerList list{.input = read_shape(field["input"])};
-  if (const auto size = field.find("sample_bytes")) list.sample_bytes = size->quantity_or_zero<Bytes>();
-  if (list.sample_bytes > Bytes(1e12)) field.fail_at("sample_bytes", "this is over 1TB; give the size of one sample");
-  TensorShape tensor = list.input;
-  read_layers(field["layers"], tensor, list.layers);
-  return list;
-}
+LayerList read_layer_list(const Field& field) { return takes::object(layer_list_keys()).read(field); }
 
-Json write_layer_list(const LayerList& list) {
-  Json layers = Json::array();
-  for (const Layer& layer : list.layers) layers.push(write_layer(layer));
-  return Json::object(
-      {{"input", write_shape(list.input)}, {"sample_bytes", exact_text(list.sample_bytes)}, {"layers", layers}});
-}
+Json write_layer_list(const LayerList& list) { return layer_list_keys().write(list); }
+
+Schema layer_list_schema() { return layer_list_keys().schema(); }
 
 }  // namespace gputwin::inline workloads

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string_view>
+#include <vector>
+
 #include "base/assumption.hpp"
 #include "base/io/field.hpp"
 #include "base/io/schema.hpp"
@@ -7,12 +10,23 @@
 
 namespace gputwin::inline workloads {
 
-/// A built-in name, an object, or the path of a Hugging Face config.json or of a file that holds such an object.
+/// Reads a built-in name, an object, or the path of a Hugging Face config.json or of a file that holds such an object.
 /// What a config.json leaves open is added to `assumed`.
 Model read_model(const Field& field, Assumptions& assumed);
-/// A transformer or a layer list.
-Model read_model_object(const Field& field);
 Json write_model(const Model& model);
 Schema model_schema();
 
 }  // namespace gputwin::inline workloads
+
+namespace gputwin::catalogue {
+
+struct ModelEntry {
+  Model model;
+  Field definition;
+};
+
+const std::vector<ModelEntry>& models();
+/// Ignores letter case and punctuation, and gives null when nothing matches.
+const Model* find_model(std::string_view name);
+
+}  // namespace gputwin::catalogue

@@ -50,7 +50,8 @@ class Compiler {
     find_cuts();
     if (plan_.dp() * plan_.cp > 1) connect_weights();
     assign_roles();
-    program_.model_flops = model_flops(training_) * training_.global_batch;
+    program_.model_flops =
+        training_.model.training_flops(training_.sequence_length, training_.lora_rank) * training_.global_batch;
     return std::move(program_);
   }
 

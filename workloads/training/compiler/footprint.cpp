@@ -7,6 +7,13 @@
 namespace gputwin::inline workloads {
 namespace {
 
+/// Gives the copies of a unit's weights that are gathered or cast in the forward pass, and kept for the backward one.
+Bytes kept_copies(const Sharding& sharding, const Weights& whole) {
+  if (sharding.shards_weights) return sharding.working * whole.count;
+  return sharding.stored > sharding.working ? sharding.working * whole.trained : Bytes();
+}
+
+/// The states follow the accounts of ZeRO (Rajbhandari et al. 2020, section 5).
 void add_model_states(const Training& training, const StageSpec& spec, const StageUnits& units, Footprint& footprint) {
   const Sharding sharding(training);
   Weights largest;
@@ -19,22 +26,18 @@ void add_model_states(const Training& training, const StageSpec& spec, const Sta
       footprint.optimizer += sharding.optimizer * shard.trained;
       largest = {std::max(largest.count, whole.count), std::max(largest.trained, whole.trained)};
       if (sharding.gathers_for_backward) continue;
-      // Gathered or cast in the forward pass, and kept for the backward one.
-      if (sharding.shards_weights) {
-        footprint.gathered += sharding.working * whole.count;
-      } else if (sharding.stored > sharding.working) {
-        footprint.gathered += sharding.working * whole.trained;
-      }
-      // An fp8 copy, and its transpose.
+      footprint.gathered += kept_copies(sharding, whole);
+      // A block keeps an fp8 copy of its weights, and the transpose of that.
       if (training.precision == Precision::fp8 && units[unit].part == LayerPart::block)
         footprint.gathered += Bytes(2 * whole.count);
     }
   }
-  // The unit at work, and the one fetched ahead or still being reduced.
+  // Two units are whole at once: the one at work, and the one that is fetched ahead or still being reduced.
   if (sharding.gathers_for_backward) footprint.gathered += 2 * sharding.working * largest.count;
   if (sharding.shards_gradients) footprint.gathered += 2 * sharding.reduced * largest.trained;
 }
 
+/// Follows the schedule to find the most activations and logits that are alive at once.
 void add_activations(const Training& training, const StageSpec& spec, const StageUnits& units,
                      const std::vector<Pass>& passes, Footprint& footprint) {
   std::vector<Footprint> by_chunk(spec.chunks.size());
@@ -49,12 +52,15 @@ void add_activations(const Training& training, const StageSpec& spec, const Stag
   Footprint alive;
   for (const Pass& pass : passes) {
     if (pass.microbatch >= spec.microbatches) continue;
+    const Footprint& chunk = by_chunk[pass.chunk];
     if (pass.phase == Phase::forward) {
-      footprint.activations = std::max(footprint.activations, alive.activations += by_chunk[pass.chunk].activations);
-      footprint.logits = std::max(footprint.logits, alive.logits += by_chunk[pass.chunk].logits);
+      alive.activations += chunk.activations;
+      alive.logits += chunk.logits;
+      footprint.activations = std::max(footprint.activations, alive.activations);
+      footprint.logits = std::max(footprint.logits, alive.logits);
     }
-    if (pass.phase == Phase::backward) alive.logits -= by_chunk[pass.chunk].logits;
-    if (pass.phase == last_use) alive.activations -= by_chunk[pass.chunk].activations;
+    if (pass.phase == Phase::backward) alive.logits -= chunk.logits;
+    if (pass.phase == last_use) alive.activations -= chunk.activations;
   }
 }
 

@@ -7,7 +7,7 @@
 
 namespace gputwin::inline workloads {
 
-/// The weights of a unit on one GPU, and how many of them its optimizer updates.
+/// One GPU computes with the `whole` weights of a unit, and its optimizer updates the `shard`.
 struct LocalWeights {
   Weights whole;
   Weights shard;

@@ -33,7 +33,7 @@ GpuLabels::GpuLabels(const Cluster& cluster, const Program& program, const Worke
       role_(program.roles[worker.role]),
       gpu_(gpu),
       groups_(worker.channels.size()) {
-  for (const Routine& routine : role_.routines) shapes_.push_back(largest_product(role_, routine));
+  for (const Routine& routine : role_.routines) largest_product_of_routine_.push_back(largest_product(role_, routine));
   for (int slot = 0; slot < std::ssize(groups_); ++slot) {
     if (worker.channels[slot] == Worker::no_channel) continue;
     const GpuGroups& groups = channel(slot).groups;
@@ -57,10 +57,11 @@ Span GpuLabels::pass(int call) const {
   const auto [index, microbatch] = role_.calls[call];
   const Routine& routine = role_.routines[index];
   Span span;
-  span.name = span.category = name_of(routine.phase);
+  span.category = name_of(routine.phase);
+  span.name = span.category;
   if (routine.phase != Phase::update) span.name += fmt::format(" {}", microbatch);
   if (routine.chunk > 0) span.name += fmt::format(", chunk {}", routine.chunk);
-  if (!shapes_[index].empty()) span.facts.push_back({"shape", shapes_[index]});
+  if (!largest_product_of_routine_[index].empty()) span.facts.push_back({"shape", largest_product_of_routine_[index]});
   return span;
 }
 
@@ -71,7 +72,7 @@ Span GpuLabels::transfer(int slot, CollectiveOp op, Bytes bytes, std::size_t num
             .bytes = bytes,
             .bus_factor = used.stream == Stream::input ? 1 : bus_factor(op, used.groups.size)};
   if (used.stream != Stream::pipeline) return span;
-  // The limits on GPUs and passes keep the three parts from meeting.
+  // The id packs the channel, the group and the transfer, which the limits on GPUs and passes keep within 20 bits.
   const auto id = (static_cast<std::uint64_t>(worker_.channels[slot]) << 40U) |
                   (static_cast<std::uint64_t>(groups_[slot]) << 20U) | number;
   span.message = {id, slot == slot::activations_out || slot == slot::gradients_out};

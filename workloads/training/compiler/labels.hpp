@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,15 +8,15 @@
 
 namespace gputwin::inline workloads {
 
-/// What a timeline says of one GPU's part in a program. Both executors use it, so that their timelines read alike.
+/// Names one GPU's part in a program for a timeline. Both executors use it, so that their timelines read alike.
 class GpuLabels {
  public:
   GpuLabels(const Cluster& cluster, const Program& program, const Worker& worker, GpuId gpu);
 
   [[nodiscard]] GpuTrack track() const;
-  /// Of the transfers of a slot, without spans.
+  /// Gives the empty lane for the transfers of a slot.
   [[nodiscard]] Lane lane(int slot) const;
-  /// These have no times yet. `number` counts the transfers of the slot.
+  /// These spans have no times yet. `number` counts the transfers of the slot.
   [[nodiscard]] Span pass(int call) const;
   [[nodiscard]] Span transfer(int slot, CollectiveOp op, Bytes bytes, std::size_t number) const;
   [[nodiscard]] static Fact waited_for(int slot);
@@ -30,9 +29,8 @@ class GpuLabels {
   const Worker& worker_;
   const Role& role_;
   GpuId gpu_;
-  /// By routine, its largest matrix product.
-  std::vector<std::string> shapes_;
-  /// By slot, the first group of the channel that holds this GPU.
+  std::vector<std::string> largest_product_of_routine_;
+  /// For each slot, this is the first group of the channel that holds the GPU.
   std::vector<int> groups_;
 };
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "hardware/cost/kernel.hpp"
 #include "workloads/training/compiler/footprint.hpp"
-#include "workloads/training/compiler/kernels.hpp"
 #include "workloads/training/compiler/slots.hpp"
 #include "workloads/training/compiler/weight_traffic.hpp"
 #include "workloads/training/pipeline_schedule.hpp"
@@ -141,7 +141,7 @@ class RoleWriter {
   [[nodiscard]] std::vector<Signal> opening(const Pass& pass) const {
     if (spec_.reads_storage && pass.phase == Phase::forward && pass.chunk == 0) {
       // The loader reads one microbatch ahead.
-      const Bytes samples = std::get<LayerList>(training_.model.shape).sample_bytes * spec_.shape.micro_batch;
+      const Bytes samples = training_.model.sample_bytes() * spec_.shape.micro_batch;
       return {Wait{slot::input}, Start{slot::input, CollectiveOp::send_recv, samples}};
     }
     if (spec_.shape.tp == 1 || plan_.sequence_parallel || !boundary(pass, false)) return {};
@@ -187,7 +187,7 @@ class RoleWriter {
     if (spec_.reads_storage) segment.before.emplace_back(Wait{slot::input});
     const bool first = spec_.stage == 0;
     if (sums_tied_embeddings(training_, spec_.depth) && (first || spec_.stage == spec_.depth - 1)) {
-      const Bytes gradients = sharding_.reduced * training_.model.transformer()->output_parameters();
+      const Bytes gradients = sharding_.reduced * training_.model.tied_parameters();
       const double rings = 1.0 * (first ? spec_.connections_before : spec_.connections_after) / plan_.cp;
       segment.before.emplace_back(Start{slot::tied_embeddings, CollectiveOp::all_reduce, gradients / rings});
       segment.before.emplace_back(Wait{slot::tied_embeddings});
@@ -224,8 +224,7 @@ class RoleWriter {
 Role make_role(const Training& training, const StageSpec& spec) { return RoleWriter(training, spec).write(); }
 
 bool sums_tied_embeddings(const Training& training, int depth) {
-  const Transformer* model = training.model.transformer();
-  return model != nullptr && model->ties_output() && training.lora_rank == 0 && depth > 1;
+  return training.model.tied_parameters() > 0 && training.lora_rank == 0 && depth > 1;
 }
 
 }  // namespace gputwin::inline workloads

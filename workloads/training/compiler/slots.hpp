@@ -4,12 +4,11 @@
 #include <string>
 #include <string_view>
 
-/// A slot is a position in `Worker::channels`.
+#include "workloads/model/unit.hpp"
+
+/// These are the positions in `Worker::channels` after those that the units use.
 namespace gputwin::inline workloads::slot {
 
-inline constexpr int tensor = 0;
-inline constexpr int context = 1;
-inline constexpr int expert = 2;
 inline constexpr int activations_in = 3;
 inline constexpr int activations_out = 4;
 inline constexpr int gradients_in = 5;

@@ -1,30 +1,28 @@
 #include "workloads/training/compiler/stage_spec.hpp"
 
-#include <algorithm>
+#include <utility>
 
 namespace gputwin::inline workloads {
 
-StageUnits::StageUnits(const Training& training, const StageSpec& spec) : model_(training.model) {
+StageUnits::StageUnits(const Training& training, const StageSpec& spec)
+    : model_(training.model), keeps_copy_apart_(spec.depth > 1 && !spec.all_copy_embeddings) {
+  const PassShape pass = pass_shape(training, spec.shape);
   for (const UnitRange& chunk : spec.chunks) {
     for (int unit = chunk.first; unit < chunk.end; ++unit) {
       const int kind = unit_kind(model_, unit);
-      if (!by_kind_.contains(kind)) by_kind_.emplace(kind, unit_work(training, spec.shape, unit));
+      if (by_kind_.contains(kind)) continue;
+      UnitWork work = unit_work(model_, unit, pass);
+      // The last stage of a pipeline holds its own copy of the tied weights.
+      if (spec.depth > 1) work.dense = {work.dense.count + work.tied.count, work.dense.trained + work.tied.trained};
+      by_kind_.emplace(kind, std::move(work));
     }
   }
-  const Transformer* transformer = model_.transformer();
-  const auto head = by_kind_.find(static_cast<int>(LayerPart::head));
-  if (transformer == nullptr || head == by_kind_.end() || (transformer->ties_output() && spec.depth == 1)) return;
-  head->second.dense.count += transformer->output_parameters();
-  // A classifier is new, so it is trained beside the adapters.
-  if (training.lora_rank == 0 || transformer->head == Head::classifier)
-    head->second.dense.trained += transformer->output_parameters();
-  if (transformer->ties_output() && !spec.all_copy_embeddings) unshared_output_ = transformer->output_parameters();
 }
 
 Weights StageUnits::shared_weights(int unit) const {
   const UnitWork& work = (*this)[unit];
-  if (work.part != LayerPart::head) return work.dense;
-  return {work.dense.count - unshared_output_, std::max(0.0, work.dense.trained - unshared_output_)};
+  if (!keeps_copy_apart_) return work.dense;
+  return {work.dense.count - work.tied.count, work.dense.trained - work.tied.trained};
 }
 
 }  // namespace gputwin::inline workloads

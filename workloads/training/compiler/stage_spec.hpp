@@ -44,8 +44,9 @@ class StageUnits {
 
  private:
   const Model& model_;
+  /// The stage's copy of tied weights has no partner in some pipeline.
+  bool keeps_copy_apart_;
   std::map<int, UnitWork> by_kind_;
-  double unshared_output_ = 0;
 };
 
 }  // namespace gputwin::inline workloads

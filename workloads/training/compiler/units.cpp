@@ -1,31 +1,45 @@
 #include "workloads/training/compiler/units.hpp"
 
-#include "workloads/training/compiler/layer_list_work.hpp"
-#include "workloads/training/compiler/transformer_work.hpp"
-
 namespace gputwin::inline workloads {
 
-int unit_kind(const Model& model, int unit) {
-  if (model.transformer() == nullptr || unit == 0) return unit;
-  return static_cast<int>(unit <= model.layers() ? LayerPart::block : LayerPart::head);
-}
-
-UnitWork unit_work(const Training& training, const StageShape& shape, int unit) {
-  if (training.model.transformer() == nullptr) return listed_layer_work(training, shape.micro_batch, unit);
-  return transformer_work(training, shape, static_cast<LayerPart>(unit_kind(training.model, unit)));
+PassShape pass_shape(const Training& training, const StageShape& stage) {
+  const Plan& plan = training.plan;
+  return {.sequences = stage.micro_batch,
+          .sequence_length = training.sequence_length,
+          .tp = stage.tp,
+          .cp = plan.cp,
+          .ep = plan.ep,
+          .sequence_parallel = plan.sequence_parallel,
+          .precision = training.precision,
+          .fused_attention = stage.fused_attention && training.attention != Attention::standard,
+          .fused_softmax = training.framework.fuses_softmax,
+          .overlap_tp = plan.overlap_tp,
+          .overlap_backward_tp = training.framework.overlaps_backward_tp,
+          .recompute = plan.recompute,
+          .defers_weight_gradients = plan.schedule == Schedule::zero_bubble,
+          .lora_rank = training.lora_rank};
 }
 
 Bytes unit_input(const Training& training, int micro_batch, int unit) {
-  const Bytes element = element_size(working_precision(training.precision)) * micro_batch;
-  if (const Transformer* model = training.model.transformer())
-    return element * training.sequence_length * model->hidden;
-  const auto& layers = std::get<LayerList>(training.model.shape).layers;
-  return element * (unit < std::ssize(layers) ? layers[unit].input : layers.back().output).elements();
+  const Bytes element = element_size(working_precision(training.precision));
+  return element * micro_batch * training.sequence_length * unit_input_width(training.model, unit);
 }
 
-Flops model_flops(const Training& training) {
-  if (training.model.transformer() != nullptr) return transformer_flops(training);
-  return layer_list_flops(std::get<LayerList>(training.model.shape));
+std::vector<UnitRange> cut_units(const Model& model, const Pipeline& pipeline, int chunks) {
+  std::vector<UnitRange> ranges;
+  int next = layer_units(model).first;
+  for (int chunk = 0; chunk < chunks; ++chunk) {
+    for (int stage = 0; stage < pipeline.depth(); ++stage) {
+      const int layers = pipeline.stages[stage].layers;
+      // The chunk that also holds the embedding or the head gets the fewer layers.
+      const int share = (layers + (stage == 0 ? chunk : chunks - 1 - chunk)) / chunks;
+      ranges.push_back({next, next + share});
+      next += share;
+    }
+  }
+  ranges.front().first = 0;
+  ranges.back().end = unit_count(model);
+  return ranges;
 }
 
 }  // namespace gputwin::inline workloads

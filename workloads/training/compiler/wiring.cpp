@@ -64,8 +64,7 @@ void Wiring::connect_within_stage(int worker, const Cluster& cluster) {
   const int cp = training_.plan.cp;
   if (tp > 1) add_channel({Stream::tensor, {Pattern::ring, tp, gpus}, {worker}}, {slot::tensor});
   if (cp > 1) add_channel({Stream::context, context_rings(gpus, cp), {worker}}, {slot::context});
-  const auto* list = std::get_if<LayerList>(&training_.model.shape);
-  if (list != nullptr && list->sample_bytes.positive() && program_.workers[worker].stage == 0 &&
+  if (training_.model.sample_bytes().positive() && program_.workers[worker].stage == 0 &&
       cluster.group_of(gpus.front()).storage_bandwidth) {
     add_channel({Stream::input, {Pattern::storage, 1, gpus}, {worker}}, {slot::input});
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/io/assumption_format.hpp"
-#include "workloads/training/micro_batch.hpp"
+#include "workloads/training/compiler/micro_batch.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -36,7 +36,7 @@ void read_framework(const Field& field, Training& training, const Cluster& /*clu
 }
 
 void read_head(const Field& field, Training& training, const Cluster& /*cluster*/) {
-  std::get<Transformer>(training.model.shape).head = field.choice<Head>();
+  std::get<Transformer>(training.model.shape).head.kind = field.choice<Head>();
   std::erase_if(training.assumed, [](const Assumption& guess) { return guess.key == "model.head"; });
 }
 

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "workloads/model/dense_mlp.hpp"
+#include "workloads/model/experts.hpp"
+#include "workloads/model/grouped_attention.hpp"
+
+namespace gputwin::inline workloads {
+
+// Each part of a block can be compared, and has these members:
+//   parameters(trunk)     counts its weights over all ranks;
+//   flops(trunk, tokens)  gives its forward arithmetic for so many tokens (a mixer also takes the sequence length);
+//   record(trunk, tape)   adds one GPU's kernels and transfers, and the activations that they keep.
+// A mixer also has `heads`, and `indivisible_by(tp)`, which names what so many ranks cannot share or else is empty.
+
+/// A mixer lets the tokens of a sequence see each other.
+using Mixer = std::variant<GroupedAttention>;
+using Mlp = std::variant<DenseMlp, Experts>;
+
+/// The mixer and the MLP each come after a norm, and add their result to the residual stream.
+struct Block {
+  Mixer mixer;
+  Mlp mlp;
+
+  bool operator==(const Block&) const = default;
+
+  /// Gives null unless the mixer or the MLP is of this type.
+  template <class Part>
+  [[nodiscard]] const Part* part() const {
+    if constexpr (std::is_constructible_v<Mixer, Part>) {
+      return std::get_if<Part>(&mixer);
+    } else {
+      return std::get_if<Part>(&mlp);
+    }
+  }
+
+  [[nodiscard]] int heads() const {
+    return std::visit([](const auto& held) { return held.heads; }, mixer);
+  }
+  [[nodiscard]] ParameterCounts parameters(const Trunk& trunk) const;
+  [[nodiscard]] ForwardFlops flops(const Trunk& trunk, double tokens, int sequence_length) const;
+  [[nodiscard]] UnitWork work(const Trunk& trunk, const PassShape& pass) const;
+};
+
+/// Holds blocks in their order. Equal blocks are of one kind, which is stored and costed once.
+class BlockList {
+ public:
+  struct Kind {
+    Block block;
+    int count = 0;
+  };
+
+  BlockList() = default;
+  BlockList(const Block& block, int count) { append(block, count); }
+
+  void append(const Block& block, int count);
+
+  [[nodiscard]] int size() const { return static_cast<int>(kind_of_block_.size()); }
+  [[nodiscard]] const std::vector<Kind>& kinds() const { return kinds_; }
+  /// Gives a position in `kinds()`.
+  [[nodiscard]] int kind_of(int block) const { return kind_of_block_[block]; }
+  [[nodiscard]] const Block& operator[](int block) const { return kinds_[kind_of(block)].block; }
+
+ private:
+  std::vector<Kind> kinds_;
+  std::vector<int> kind_of_block_;
+};
+
+}  // namespace gputwin::inline workloads

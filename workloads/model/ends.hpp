@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "workloads/model/trunk.hpp"
+
+namespace gputwin::inline workloads {
+
+// The embedding and the head are the units at the two ends of a transformer.
+
+struct Embedding {
+  /// The model learns this many rows for positions and token types.
+  int positions = 0;
+
+  [[nodiscard]] double parameters(const Trunk& trunk) const { return (1.0 * trunk.vocab + positions) * trunk.hidden; }
+  [[nodiscard]] UnitWork work(const Trunk& trunk, const PassShape& pass) const;
+};
+
+/// The last block is followed by scores for each word, by scores for a few labels, or by nothing.
+enum class Head : std::uint8_t { vocabulary, classifier, none };
+inline constexpr auto head_names = std::to_array<std::string_view>({"vocabulary", "classifier", "none"});
+constexpr const auto& names_of(Head /*kind*/) { return head_names; }
+
+/// The head is the last norm, an encoder's pooler, the output matrix and the loss.
+struct OutputHead {
+  Head kind = Head::vocabulary;
+  /// A vocabulary's output matrix is the embedding's.
+  bool tied = false;
+  /// A classifier has this many outputs.
+  int labels = 2;
+  /// A classifier labels each token and not the sequence, so an encoder has no pooler.
+  bool labels_tokens = false;
+
+  /// Leaves out the tied weights, which the embedding counts.
+  [[nodiscard]] double parameters(const Trunk& trunk) const;
+  [[nodiscard]] double tied_parameters(const Trunk& trunk) const;
+  /// Gives the forward arithmetic for one token.
+  [[nodiscard]] Flops flops(const Trunk& trunk) const;
+  [[nodiscard]] UnitWork work(const Trunk& trunk, const PassShape& pass) const;
+};
+
+}  // namespace gputwin::inline workloads

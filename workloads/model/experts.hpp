@@ -1,0 +1,25 @@
+#pragma once
+
+#include "workloads/model/dense_mlp.hpp"
+
+namespace gputwin::inline workloads {
+
+/// A router sends each token to a few of many MLPs (Lepikhin et al. 2020). It is taken to spread the tokens evenly.
+struct Experts {
+  /// The experts stand in for this MLP, and have its activation.
+  DenseMlp replaced;
+  int count = 1;
+  int per_token = 1;
+  int width = 1;
+  /// Unless it is 0, every token also passes an MLP of this width.
+  int shared_width = 0;
+
+  bool operator==(const Experts&) const = default;
+
+  [[nodiscard]] ParameterCounts parameters(const Trunk& trunk) const;
+  /// The router's own small product is left out.
+  [[nodiscard]] ForwardFlops flops(const Trunk& trunk, double tokens) const;
+  void record(const Trunk& trunk, Tape& tape) const;
+};
+
+}  // namespace gputwin::inline workloads
