@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "study/launch/frameworks.hpp"
+#include "study/launch/recipe.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/training/compiler/units.hpp"
 #include "workloads/training/plan_traits.hpp"

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "study/launch/frameworks.hpp"
+#include "study/launch/recipe.hpp"
 #include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {

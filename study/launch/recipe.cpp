@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/io/quantity_text.hpp"
-#include "study/launch/frameworks.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/training/plan_traits.hpp"
 

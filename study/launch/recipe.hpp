@@ -42,4 +42,11 @@ std::vector<ReplicaWork> replica_work(const Training& training);
 /// The training's plan must have no `launch_obstacle`.
 LaunchRecipe launch_recipe(const Training& training, const Cluster& cluster);
 
+// Each of these gives one framework's own part of a recipe, which `launch_recipe` completes.
+
+LaunchRecipe megatron_recipe(const Training& training, const Cluster& cluster);
+LaunchRecipe deepspeed_recipe(const Training& training, const Cluster& cluster);
+LaunchRecipe torchrun_recipe(const Training& training, const Cluster& cluster);
+LaunchRecipe nanotron_recipe(const Training& training);
+
 }  // namespace gputwin::study

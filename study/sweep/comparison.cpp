@@ -5,11 +5,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/io/quantity_text.hpp"
-#include "study/sweep/ranking.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -128,10 +127,9 @@ std::optional<double> metric_in(const Field& result, std::string_view path) {
   const std::string_view step = path.substr(0, path.find('.'));
   std::optional<Field> child = result.is_object() ? result.find(step) : std::nullopt;
   if (result.is_list()) {
-    std::size_t index = 0;
-    const auto [rest, status] = std::from_chars(step.begin(), step.end(), index);
+    const auto index = whole_number<std::size_t>(step);
     const std::vector<Field> items = result.items();
-    if (status == std::errc() && rest == step.end() && index < items.size()) child = items[index];
+    if (index && *index < items.size()) child = items[*index];
   }
   if (!child) return std::nullopt;
   if (step.size() < path.size()) return metric_in(*child, path.substr(step.size() + 1));

@@ -1,10 +1,9 @@
-#include "study/sweep/ranking.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/io/figure_text.hpp"
+#include "study/sweep/comparison.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -271,11 +271,9 @@ TEST_P(RandomJob, GetsValidPlansInTheRightOrder) {
 INSTANTIATE_TEST_SUITE_P(Planner, RandomJob, testing::Range(0U, 12U));
 
 TEST(Ranking, PutsFirstAMeasuredPlanThatIsNearlyTheFastest) {
-  const auto file = shared_path("cases/training.jsonl");
-  if (!std::filesystem::exists(file)) GTEST_SKIP() << "no " << file;
   std::map<Seconds, double> measured_by_predicted;
   double fastest = 1e9;
-  std::istringstream lines(read_text_file(file));
+  std::istringstream lines(read_text_file(source_path("measurements/cases/training.jsonl")));
   for (std::string line; std::getline(lines, line);) {
     if (line.find(R"("mixed-v100-t4")") == std::string::npos) continue;
     const Field measurement = field_of(line);

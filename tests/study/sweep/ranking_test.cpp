@@ -1,6 +1,5 @@
-#include "study/sweep/ranking.hpp"
-
 #include "base/io/table.hpp"
+#include "study/sweep/comparison.hpp"
 #include "study/sweep/slurm.hpp"
 #include "tests/support/in_a_folder.hpp"
 

@@ -47,7 +47,7 @@ class Slurm : public testing::Test {
     for (const char* program : {"/usr/sbin/munged", "/usr/sbin/slurmctld", "/usr/sbin/slurmd", "/usr/bin/sbatch"}) {
       if (!fs::exists(program)) GTEST_SKIP() << "no " << program << "; install slurm-wlm";
     }
-    if (geteuid() != 0 || !name_host_localhost()) GTEST_SKIP() << "Slurm's daemons need root and a UTS namespace";
+    if (geteuid() != 0 || !name_host_localhost()) GTEST_SKIP() << "needs root and a UTS namespace, for Slurm's daemons";
     setenv("SLURM_CONF", scratch.write("slurm.conf", configuration()).c_str(), 1);
     start_munge();
     daemons_.emplace_front(std::vector<std::string>{"/usr/sbin/slurmctld", "-D", "-i"}, scratch.path("daemons.log"));
