@@ -69,10 +69,10 @@ double mean_completion_time(const Scenario& scenario) {
 
 TEST(Library, GivesAnOutsidePolicyItsOwnSetting) {
   register_policy(nearest_size("nearest-size", "favourite_gpus"));
-  EXPECT_EQ(mean_completion_time(small_and_large_job(R"({"policy": "nearest-size"})")), (10 + 40) / 2);
+  EXPECT_EQ(mean_completion_time(small_and_large_job(R"({"policy": "nearest-size"})")), (10 + 40) / 2.0);
   const Scenario large_first = small_and_large_job(R"({"policy": "nearest-size", "favourite_gpus": 4})");
-  EXPECT_EQ(mean_completion_time(large_first), (30 + 40) / 2);
-  EXPECT_EQ(mean_completion_time(make_scenario(write_scenario(large_first))), (30 + 40) / 2);
+  EXPECT_EQ(mean_completion_time(large_first), (30 + 40) / 2.0);
+  EXPECT_EQ(mean_completion_time(make_scenario(write_scenario(large_first))), (30 + 40) / 2.0);
 
   EXPECT_THAT(write_scenario(small_and_large_job(R"({"policy": "fifo", "favourite_gpus": 3})")).compact(),
               HasSubstr(R"("favourite_gpus":3)"));
@@ -96,7 +96,7 @@ TEST(Library, RefusesAKeyThatIsTakenOrHasNoDefault) {
 
 TEST(Library, RegistersAndReadsFromSeveralThreads) {
   const PolicyEntry* const tiresias = &policy_named("tiresias");
-  const std::size_t before = policies().size();
+  const auto before = std::ssize(policies());
   constexpr int threads = 4;
   constexpr int copies = 5;
   std::vector<std::jthread> workers;
@@ -113,7 +113,7 @@ TEST(Library, RegistersAndReadsFromSeveralThreads) {
     });
   }
   workers.clear();
-  EXPECT_EQ(policies().size() - before, threads * copies);
+  EXPECT_EQ(std::ssize(policies()) - before, threads * copies);
   EXPECT_EQ(&policy_named("tiresias"), tiresias);
 }
 
