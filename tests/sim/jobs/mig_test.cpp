@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 const MigGeometry& geometry_of(std::string_view gpu) { return *mig_geometry(*catalogue::find_gpu(gpu)); }
 
-/// Every set of placed slices that do not overlap.
+/// Finds every set of placed slices that do not overlap.
 class Layouts {
  public:
   Layouts(std::string_view gpu, std::string_view left_out) : geometry_(geometry_of(gpu)) {
@@ -26,7 +26,7 @@ class Layouts {
     extend(0, 0, {});
   }
 
-  /// All of them, those to which nothing can be added, and those again without regard to position.
+  /// Counts all of them, those to which nothing can be added, and those again without regard to position.
   [[nodiscard]] std::array<std::size_t, 3> counts() const { return {all_, maximal_, multisets_.size()}; }
 
  private:
@@ -282,7 +282,7 @@ TEST(SsdOnADgx, ScalesAsOneJobButNotAsEightCopies) {
   EXPECT_LT(run(5, 1).makespan / one.makespan, 1.02);
   const Replayed eight = run(8, 1);
   EXPECT_GT(eight.makespan / one.makespan, 1.2);
-  // The same kernels, spread over a longer time.
+  // The same kernels are spread over a longer time.
   EXPECT_NEAR(eight.series.samples.front().active_gpus / one.series.samples.front().active_gpus,
               8 * (one.makespan / eight.makespan), 1e-6);
 }

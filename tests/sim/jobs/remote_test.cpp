@@ -34,7 +34,7 @@ TEST(RemoteGpus, SlowHostsSlowOnlyTheHostsPart) {
               8 + 2 * 4, 1e-9);
 }
 
-/// The time that 1 TB of copies takes over PCIe, and the job's time when they are remote.
+/// Gives the time that 1 TB of copies takes over PCIe, and the job's time when they are remote.
 std::pair<double, double> copy_times(std::vector<std::string> overrides) {
   overrides.emplace_back(exclusive);
   const Replayed result =

@@ -1,4 +1,4 @@
-// Adaptive GPU allocation and gang scheduling. Every expected time is worked out by hand.
+// These tests cover adaptive GPU allocation and gang scheduling. Every expected time is worked out by hand.
 
 #include <fmt/format.h>
 
@@ -22,7 +22,7 @@ std::string program(int submit, int steps, double cpu_speed) {
 }
 
 TEST(AdaptiveGpu, PaysForTimingAJobOnCpus) {
-  // 10 mini-batches at 4 s, a switch, and 90 at 1 s.
+  // The job does 10 mini-batches at 4 s, switches, and does 90 at 1 s.
   EXPECT_THAT(replay(one_gpu, "[" + program(0, 100, 0.25) + "]", {adaptive, "scheduler.migration_cost=3"}).finishes(),
               are_near({133}));
 }

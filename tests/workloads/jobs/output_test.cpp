@@ -42,7 +42,7 @@ TEST(Figures, TheSeriesAndTheTypesAddUpToTheTotals) {
     left -= result.series.interval;
   }
   EXPECT_NEAR(queued, result.mean_queue, 1e-9);
-  // Little's law.
+  // This is Little's law.
   EXPECT_NEAR(result.mean_queue, result.wait.mean * result.completed / result.makespan, 1e-9);
   double busy = 0;
   for (const GpuTypeUse& type : result.gpu_types) busy += type.utilization * type.gpus;

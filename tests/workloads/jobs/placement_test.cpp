@@ -63,7 +63,7 @@ TEST(Fgd, WeighsEachShapesFragment) {
   EXPECT_DOUBLE_EQ(expected_fragment({.gpus = {500, 250}}, workload, Layout(scenario.cluster)), 0.5 * 250 + 0.5 * 750);
 }
 
-/// The experiment of Weng et al.: pods arrive in random order, none leaves, until they have asked for 130% of the GPUs.
+/// As in Weng et al., pods arrive in random order and none leaves, until they have asked for 130% of the GPUs.
 double share_allocated(const Scenario& scenario, std::string_view placement_name, std::uint64_t seed) {
   const auto& list = std::get<JobList>(scenario.workload);
   ListedSpeeds speeds(scenario.cluster, list);

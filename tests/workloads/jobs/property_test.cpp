@@ -1,5 +1,5 @@
-// Random clusters and jobs under every policy and placement. The checks go by the timeline, not by the simulator's
-// books.
+// Random jobs run on random clusters under every policy and placement. The checks go by the timeline, not by the
+// simulator's books.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -23,7 +23,7 @@ namespace {
 
 constexpr double tolerance = 1e-6;
 
-/// One stretch of one job on its GPUs.
+/// A stretch is one run of one job on its GPUs.
 struct Stretch {
   std::size_t job = 0;
   double start = 0;
@@ -122,7 +122,7 @@ void expect_needs_met(const Replayed& result, const Stretch& stretch) {
   }
 }
 
-/// By GPU, its seconds of kernels.
+/// Gives each GPU's seconds of kernels.
 std::vector<double> kernel_times(const Replayed& result) {
   std::vector<double> times(result.scenario.cluster.gpus.size());
   for (GpuId gpu = 0; gpu < std::ssize(times); ++gpu) {
@@ -337,7 +337,7 @@ TEST_P(EveryPolicy, EndsEveryJobThatCarriesAModel) {
   expect_no_gpu_more_than_busy(result.timeline);
 }
 
-/// When the job could start at the latest, if those that run at `time` all use up their limits.
+/// Says when the job could start at the latest, if those that run at `time` all use up their limits.
 double reservation_for(std::size_t first, double time, const Replayed& result, const std::vector<Stretch>& stretches) {
   const Cluster& cluster = result.scenario.cluster;
   const Job& job = result.jobs()[first];

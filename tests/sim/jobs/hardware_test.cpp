@@ -1,4 +1,4 @@
-// What the cluster does to its jobs: training speed, contention, variability, power and failures.
+// These tests cover what the cluster does to its jobs: training speed, contention, variability, power and failures.
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@
 #include "workloads/jobs/books/work_clock.hpp"
 #include "workloads/training/interruptions.hpp"
 
-namespace gputwin {
+namespace gputwin::sim {
 namespace {
 using testing::HasSubstr;
 
@@ -73,7 +73,7 @@ TEST(Neighbours, ShareNicsAndSpines) {
 }
 
 TEST(Contention, IsMaxMinFairAndFollowsChanges) {
-  sim::Contention contention({Bandwidth(1000), Bandwidth(300)});
+  Contention contention({Bandwidth(1000), Bandwidth(300)});
   contention.set(0, {{0, 100}}, 9);
   contention.set(1, {{0, 100}, {1, 100}}, 9);
   contention.set(2, {{1, 50}}, 9);
@@ -86,7 +86,7 @@ TEST(Contention, IsMaxMinFairAndFollowsChanges) {
 
 TEST(Contention, GrowsToManyLinks) {
   constexpr int links = 300;
-  sim::Contention contention(std::vector(links, Bandwidth(1000)));
+  Contention contention(std::vector(links, Bandwidth(1000)));
   for (const int jobs : {2, links}) {
     for (JobId job = 0; job < jobs; ++job) contention.set(job, {{job, 100}, {(job + 1) % links, 100}}, 9);
     const std::map<JobId, double> speeds = contention.settle();
@@ -107,7 +107,7 @@ TEST(Variability, DriftsAwayFromTheScoresUntilMeasuredAgain) {
       scenario_of(
           R"({"jobs": [{"duration": 1}], "cluster": {"nodes": [{"gpu": "V100", "count": 4000}], "variability": {"drift": {"spread": 0.1}}}})")
           .cluster;
-  sim::Slowdowns slowdowns(cluster, {}, 1);
+  Slowdowns slowdowns(cluster, {}, 1);
   const auto covariance = [&] {
     double sum = 0;
     for (GpuId gpu = 0; gpu < 4000; ++gpu)
@@ -230,4 +230,4 @@ TEST(Failures, AHopelessJobIsGivenUpWithTheReason) {
 }
 
 }  // namespace
-}  // namespace gputwin
+}  // namespace gputwin::sim
