@@ -70,11 +70,10 @@ void add_entries(const std::vector<Profile::Entry>& entries, TextTable& table) {
     const auto add_figure = [&](std::string_view name, auto figure) {
       if (figure.positive()) add(name, to_text(figure));
     };
-    for (std::size_t i = 0; i < precision_names.size(); ++i)
-      add_figure(precision_names.at(i), entry.figures.peaks.at(i));
-    add_figure("memory_bandwidth", entry.figures.memory_bandwidth);
-    add_figure("pcie_bandwidth", entry.figures.pcie_bandwidth);
-    add_figure("idle_power", entry.figures.idle_power);
+    for (std::size_t i = 0; i < precision_names.size(); ++i) add_figure(precision_names.at(i), entry.peaks.at(i));
+    add_figure("memory_bandwidth", entry.memory_bandwidth);
+    add_figure("pcie_bandwidth", entry.pcie_bandwidth);
+    add_figure("idle_power", entry.idle_power);
     for (const Profile::Setting& setting : entry.settings) {
       const auto& constant = constants_of(Constants{})[setting.constant];
       const auto text = [&]<class Unit>(Unit Constants::* /*member*/) {

@@ -27,20 +27,20 @@ void apply_settings(const Entries& entries, Constants& constants) {
 
 /// `onto` is a GpuType, or other figures.
 template <class Onto>
-void overlay(const Profile::Figures& figures, Onto& onto) {
+void overlay(const Profile::Entry& entry, Onto& onto) {
   const auto take = [](auto measured, auto& held) { held = measured.positive() ? measured : held; };
-  for (std::size_t i = 0; i < figures.peaks.size(); ++i) take(figures.peaks.at(i), onto.peaks.at(i));
-  take(figures.memory_bandwidth, onto.memory_bandwidth);
-  take(figures.pcie_bandwidth, onto.pcie_bandwidth);
-  take(figures.idle_power, onto.idle_power);
-  take(figures.link_bandwidth, onto.link_bandwidth);
+  for (std::size_t i = 0; i < entry.peaks.size(); ++i) take(entry.peaks.at(i), onto.peaks.at(i));
+  take(entry.memory_bandwidth, onto.memory_bandwidth);
+  take(entry.pcie_bandwidth, onto.pcie_bandwidth);
+  take(entry.idle_power, onto.idle_power);
+  take(entry.link_bandwidth, onto.link_bandwidth);
 }
 
 void merge_entries(std::vector<Profile::Entry>& entries, const std::vector<Profile::Entry>& later) {
   for (const Profile::Entry& entry : later) {
     Profile::Entry& merged = entry_for(entries, entry.target);
     for (const auto& [constant, value] : entry.settings) merged.set(constant, value);
-    overlay(entry.figures, merged.figures);
+    overlay(entry, merged);
   }
 }
 
@@ -65,7 +65,7 @@ Entries Profile::entries_for(const GpuType& gpu) const {
 void Profile::apply_to(GpuType& gpu) const {
   const Entries entries = entries_for(gpu);
   apply_settings(entries, gpu.constants);
-  for (const Entry* entry : entries) overlay(entry->figures, gpu);
+  for (const Entry* entry : entries) overlay(*entry, gpu);
 }
 
 void Profile::apply_to(std::string_view network_kind, NetworkConstants& constants) const {

@@ -28,19 +28,15 @@ struct Profile {
     std::size_t constant = 0;
     double value = 0;
   };
-  /// Measured figures in place of a datasheet's; zero where there is none.
-  struct Figures {
+  struct Entry {
+    std::string target;
+    std::vector<Setting> settings;
+    /// A GPU's measured figures take the place of its datasheet's. They are zero where nothing was measured.
     std::array<FlopRate, precision_names.size()> peaks{};
     Bandwidth memory_bandwidth;
     Bandwidth pcie_bandwidth;
     Watts idle_power;
     Bandwidth link_bandwidth;
-  };
-  struct Entry {
-    std::string target;
-    std::vector<Setting> settings;
-    /// Only of a GPU.
-    Figures figures;
 
     void set(std::size_t constant, double value);
   };

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 
+#include "base/io/keys.hpp"
+
 namespace gputwin::inline base {
 namespace {
 
-constexpr std::size_t most_assumptions = 10'000;
-constexpr std::size_t longest_text = 4'000;
+constexpr int most_assumptions = 10'000;
+constexpr int longest_text = 4'000;
 
 /// An absent key gives null.
 Json value_at(const Json& object, std::string_view path) {
@@ -23,10 +25,24 @@ Json value_at(const Json& object, std::string_view path) {
   return Json(*value);
 }
 
-std::string read_sentence(const Field& field) {
-  std::string text = field.text();
-  if (text.size() > longest_text) field.fail(fmt::format("write at most {} characters", longest_text));
-  return text;
+Value<std::string> sentence() {
+  const auto read = [](const Field& field) {
+    std::string text = field.text();
+    if (text.size() > longest_text) field.fail(fmt::format("write at most {} characters", longest_text));
+    return text;
+  };
+  return {read, takes::text().write, schemas::with(takes::text().schema, "maxLength", longest_text)};
+}
+
+const Keys<Assumption>& assumption_keys() {
+  static const Keys<Assumption> keys(
+      "assumption",
+      Key("text", &Assumption::text, sentence(), "This sentence says what was guessed.", {.required = true}),
+      Key("key", &Assumption::key, takes::text(), "The guess is about this dotted path, beside the list.",
+          {.required = true}),
+      Key<Assumption>("value", schemas::literal(Json::object()), "The entry holds only while the key has this value.",
+                      {.by_default = "null, which stands for an absent key"}));
+  return keys;
 }
 
 }  // namespace
@@ -40,11 +56,11 @@ Assumptions read_assumptions(const Field& object) {
   Assumptions assumptions;
   for (const Field& item : items) {
     if (item.is_text()) {
-      assumptions.push_back({read_sentence(item)});
+      assumptions.push_back({sentence().read(item)});
       continue;
     }
-    item.allow({"text", "key", "value"});
-    Assumption assumption{read_sentence(item["text"]), item["key"].text()};
+    Assumption assumption;
+    assumption_keys().read(item, assumption);
     const Json guess = value_at(item.json(), "value");
     if (value_at(values, assumption.key).native() == guess.native()) assumptions.push_back(std::move(assumption));
   }
@@ -54,9 +70,11 @@ Assumptions read_assumptions(const Field& object) {
 void write_assumptions(Json& object, const Assumptions& assumptions) {
   if (assumptions.empty()) return;
   Json list = Json::array();
-  for (const auto& [text, key] : assumptions)
-    list.push(key.empty() ? Json(text)
-                          : Json::object({{"text", text}, {"key", key}, {"value", value_at(object, key)}}));
+  for (const Assumption& assumption : assumptions) {
+    list.push(assumption.key.empty()
+                  ? Json(assumption.text)
+                  : assumption_keys().write(assumption).set("value", value_at(object, assumption.key)));
+  }
   object.set("assumed", std::move(list));
 }
 
@@ -65,6 +83,9 @@ void assume(Assumptions& assumptions, std::string_view key, std::string text) {
   assumptions.push_back({std::move(text), std::string(key)});
 }
 
-Schema assumptions_schema() { return schemas::literal(Json::object()); }
+Schema assumptions_schema() {
+  const Schema entry = schemas::any_of({sentence().schema, assumption_keys().schema()});
+  return schemas::named("assumed", schemas::with(schemas::one_or_many(entry), "maxItems", most_assumptions));
+}
 
 }  // namespace gputwin::inline base

@@ -16,17 +16,15 @@ void KeyFacts::write_into(Json& object, Json value) const {
 }
 
 Json KeyFacts::property(Definitions& definitions) const {
-  Json json = schema(definitions);
+  const Json value = schema(definitions);
   std::string description(meaning);
-  if (json.native().contains("description")) description += " " + json.native()["description"].get<std::string>();
-  // Draft 7 ignores whatever stands beside a reference.
-  if (json.native().contains("$ref")) json = Json::object({{"allOf", std::vector{json}}});
-  if (!options.by_default.empty()) {
-    description += fmt::format(" The default is {}.", options.by_default);
-  } else if (!options.required && initial && !initial().native().is_null()) {
-    json.set("default", initial());
-  }
-  return json.set("description", description);
+  if (!description.ends_with('.')) description += '.';
+  if (value.native().contains("description")) description += " " + value.native()["description"].get<std::string>();
+  if (!options.by_default.empty()) description += fmt::format(" The default is {}.", options.by_default);
+  Json json = schemas::with(schemas::literal(value), "description", description)(definitions);
+  const bool shows_initial = options.by_default.empty() && !options.required && initial;
+  if (shows_initial && !initial().native().is_null()) json.set("default", initial());
+  return json;
 }
 
 Json object_schema(const std::vector<const KeyFacts*>& keys, Definitions& definitions) {

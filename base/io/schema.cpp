@@ -1,5 +1,7 @@
 #include "base/io/schema.hpp"
 
+#include <nlohmann/json.hpp>
+
 namespace gputwin::inline base {
 
 Json Definitions::refer(std::string_view name, const Schema& schema) {
@@ -41,6 +43,10 @@ Schema list_of(Schema item) {
   };
 }
 
+Schema of_length(Schema list, int least, int most) {
+  return with(with(std::move(list), "minItems", least), "maxItems", most);
+}
+
 Schema one_or_many(Schema item) {
   Schema list = list_of(item);
   return any_of({std::move(item), std::move(list)});
@@ -52,9 +58,20 @@ Schema map_of(Schema value) {
   };
 }
 
+Schema needing_any_of(Schema object, const std::vector<std::vector<std::string_view>>& key_sets) {
+  Json choices = Json::array();
+  for (const auto& keys : key_sets) choices.push(Json::object({{"required", keys}}));
+  return with(std::move(object), "anyOf", std::move(choices));
+}
+
 Schema with(Schema schema, std::string keyword, Json value) {
-  return [schema = std::move(schema), keyword = std::move(keyword),
-          value = std::move(value)](Definitions& definitions) { return schema(definitions).set(keyword, value); };
+  return
+      [schema = std::move(schema), keyword = std::move(keyword), value = std::move(value)](Definitions& definitions) {
+        Json json = schema(definitions);
+        // Draft 7 ignores whatever stands beside a reference.
+        if (json.native().contains("$ref")) json = Json::object({{"allOf", std::vector{json}}});
+        return json.set(keyword, value);
+      };
 }
 
 }  // namespace schemas

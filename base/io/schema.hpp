@@ -32,9 +32,12 @@ Schema literal(Json schema);
 Schema named(std::string name, Schema schema);
 Schema any_of(std::vector<Schema> choices);
 Schema list_of(Schema item);
+Schema of_length(Schema list, int least, int most);
 Schema one_or_many(Schema item);
 /// The user chooses the keys of such an object.
 Schema map_of(Schema value);
+/// The object must have all the keys of at least one of these sets.
+Schema needing_any_of(Schema object, const std::vector<std::vector<std::string_view>>& key_sets);
 /// Adds a keyword, such as `maxItems` or `oneOf`.
 Schema with(Schema schema, std::string keyword, Json value);
 

@@ -37,12 +37,12 @@ double nccl_over(const std::vector<Sample*>& samples, double over_a_copy_engine)
 }
 
 /// Gives the GPU and its measurements the rating of a link that the catalogue lacks or understates.
-void replace_rating(Subject& subject, Bandwidth rate, Bandwidth GpuType::* of_gpu, Bandwidth Profile::Figures::* figure,
+void replace_rating(Subject& subject, Bandwidth rate, Bandwidth GpuType::* of_gpu, Bandwidth Profile::Entry::* figure,
                     std::optional<Bandwidth> Measurement::* of_measurement) {
   constexpr double copy_over_line_rate = 0.83;
   const Bandwidth rating(rounded(rate.value() / copy_over_line_rate));
   subject.gpu.*of_gpu = rating;
-  subject.entry.figures.*figure = rating;
+  subject.entry.*figure = rating;
   for (Measurement* taken : subject.measurements) {
     if (taken->*of_measurement) taken->*of_measurement = rating;
   }
@@ -51,7 +51,7 @@ void replace_rating(Subject& subject, Bandwidth rate, Bandwidth GpuType::* of_gp
 /// A link faster than the catalogue's, such as a GH200's to its CPU, replaces the figure.
 void fit_pcie(Subject& subject, Bandwidth rate, double nccl_share) {
   if (!subject.catalogued || rate > subject.gpu.pcie_bandwidth)
-    replace_rating(subject, rate, &GpuType::pcie_bandwidth, &Profile::Figures::pcie_bandwidth,
+    replace_rating(subject, rate, &GpuType::pcie_bandwidth, &Profile::Entry::pcie_bandwidth,
                    &Measurement::pcie_bandwidth);
   set_share(subject, "pcie_share", rate * nccl_share / subject.gpu.pcie_bandwidth);
 }
@@ -59,7 +59,7 @@ void fit_pcie(Subject& subject, Bandwidth rate, double nccl_share) {
 /// `rate` is that of all the links of a GPU.
 void fit_nvlink(Subject& subject, Bandwidth rate, double nccl_share) {
   if (!subject.catalogued || rate > subject.gpu.link_bandwidth)
-    replace_rating(subject, rate, &GpuType::link_bandwidth, &Profile::Figures::link_bandwidth,
+    replace_rating(subject, rate, &GpuType::link_bandwidth, &Profile::Entry::link_bandwidth,
                    &Measurement::link_bandwidth);
   set_share(subject, "link_share", rate * nccl_share / subject.gpu.link_bandwidth);
 }
@@ -78,7 +78,7 @@ Bandwidth most_over_pcie(const Subject& subject) {
   constexpr Bandwidth fifth_generation = gigabytes_per_second(64);
   if (!subject.gpu.link_bandwidth.positive()) return Bandwidth::unlimited();
   const auto names_nvlink = [](const Measurement* taken) { return taken->link_bandwidth.has_value(); };
-  const bool known = subject.catalogued || subject.entry.figures.pcie_bandwidth.positive() ||
+  const bool known = subject.catalogued || subject.entry.pcie_bandwidth.positive() ||
                      std::ranges::any_of(subject.measurements, names_nvlink);
   return known ? subject.gpu.pcie_bandwidth : fifth_generation;
 }

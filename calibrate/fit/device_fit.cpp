@@ -38,7 +38,7 @@ std::vector<Timed> timed_gemms(Subject& subject) {
     }
   }
   for (std::size_t i = 0; i < best.size(); ++i)
-    raise_peak(best.at(i), subject, subject.gpu.peaks.at(i), subject.entry.figures.peaks.at(i));
+    raise_peak(best.at(i), subject, subject.gpu.peaks.at(i), subject.entry.peaks.at(i));
   return all;
 }
 
@@ -53,7 +53,7 @@ std::vector<Timed> timed_sweeps(Subject& subject) {
                             sample->bytes / (gpu.memory_bandwidth * gpu.constants.memory_share);
                    }});
   }
-  raise_peak(best, subject, subject.gpu.memory_bandwidth, subject.entry.figures.memory_bandwidth);
+  raise_peak(best, subject, subject.gpu.memory_bandwidth, subject.entry.memory_bandwidth);
   for (Sample* sample : subject.good_samples(MeasurementKind::launch))
     all.push_back({sample, [&] { return gpu.constants.kernel_latency; }});
   return all;
@@ -108,7 +108,7 @@ void fit_power(Subject& subject) {
   // A monitor can catch a GPU between two kernels, when it is not yet idle.
   constexpr double most_idle_share = 0.5;
   const auto idle = typical_power(subject.good_samples(MeasurementKind::idle_power));
-  if (idle && *idle < subject.gpu.tdp * most_idle_share) subject.entry.figures.idle_power = *idle;
+  if (idle && *idle < subject.gpu.tdp * most_idle_share) subject.entry.idle_power = *idle;
   const auto busy = typical_power(subject.good_samples(MeasurementKind::busy_power));
   if (busy && subject.catalogued) {
     subject.entry.set(index_of<GpuConstants>("busy_power_share"),

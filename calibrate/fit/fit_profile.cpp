@@ -48,8 +48,7 @@ Subject subject_named(const std::string& name) {
 }
 
 bool is_empty(const Profile::Entry& entry) {
-  const Profile::Figures& figures = entry.figures;
-  return entry.settings.empty() && !figures.idle_power.positive() && !figures.pcie_bandwidth.positive();
+  return entry.settings.empty() && !entry.idle_power.positive() && !entry.pcie_bandwidth.positive();
 }
 
 /// Any one of several kinds of GPU may have held a transfer back. CPU cores of all kinds copy alike.
@@ -69,7 +68,7 @@ std::vector<Profile::Entry> entries_of(Subject subject) {
     };
     std::ranges::copy_if(subject.entry.settings, std::back_inserter(bridge.settings), is_of_bridge);
     std::erase_if(subject.entry.settings, is_of_bridge);
-    std::swap(bridge.figures.link_bandwidth, subject.entry.figures.link_bandwidth);
+    std::swap(bridge.link_bandwidth, subject.entry.link_bandwidth);
   }
   std::vector entries{subject.entry, bridge};
   std::erase_if(entries, is_empty);

@@ -35,7 +35,7 @@ struct Subject {
     for (const Measurement* taken : measurements) {
       if (taken->interconnect) return *taken->interconnect;
     }
-    const bool knows_links = catalogued || entry.figures.link_bandwidth.positive();
+    const bool knows_links = catalogued || entry.link_bandwidth.positive();
     const auto shown =
         knows_links ? interconnect_shown_by({measurements.begin(), measurements.end()}, gpu) : std::nullopt;
     return shown.value_or(gpu.usual_interconnect);

@@ -124,14 +124,13 @@ class Credits {
   template <class Constants>
   void add(const Profile& profile, const Profile::Entry& entry) {
     for (const auto& setting : entry.settings) add(profile, constants_of(Constants{})[setting.constant].name);
-    const Profile::Figures& figures = entry.figures;
-    for (std::size_t i = 0; i < figures.peaks.size(); ++i) {
-      if (figures.peaks.at(i).positive()) add(profile, precision_names.at(i));
+    for (std::size_t i = 0; i < entry.peaks.size(); ++i) {
+      if (entry.peaks.at(i).positive()) add(profile, precision_names.at(i));
     }
-    if (figures.memory_bandwidth.positive()) add(profile, "memory_bandwidth");
-    if (figures.link_bandwidth.positive()) add(profile, "link_bandwidth");
-    if (figures.pcie_bandwidth.positive()) add(profile, "pcie_bandwidth");
-    if (figures.idle_power.positive()) add(profile, "idle_power");
+    if (entry.memory_bandwidth.positive()) add(profile, "memory_bandwidth");
+    if (entry.link_bandwidth.positive()) add(profile, "link_bandwidth");
+    if (entry.pcie_bandwidth.positive()) add(profile, "pcie_bandwidth");
+    if (entry.idle_power.positive()) add(profile, "idle_power");
   }
 
   template <class Constants>

@@ -8,6 +8,40 @@
 namespace gputwin::inline hardware {
 namespace {
 
+constexpr auto needed_without_base = std::to_array<std::string_view>(
+    {"name", "fp32", "memory", "memory_bandwidth", "multiprocessors", "tdp", "idle_power", "pcie_bandwidth"});
+
+std::vector<Key<GpuType>> gpu_rows() {
+  using G = GpuType;
+  const auto rate = takes::quantity<Bandwidth>();
+  const KeyOptions of_base{.by_default = "that of the base"};
+  std::vector<Key<G>> rows{
+      Key("name", &G::name, takes::text(), "Jobs and results call the GPU by this name.",
+          {.by_default = "the base's name and -custom"}),
+      Key("architecture", &G::architecture, takes::choice<Architecture>(),
+          "The architecture decides the kernels, and the cost constants of a GPU without a base.",
+          {.by_default = "that of the base, or other"}),
+      Key("base", &G::base, takes::text(), "The GPU starts from this entry of `gputwin list gpus`.",
+          {.by_default = "none", .written = Written::unless_default, .deferred = true})};
+  add_peak_keys(rows, "that of the base, or none");
+  rows.insert(
+      rows.end(),
+      {Key("memory", &G::memory, takes::quantity<Bytes>(), "The GPU has this much memory.", of_base),
+       Key("memory_bandwidth", &G::memory_bandwidth, rate, "Its memory has this peak rate.", of_base),
+       Key("multiprocessors", &G::multiprocessors, takes::integer(1, 100'000), "It has this many multiprocessors.",
+           of_base),
+       Key("tdp", &G::tdp, takes::quantity<Watts>(), "It is rated to draw this much power.", of_base),
+       Key("idle_power", &G::idle_power, takes::quantity_or_zero<Watts>(), "It draws this much when idle.", of_base),
+       Key("interconnect", &G::usual_interconnect, takes::choice<Interconnect>(),
+           "This usually joins such GPUs in a node.", {.by_default = "that of the base, or pcie"}),
+       Key("pcie_bandwidth", &G::pcie_bandwidth, rate, "Its PCIe link has this rate.", of_base),
+       Key("peer_to_peer", &G::peer_to_peer, takes::boolean(), "Traffic over PCIe need not pass through host memory.",
+           {.by_default = "that of the base, or true"}),
+       Key("link_bandwidth", &G::link_bandwidth, rate, "All its NVLinks together have this rate.",
+           {.by_default = "that of the base, or none", .written = Written::unless_default})});
+  return rows;
+}
+
 const GpuType& read_catalogued(const Field& field) {
   const GpuType* gpu = catalogue::find_gpu(field.text());
   if (gpu == nullptr) {
@@ -18,24 +52,20 @@ const GpuType& read_catalogued(const Field& field) {
 }
 
 GpuType read_custom(const Field& field) {
-  field.allow({"base", "name", "architecture", "fp32", "tf32", "fp16", "bf16", "fp8", "memory", "memory_bandwidth",
-               "multiprocessors", "tdp", "idle_power", "interconnect", "link_bandwidth", "pcie_bandwidth",
-               "peer_to_peer"});
+  field.allow(gpu_keys().names());
   GpuType gpu;
   if (const auto base = field.find("base")) {
     gpu = read_catalogued(*base);
     gpu.base = gpu.name;
     gpu.name += "-custom";
   } else {
-    for (const std::string_view key :
-         {"name", "fp32", "memory", "memory_bandwidth", "multiprocessors", "tdp", "idle_power", "pcie_bandwidth"}) {
+    for (const std::string_view key : needed_without_base) {
       if (!field.has(key))
         field.fail_at(key, "a GPU with no \"base\" needs this; add it, or name a base to start from");
     }
   }
   gpu.custom = true;
-  field.read("name", gpu.name);
-  read_gpu_figures(field, gpu);
+  gpu_keys().read_known(field, gpu);
   if (gpu.idle_power >= gpu.tdp) field.fail_at("idle_power", "this must be below the tdp of " + to_text(gpu.tdp));
   if (gpu.base.empty()) {
     gpu.family = gpu.name;
@@ -48,37 +78,17 @@ GpuType read_custom(const Field& field) {
 
 GpuType read_gpu(const Field& field) { return field.is_object() ? read_custom(field) : read_catalogued(field); }
 
-void read_gpu_figures(const Field& field, GpuType& gpu) {
-  field.read("architecture", gpu.architecture);
-  for (std::size_t i = 0; i < precision_names.size(); ++i) field.read(precision_names.at(i), gpu.peaks.at(i));
-  field.read("memory", gpu.memory);
-  field.read("memory_bandwidth", gpu.memory_bandwidth);
-  field.read("multiprocessors", gpu.multiprocessors, 1, 100'000);
-  field.read("tdp", gpu.tdp);
-  if (const auto idle = field.find("idle_power")) gpu.idle_power = idle->quantity_or_zero<Watts>();
-  field.read("interconnect", gpu.usual_interconnect);
-  field.read("link_bandwidth", gpu.link_bandwidth);
-  field.read("pcie_bandwidth", gpu.pcie_bandwidth);
-  field.read("peer_to_peer", gpu.peer_to_peer);
+Json write_gpu(const GpuType& gpu) { return gpu.custom ? gpu_keys().write(gpu) : Json(gpu.name); }
+
+Schema gpu_schema() {
+  const Schema custom = schemas::needing_any_of(gpu_keys().schema(),
+                                                {{"base"}, {needed_without_base.begin(), needed_without_base.end()}});
+  return schemas::named("gpu", schemas::any_of({takes::text().schema, custom}));
 }
 
-Json write_gpu(const GpuType& gpu) {
-  if (!gpu.custom) return gpu.name;
-  Json json = Json::object({{"name", gpu.name}, {"architecture", name_of(gpu.architecture)}});
-  if (!gpu.base.empty()) json.set("base", gpu.base);
-  for (std::size_t i = 0; i < precision_names.size(); ++i) {
-    if (gpu.peaks.at(i).positive()) json.set(precision_names.at(i), exact_text(gpu.peaks.at(i)));
-  }
-  json.set("memory", exact_text(gpu.memory))
-      .set("memory_bandwidth", exact_text(gpu.memory_bandwidth))
-      .set("multiprocessors", gpu.multiprocessors)
-      .set("tdp", exact_text(gpu.tdp))
-      .set("idle_power", exact_text(gpu.idle_power))
-      .set("interconnect", name_of(gpu.usual_interconnect))
-      .set("pcie_bandwidth", exact_text(gpu.pcie_bandwidth))
-      .set("peer_to_peer", gpu.peer_to_peer);
-  if (gpu.link_bandwidth.positive()) json.set("link_bandwidth", exact_text(gpu.link_bandwidth));
-  return json;
+const Keys<GpuType>& gpu_keys() {
+  static const Keys<GpuType> keys("custom_gpu", gpu_rows());
+  return keys;
 }
 
 }  // namespace gputwin::inline hardware

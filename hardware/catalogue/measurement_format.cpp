@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/io/quantity_text.hpp"
+#include "base/io/keys.hpp"
 #include "base/limits.hpp"
 #include "hardware/collective.hpp"
 
@@ -12,17 +12,49 @@ namespace {
 constexpr double largest_reading = 1e18;
 
 template <std::size_t count>
-std::optional<std::array<int, count>> read_numbers(const Field& sample, std::string_view key, int least) {
-  const auto field = sample.find(key);
-  if (!field) return std::nullopt;
-  const auto items = field->items();
-  if (items.size() != count) field->fail(fmt::format("list {} whole numbers", count));
-  std::array<int, count> numbers{};
-  for (std::size_t i = 0; i < count; ++i) numbers.at(i) = items[i].integer(least, limits::dimension);
-  return numbers;
+Value<std::array<int, count>> whole_numbers(int least) {
+  using Numbers = std::array<int, count>;
+  const auto list = takes::list_of(takes::integer(least, limits::dimension));
+  const auto read = [=](const Field& field) {
+    if (field.items().size() != count) field.fail(fmt::format("list {} whole numbers", count));
+    Numbers numbers{};
+    std::ranges::copy(list.read(field), numbers.begin());
+    return numbers;
+  };
+  const auto write = [](const Numbers& numbers) { return Json(std::vector(numbers.begin(), numbers.end())); };
+  return {read, write, schemas::of_length(list.schema, count, count)};
 }
 
-/// The keys without which a sample of this kind says nothing.
+/// A reading is a plain number in base units. Zero stands for none, and is not written.
+template <class Q, class Spelt = double>
+Value<Q> plain_reading() {
+  const Value<double> number = takes::number(1 / largest_reading, largest_reading);
+  return {[=](const Field& field) { return Q(number.read(field)); },
+          [](const Q& value) { return value > Q() ? Json(static_cast<Spelt>(value / Q(1))) : Json(); }, number.schema};
+}
+
+const Keys<Sample>& sample_keys() {
+  using S = Sample;
+  const KeyOptions none{.by_default = "none"};
+  static const Keys<S> keys(
+      "sample",
+      Key("bytes", &S::bytes, plain_reading<Bytes, std::int64_t>(), "The operation moved this many bytes.", none),
+      Key("shape", &S::shape, whole_numbers<3>(1), "These are the m, n and k of a GEMM.", none),
+      Key("between", &S::between, whole_numbers<2>(0), "A copy ran between these two devices.", none),
+      Key("time_s", &S::time, plain_reading<Seconds>(), "The operation took this many seconds.", none),
+      Key("time_alone_s", &S::time_alone, plain_reading<Seconds>(),
+          "A GEMM that was timed beside a collective took this many seconds without one.", none),
+      Key("bytes_per_s", &S::rate, plain_reading<Bandwidth>(), "A copy ran at this rate.", none),
+      Key("power_w", &S::power, plain_reading<Watts>(), "The GPU drew this many watts.", none),
+      Key("noise", &S::noise, plain_reading<double>(), "This is the standard error of the time, over the time.", none),
+      Key("flag", &S::flag, takes::text(), "This says why the sample is left out, as `throttled` does.",
+          {.written = Written::unless_default}),
+      Key("residual", &S::residual, takes::number(-1, largest_reading),
+          "This is the fitted model over the sample, less one.", none));
+  return keys;
+}
+
+/// Gives the keys without which a sample of this kind says nothing.
 std::vector<std::string_view> needed_keys(MeasurementKind kind) {
   using enum MeasurementKind;
   if (kind == collective || kind == memory || kind == softmax || kind == optimizer) return {"bytes", "time_s"};
@@ -32,147 +64,87 @@ std::vector<std::string_view> needed_keys(MeasurementKind kind) {
   return {kind == idle_power || kind == busy_power ? "power_w" : "bytes_per_s"};
 }
 
-Sample read_sample(const Field& field, MeasurementKind kind) {
-  field.allow(
-      {"bytes", "shape", "between", "time_s", "time_alone_s", "bytes_per_s", "power_w", "noise", "flag", "residual"});
-  for (const std::string_view key : needed_keys(kind)) {
-    if (!field.has(key)) field.fail_at(key, fmt::format("a {} sample needs this; add it", name_of(kind)));
-  }
-  const auto reading = [&](std::string_view key) {
-    return field.has(key) ? field[key].number(1 / largest_reading, largest_reading) : 0;
+Key<Measurement> written_only_for(MeasurementKind kind, Key<Measurement> row) {
+  row.write = [kind, write = row.write](const Measurement& measurement, auto& context) {
+    return measurement.kind == kind ? write(measurement, context) : Json();
   };
-  Sample sample{.bytes = Bytes(reading("bytes")),
-                .shape = read_numbers<3>(field, "shape", 1),
-                .between = read_numbers<2>(field, "between", 0),
-                .time = Seconds(reading("time_s")),
-                .time_alone = Seconds(reading("time_alone_s")),
-                .rate = Bandwidth(reading("bytes_per_s")),
-                .power = Watts(reading("power_w")),
-                .noise = reading("noise")};
-  field.read("flag", sample.flag);
-  if (const auto residual = field.find("residual")) sample.residual = residual->number(-1, largest_reading);
-  return sample;
+  return row;
 }
 
-Json write_sample(const Sample& sample) {
-  Json json = Json::object();
-  const auto reading = [&](std::string_view key, double value) {
-    if (value > 0) json.set(key, value);
+/// Other kinds of measurement pass over such a key.
+Key<Measurement> of_collective(Key<Measurement> row) {
+  row.read = [read = row.read](const Field& field, Measurement& measurement, auto& context) {
+    if (measurement.kind == MeasurementKind::collective) read(field, measurement, context);
   };
-  if (sample.bytes.positive()) json.set("bytes", static_cast<std::int64_t>(sample.bytes.value()));
-  if (sample.shape) json.set("shape", std::vector(sample.shape->begin(), sample.shape->end()));
-  if (sample.between) json.set("between", std::vector(sample.between->begin(), sample.between->end()));
-  reading("time_s", sample.time.value());
-  reading("time_alone_s", sample.time_alone.value());
-  reading("bytes_per_s", sample.rate.value());
-  reading("power_w", sample.power.value());
-  reading("noise", sample.noise);
-  if (!sample.flag.empty()) json.set("flag", sample.flag);
-  if (sample.residual) json.set("residual", sample.residual);
-  return json;
+  return written_only_for(MeasurementKind::collective, std::move(row));
 }
 
-std::vector<std::string> read_texts(const Field& field, std::string_view key) {
-  std::vector<std::string> texts;
-  if (const auto list = field.find(key)) {
-    for (const Field& item : list->one_or_many()) texts.push_back(item.text());
+Keys<Measurement> make_measurement_keys() {
+  using M = Measurement;
+  const auto texts = takes::one_or_many(takes::text());
+  const auto rate = takes::quantity<Bandwidth>();
+  const auto in_a_node = takes::integer(1, limits::gpus_per_node);
+  const KeyOptions needed{.by_default = "none, but a collective needs it"};
+  const KeyOptions of_scenario{.by_default = "the scenario's"};
+  const KeyOptions if_set{.written = Written::unless_default};
+  return {
+      "measurement",
+      Key("kind", &M::kind, takes::choice<MeasurementKind>(), "This says what was measured.", {.required = true}),
+      Key("source", &M::source, takes::text(), "The samples came from this file or command."),
+      Key("date", &M::date, takes::text(), "The samples were taken at this time."),
+      Key("hosts", &M::hosts, texts, "These hosts took part."),
+      Key("gpus", &M::gpus, texts, "These kinds of GPU took part."),
+      Key("device", &M::device, takes::integer(0, limits::gpus_per_node), "This is the GPU's index on its host.",
+          {.by_default = "none"}),
+      written_only_for(MeasurementKind::gemm,
+                       Key("precision", &M::precision, takes::choice<Precision>(), "The GEMMs ran in this precision.")),
+      of_collective(Key("op", &M::op, takes::choice<CollectiveOp>(), "This collective was timed.", needed)),
+      of_collective(Key("ranks", &M::ranks, takes::integer(2, limits::gpus), "It had this many ranks.", needed)),
+      of_collective(Key("nodes", &M::nodes, takes::integer(1, limits::gpus), "It ran on this many nodes.",
+                        {.by_default = "as few of the scenario's as hold the ranks"})),
+      of_collective(
+          Key("one_thread", &M::one_thread, takes::boolean(), "One thread launched for several GPUs.", if_set)),
+      Key("interconnect", &M::interconnect, takes::choice<Interconnect>(), "This joined a node's GPUs.", of_scenario),
+      Key("link_bandwidth", &M::link_bandwidth, rate, "All the NVLinks of a GPU had this rating.", of_scenario),
+      Key("pcie_bandwidth", &M::pcie_bandwidth, rate, "The PCIe link of a GPU had this rating.", of_scenario),
+      Key("gpus_per_host_link", &M::gpus_per_host_link, in_a_node, "This many GPUs shared a PCIe link to the host.",
+          of_scenario),
+      Key("peer_to_peer", &M::peer_to_peer, takes::boolean(), "The GPUs could copy to each other.", of_scenario),
+      of_collective(Key("network", &M::network, takes::choice<NetworkKind>(), "This joined the nodes.", of_scenario)),
+      of_collective(Key("nics", &M::nics, in_a_node, "Each node had this many NICs.", of_scenario)),
+      of_collective(Key("nic_bandwidth", &M::nic_bandwidth, rate, "Each NIC had this rating.", of_scenario)),
+      of_collective(Key("nic_bandwidth_assumed", &M::nic_bandwidth_assumed, takes::boolean(),
+                        "That rating is a guess from the measured rates.", if_set)),
+      Key("samples", &M::samples, takes::list_of(takes::object(sample_keys())), "These are the raw readings.",
+          {.required = true})};
+}
+
+const Keys<Measurement>& measurement_keys() {
+  static const Keys<Measurement> keys = make_measurement_keys();
+  return keys;
+}
+
+void check_measurement(const Field& field, const Measurement& measurement) {
+  const auto need = [&](const Field& object, std::string_view key, std::string_view what) {
+    if (!object.has(key))
+      object.fail_at(key, fmt::format("a {} {} needs this; add it", name_of(measurement.kind), what));
+  };
+  if (measurement.kind == MeasurementKind::collective) {
+    need(field, "op", "measurement");
+    need(field, "ranks", "measurement");
+    if (measurement.nodes.value_or(1) > measurement.ranks)
+      field.fail_at("nodes", fmt::format("each node has a rank; write a whole number from 1 to {}", measurement.ranks));
   }
-  return texts;
-}
-
-void read_group(const Field& field, Measurement& measurement) {
-  measurement.op = field["op"].choice<CollectiveOp>();
-  measurement.ranks = field["ranks"].integer(2, limits::gpus);
-  if (const auto nodes = field.find("nodes")) measurement.nodes = nodes->integer(1, measurement.ranks);
-  field.read("one_thread", measurement.one_thread);
-  if (const auto nics = field.find("nics")) measurement.nics = nics->integer(1, limits::gpus_per_node);
-  field.read("nic_bandwidth", measurement.nic_bandwidth);
-  field.read("nic_bandwidth_assumed", measurement.nic_bandwidth_assumed);
-  if (const auto network = field.find("network")) measurement.network = network->choice<NetworkKind>();
-}
-
-void read_node_links(const Field& field, Measurement& measurement) {
-  if (const auto kind = field.find("interconnect")) measurement.interconnect = kind->choice<Interconnect>();
-  field.read("link_bandwidth", measurement.link_bandwidth);
   if (measurement.interconnect.value_or(Interconnect::pcie) != Interconnect::pcie && !measurement.link_bandwidth)
     field.fail_at("link_bandwidth", "a measurement over NVLink needs this; give the rating of all of a GPU's links");
-  field.read("pcie_bandwidth", measurement.pcie_bandwidth);
-  if (const auto gpus = field.find("gpus_per_host_link"))
-    measurement.gpus_per_host_link = gpus->integer(1, limits::gpus_per_node);
-  field.read("peer_to_peer", measurement.peer_to_peer);
-}
-
-void write_links(const Measurement& measurement, Json& json) {
-  const auto write_rate = [&](std::string_view key, const std::optional<Bandwidth>& rate) {
-    if (rate) json.set(key, exact_text(*rate));
-  };
-  if (measurement.interconnect) json.set("interconnect", name_of(*measurement.interconnect));
-  write_rate("link_bandwidth", measurement.link_bandwidth);
-  write_rate("pcie_bandwidth", measurement.pcie_bandwidth);
-  if (measurement.gpus_per_host_link) json.set("gpus_per_host_link", measurement.gpus_per_host_link);
-  if (measurement.peer_to_peer) json.set("peer_to_peer", *measurement.peer_to_peer);
-  if (measurement.network) json.set("network", name_of(*measurement.network));
-  if (measurement.nics) json.set("nics", measurement.nics);
-  write_rate("nic_bandwidth", measurement.nic_bandwidth);
-  if (measurement.nic_bandwidth_assumed) json.set("nic_bandwidth_assumed", true);
+  const std::vector<std::string_view> keys = needed_keys(measurement.kind);
+  for (const Field& sample : field["samples"].items()) {
+    for (const std::string_view key : keys) need(sample, key, "sample");
+  }
 }
 
 }  // namespace
 
-Measurement read_measurement(const Field& field) {
-  field.allow({"kind",
-               "source",
-               "date",
-               "hosts",
-               "gpus",
-               "device",
-               "precision",
-               "op",
-               "ranks",
-               "nodes",
-               "one_thread",
-               "interconnect",
-               "link_bandwidth",
-               "pcie_bandwidth",
-               "gpus_per_host_link",
-               "peer_to_peer",
-               "network",
-               "nics",
-               "nic_bandwidth",
-               "nic_bandwidth_assumed",
-               "samples"});
-  Measurement measurement{.kind = field["kind"].choice<MeasurementKind>(),
-                          .hosts = read_texts(field, "hosts"),
-                          .gpus = read_texts(field, "gpus")};
-  field.read("source", measurement.source);
-  field.read("date", measurement.date);
-  field.read("precision", measurement.precision);
-  if (const auto device = field.find("device")) measurement.device = device->integer(0, limits::gpus_per_node);
-  if (measurement.kind == MeasurementKind::collective) read_group(field, measurement);
-  read_node_links(field, measurement);
-  for (const Field& sample : field["samples"].items()) {
-    measurement.samples.push_back(read_sample(sample, measurement.kind));
-  }
-  return measurement;
-}
-
-Json write_measurement(const Measurement& measurement) {
-  Json json = Json::object({{"kind", name_of(measurement.kind)},
-                            {"source", measurement.source},
-                            {"date", measurement.date},
-                            {"hosts", measurement.hosts},
-                            {"gpus", measurement.gpus}});
-  if (measurement.device) json.set("device", measurement.device);
-  if (measurement.kind == MeasurementKind::gemm) json.set("precision", name_of(measurement.precision));
-  if (measurement.kind == MeasurementKind::collective) {
-    json.set("op", name_of(measurement.op)).set("ranks", measurement.ranks);
-    if (measurement.nodes) json.set("nodes", measurement.nodes);
-    if (measurement.one_thread) json.set("one_thread", true);
-  }
-  write_links(measurement, json);
-  Json samples = Json::array();
-  for (const Sample& sample : measurement.samples) samples.push(write_sample(sample));
-  return json.set("samples", std::move(samples));
-}
+Value<Measurement> measurement_value() { return takes::object(measurement_keys(), check_measurement); }
 
 }  // namespace gputwin::inline hardware

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "base/io/field.hpp"
+#include "base/io/values.hpp"
 #include "hardware/measurement.hpp"
 
 namespace gputwin::inline hardware {
 
-Measurement read_measurement(const Field& field);
-Json write_measurement(const Measurement& measurement);
+Value<Measurement> measurement_value();
 
 }  // namespace gputwin::inline hardware

@@ -4,106 +4,108 @@
 
 #include <algorithm>
 
-#include "base/io/quantity_text.hpp"
+#include "base/io/keys.hpp"
 #include "base/io/version.hpp"
 #include "hardware/catalogue/catalogue.hpp"
+#include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/catalogue/measurement_format.hpp"
 #include "hardware/cluster.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
 
-template <class Constants>
-double read_value(const Field& field, const Constant<Constants>& constant) {
-  return std::visit(
-      [&]<class Unit>(Unit Constants::* /*member*/) {
-        if constexpr (std::is_same_v<Unit, double>) {
-          return field.number(constant.least, constant.most);
-        } else {
-          const double value = field.quantity_or_zero<Unit>().value();
-          if (value < constant.least || value > constant.most) {
-            field.fail(fmt::format("write a value from {} to {}", to_text(Unit(constant.least)),
-                                   to_text(Unit(constant.most))));
-          }
-          return value;
-        }
-      },
-      constant.member);
+using EntryKey = Key<Profile::Entry>;
+
+template <class Unit>
+Value<Unit> constant_value(double least, double most) {
+  if constexpr (std::is_same_v<Unit, double>) {
+    return takes::number(least, most);
+  } else {
+    return least > 0 ? takes::quantity<Unit>({Unit(least), Unit(most)}) : takes::quantity_or_zero(Unit(most));
+  }
 }
 
-template <class Constants>
-Json write_value(double value, const Constant<Constants>& constant) {
-  return std::visit(
-      [&]<class Unit>(Unit Constants::* /*member*/) {
-        if constexpr (std::is_same_v<Unit, double>) {
-          return Json(value);
-        } else {
-          return Json(exact_text(Unit(value)));
-        }
-      },
-      constant.member);
-}
-
-constexpr auto figure_names =
-    std::to_array<std::string_view>({"memory_bandwidth", "link_bandwidth", "pcie_bandwidth", "idle_power"});
-
-Profile::Figures read_figures(const Field& field) {
-  Profile::Figures figures;
-  for (std::size_t i = 0; i < precision_names.size(); ++i) field.read(precision_names.at(i), figures.peaks.at(i));
-  field.read("memory_bandwidth", figures.memory_bandwidth);
-  field.read("link_bandwidth", figures.link_bandwidth);
-  field.read("pcie_bandwidth", figures.pcie_bandwidth);
-  field.read("idle_power", figures.idle_power);
-  return figures;
-}
-
-Json write_figures(const Profile::Figures& figures) {
-  Json json = Json::object();
-  const auto write = [&](std::string_view key, auto figure) {
-    if (figure.positive()) json.set(key, exact_text(figure));
+template <class Constants, class Unit>
+EntryKey constant_key(std::size_t index, Unit Constants::* /*member*/) {
+  const Constant<Constants>& constant = constants_of(Constants{})[index];
+  const Value<Unit> value = constant_value<Unit>(constant.least, constant.most);
+  const auto read = [=](const Field& field, Profile::Entry& entry, auto& /*context*/) {
+    entry.set(index, value.read(field) / Unit(1));
   };
-  for (std::size_t i = 0; i < precision_names.size(); ++i) write(precision_names.at(i), figures.peaks.at(i));
-  write("memory_bandwidth", figures.memory_bandwidth);
-  write("link_bandwidth", figures.link_bandwidth);
-  write("pcie_bandwidth", figures.pcie_bandwidth);
-  write("idle_power", figures.idle_power);
-  return json;
+  const auto write = [=](const Profile::Entry& entry, auto& /*context*/) {
+    const auto found = std::ranges::find(entry.settings, index, &Profile::Setting::constant);
+    return found == entry.settings.end() ? Json() : value.write(Unit(found->value));
+  };
+  return {constant.name, value.schema, constant.meaning, {.by_default = "the catalogue's"}, read, write};
+}
+
+std::vector<EntryKey> figure_keys() {
+  using E = Profile::Entry;
+  const auto rate = takes::quantity<Bandwidth>();
+  const KeyOptions rated{.by_default = "the datasheet's", .written = Written::unless_default};
+  std::vector<EntryKey> rows;
+  add_peak_keys(rows, rated.by_default);
+  rows.insert(rows.end(),
+              {Key("memory_bandwidth", &E::memory_bandwidth, rate, "The GPU's memory has this peak rate.", rated),
+               Key("link_bandwidth", &E::link_bandwidth, rate, "All its NVLinks together have this rate.", rated),
+               Key("pcie_bandwidth", &E::pcie_bandwidth, rate, "Its PCIe link has this rate.", rated),
+               Key("idle_power", &E::idle_power, takes::quantity<Watts>(), "It draws this much when idle.", rated)});
+  return rows;
 }
 
 template <class Constants>
-std::vector<Profile::Entry> read_section(const Field& profile, std::string_view key) {
-  const auto section = profile.find(key);
-  if (!section) return {};
+std::vector<EntryKey> with_constant_keys(std::vector<EntryKey> rows) {
   const auto constants = constants_of(Constants{});
-  std::vector<std::string_view> names;
-  for (const auto& constant : constants) names.push_back(constant.name);
-  if constexpr (std::is_same_v<Constants, GpuConstants>) {
-    names.insert(names.end(), precision_names.begin(), precision_names.end());
-    names.insert(names.end(), figure_names.begin(), figure_names.end());
-  }
-  std::vector<Profile::Entry> entries;
-  for (const auto& [target, values] : section->members()) {
-    values.allow(names);
-    Profile::Entry& entry = entries.emplace_back(Profile::Entry{.target = target, .figures = read_figures(values)});
-    for (std::size_t i = 0; i < constants.size(); ++i) {
-      if (const auto value = values.find(names[i])) entry.settings.push_back({i, read_value(*value, constants[i])});
-    }
-  }
-  return entries;
+  for (std::size_t index = 0; index < constants.size(); ++index)
+    rows.push_back(std::visit([&](auto member) { return constant_key(index, member); }, constants[index].member));
+  return rows;
 }
 
-template <class Constants>
-Json write_section(const std::vector<Profile::Entry>& entries) {
-  const auto constants = constants_of(Constants{});
-  Json section = Json::object();
-  for (const Profile::Entry& entry : entries) {
-    Json values = write_figures(entry.figures);
-    for (const auto& [index, value] : entry.settings) {
-      values.set(constants[index].name, write_value(value, constants[index]));
+/// A section has an entry for each target, in the file's order.
+Value<std::vector<Profile::Entry>> section_of(const Keys<Profile::Entry>& keys) {
+  const auto read = [&keys](const Field& section) {
+    std::vector<Profile::Entry> entries;
+    for (const auto& [target, values] : section.members()) {
+      entries.push_back({.target = target});
+      keys.read(values, entries.back());
     }
-    section.set(entry.target, std::move(values));
-  }
-  return section;
+    return entries;
+  };
+  const auto write = [&keys](const std::vector<Profile::Entry>& entries) {
+    Json section = Json::object();
+    for (const Profile::Entry& entry : entries) section.set(entry.target, keys.write(entry));
+    return section;
+  };
+  return {read, write, schemas::map_of(keys.schema())};
+}
+
+const Keys<Profile>& profile_keys() {
+  static const Keys<Profile::Entry> gpu("gpu_constants", with_constant_keys<GpuConstants>(figure_keys()));
+  static const Keys<Profile::Entry> network("network_constants", with_constant_keys<NetworkConstants>({}));
+  static const Keys<Profile::Entry> framework("framework_constants", with_constant_keys<FrameworkConstants>({}));
+  const KeyOptions if_any{.written = Written::unless_default};
+  static const Keys<Profile> keys(
+      "profile",
+      Key<Profile>("version", takes::integer(1, profile_version).schema, "The profile has this version of the format.",
+                   {.by_default = "the newest"}, {},
+                   [](const Profile& /*profile*/, auto& /*context*/) { return Json(profile_version); }),
+      Key<Profile>("checksum", takes::text().schema,
+                   "This tells gputwin whether someone has edited a file that it wrote.", {.by_default = "none"}),
+      Key("name", &Profile::name, takes::text(), "Messages call a profile that is no file by this name.",
+          {.by_default = "its position in the list", .written = Written::unless_default}),
+      Key("gpus", &Profile::gpus, section_of(gpu),
+          "GPUs get these constants and figures by *, architecture, family or variant, and the narrower wins."),
+      Key("networks", &Profile::networks, section_of(network),
+          "Networks get these constants by *, by kind, or by `fabric` for the measured kind."),
+      Key("frameworks", &Profile::frameworks, section_of(framework),
+          "Frameworks get these constants by *, by name, or by `runner` for gputwin's own."),
+      Key("notes", &Profile::notes, takes::list_of(takes::text()), "These say what the import and the fit found.",
+          if_any),
+      Key("assumed", &Profile::assumed, takes::list_of(takes::text()),
+          "These say what was guessed about the measurements, and every result lists them.", if_any),
+      Key("measurements", &Profile::measurements, takes::list_of(measurement_value()),
+          "The constants were fitted to these samples.", if_any));
+  return keys;
 }
 
 void allow_targets(const Field& profile, std::string_view key, std::vector<std::string_view> targets) {
@@ -126,20 +128,8 @@ std::string proper_gpu_target(const Field& gpus, const std::string& target, cons
 
 Profile read_profile(const Field& field) {
   check_version(field, profile_version);
-  field.allow({"version", "checksum", "name", "gpus", "networks", "frameworks", "notes", "assumed", "measurements"});
-  Profile profile{.gpus = read_section<GpuConstants>(field, "gpus"),
-                  .networks = read_section<NetworkConstants>(field, "networks"),
-                  .frameworks = read_section<FrameworkConstants>(field, "frameworks")};
-  field.read("name", profile.name);
-  if (const auto notes = field.find("notes")) {
-    for (const Field& note : notes->items()) profile.notes.push_back(note.text());
-  }
-  if (const auto assumed = field.find("assumed")) {
-    for (const Field& sentence : assumed->items()) profile.assumed.push_back(sentence.text());
-  }
-  if (const auto measurements = field.find("measurements")) {
-    for (const Field& item : measurements->items()) profile.measurements.push_back(read_measurement(item));
-  }
+  Profile profile;
+  profile_keys().read(field, profile);
   return profile;
 }
 
@@ -160,27 +150,18 @@ Profile read_user_profile(const Field& field, const std::vector<std::string>& cu
     if (std::ranges::find(seen, target) != seen.end()) {
       field["gpus"].fail_at(entry.target, fmt::format("an earlier key also means {}; merge the two", target));
     }
-    entry.target = seen.emplace_back(target);
+    seen.push_back(target);
+    entry.target = target;
   }
   return profile;
 }
 
-Json write_profile(const Profile& profile) {
-  Json json = Json::object({{"version", profile_version}});
-  if (!profile.name.empty()) json.set("name", profile.name);
-  json.set("gpus", write_section<GpuConstants>(profile.gpus))
-      .set("networks", write_section<NetworkConstants>(profile.networks))
-      .set("frameworks", write_section<FrameworkConstants>(profile.frameworks));
-  if (!profile.notes.empty()) json.set("notes", profile.notes);
-  if (!profile.assumed.empty()) json.set("assumed", profile.assumed);
-  Json measurements = Json::array();
-  for (const Measurement& measurement : profile.measurements) measurements.push(write_measurement(measurement));
-  if (!profile.measurements.empty()) json.set("measurements", std::move(measurements));
-  return json;
-}
+Json write_profile(const Profile& profile) { return profile_keys().write(profile); }
+
+Schema profile_schema() { return profile_keys().schema(); }
 
 std::string profile_text(const Profile& profile) {
-  // The file, its sections, their entries, a measurement's keys, its samples.
+  // The levels are the file, its sections, their entries, and a measurement's keys, so each sample has one line.
   constexpr int levels = 4;
   return write_profile(profile).indented(levels) + '\n';
 }

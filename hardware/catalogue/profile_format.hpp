@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/io/field.hpp"
+#include "base/io/schema.hpp"
 #include "hardware/profile.hpp"
 
 namespace gputwin::inline hardware {
@@ -9,7 +10,8 @@ Profile read_profile(const Field& field);
 /// Refuses targets that are neither built in nor among `custom_gpus`, and gives loosely named GPUs their proper names.
 Profile read_user_profile(const Field& field, const std::vector<std::string>& custom_gpus);
 Json write_profile(const Profile& profile);
-/// For a file of its own, with a line for each sample.
+Schema profile_schema();
+/// Gives the text of a file that holds only the profile.
 std::string profile_text(const Profile& profile);
 
 }  // namespace gputwin::inline hardware

@@ -11,15 +11,12 @@
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/node_format.hpp"
-#include "hardware/format/node_list_format.hpp"
 #include "hardware/format/variability_format.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
 
-GroupLink read_link(const Field& field, const Cluster& cluster) {
-  field.allow({"between", "bandwidth", "latency", "shared", "kind"});
-  const Field between = field["between"];
+void read_link_ends(const Field& between, GroupLink& link, const Cluster& cluster) {
   const auto ends = between.items();
   if (ends.size() != 2) between.fail("name two node groups");
   std::vector<std::string_view> names;
@@ -30,32 +27,89 @@ GroupLink read_link(const Field& field, const Cluster& cluster) {
     if (found == names.end()) end.fail("no node group has this name; " + suggest(end.text(), names));
     return static_cast<int>(found - names.begin());
   };
-  GroupLink link{.groups = {group_at(ends[0]), group_at(ends[1])},
-                 .bandwidth = field["bandwidth"].quantity<Bandwidth>(),
-                 .kind = cluster.network.kind};
+  link.groups = {group_at(ends[0]), group_at(ends[1])};
   if (link.groups[0] == link.groups[1]) between.fail("name two different groups; nic_bandwidth limits one group");
   for (const GroupLink& other : cluster.network.links) {
     if (std::ranges::is_permutation(other.groups, link.groups)) between.fail("these groups have two links; keep one");
   }
-  if (const auto latency = field.find("latency")) link.latency = latency->quantity_or_zero<Seconds>();
-  field.read("shared", link.shared);
-  field.read("kind", link.kind);
-  return link;
+}
+
+Json write_link_ends(const GroupLink& link, const Cluster& cluster) {
+  return std::vector{cluster.groups[link.groups[0]].name, cluster.groups[link.groups[1]].name};
+}
+
+const Keys<GroupLink, const Cluster>& link_keys() {
+  using Row = Key<GroupLink, const Cluster>;
+  static const Keys<GroupLink, const Cluster> keys(
+      "link",
+      Row("between", schemas::of_length(schemas::list_of(takes::text().schema), 2, 2),
+          "The link joins these two node groups.", {.required = true}, read_link_ends, write_link_ends),
+      Row("bandwidth", &GroupLink::bandwidth, takes::quantity<Bandwidth>(), "It has this rate.", {.required = true}),
+      Row("latency", &GroupLink::latency, takes::quantity_or_zero<Seconds>(), "Crossing it takes this time."),
+      Row("shared", &GroupLink::shared, takes::boolean(), "All the nodes share the rate; otherwise each has it."),
+      Row("kind", &GroupLink::kind, takes::choice<NetworkKind>(),
+          "Its traffic pays for the worse of this kind and the network's.", {.by_default = "the network's"}));
+  return keys;
+}
+
+void read_links(const Field& field, Network& network, const Cluster& cluster) {
+  for (const Field& item : field.items()) {
+    GroupLink link{.kind = network.kind};
+    link_keys().read(item, link, cluster);
+    network.links.push_back(link);
+  }
+}
+
+Json write_links(const Network& network, const Cluster& cluster) {
+  Json links = Json::array();
+  for (const GroupLink& link : network.links) links.push(link_keys().write(link, cluster));
+  return links;
+}
+
+const Keys<Network, const Cluster>& network_keys() {
+  using Row = Key<Network, const Cluster>;
+  static const Keys<Network, const Cluster> keys(
+      "network",
+      Row("kind", &Network::kind, takes::choice<NetworkKind>(),
+          "The fabric is of this kind; `ethernet` is TCP through the host."),
+      Row("rail_optimized", &Network::rail_optimized, takes::boolean(),
+          "Each NIC position has leaf switches of its own."),
+      Row("oversubscription", &Network::oversubscription, takes::number(1, 1e4),
+          "This is the rate of a leaf's downlinks over that of its uplinks."),
+      Row("nodes_per_leaf", &Network::nodes_per_leaf, takes::integer(1, limits::gpus),
+          "This many nodes fill a leaf switch, in cluster order.", {.by_default = "one leaf for all"}),
+      Row("links", schemas::list_of(link_keys().schema()), "These limit the traffic between pairs of node groups.",
+          {.by_default = "none"}, read_links, write_links));
+  return keys;
 }
 
 void read_network(const Field& field, Cluster& cluster) {
-  field.allow({"kind", "nodes_per_leaf", "oversubscription", "rail_optimized", "links"});
-  Network& network = cluster.network;
-  field.read("kind", network.kind);
-  field.read("rail_optimized", network.rail_optimized);
-  if (const auto nodes = field.find("nodes_per_leaf")) network.nodes_per_leaf = nodes->integer(1, limits::gpus);
-  if (const auto ratio = field.find("oversubscription")) network.oversubscription = ratio->number(1, 1e4);
-  if (network.oversubscription > 1 && !network.nodes_per_leaf) {
+  network_keys().read(field, cluster.network, cluster);
+  if (cluster.network.oversubscription > 1 && !cluster.network.nodes_per_leaf) {
     field.fail_at("nodes_per_leaf", "an oversubscribed fabric needs this; say how many nodes share a leaf switch");
   }
-  if (const auto links = field.find("links")) {
-    for (const Field& link : links->items()) network.links.push_back(read_link(link, cluster));
+}
+
+Json write_network(const Cluster& cluster) { return network_keys().write(cluster.network, cluster); }
+
+void read_nodes(const Field& field, Cluster& cluster) {
+  if (field.is_text()) {
+    read_node_list(field, cluster);
+  } else {
+    const auto groups = field.items();
+    if (groups.size() > limits::node_groups) {
+      field.fail(
+          fmt::format(R"(a cluster may have {} node groups; join like nodes with "count")", limits::node_groups));
+    }
+    for (const Field& group : groups) read_node_group(group, cluster);
   }
+  if (cluster.gpus.empty()) field.fail("the cluster has no GPU; add a node group that has some");
+}
+
+Json write_nodes(const Cluster& cluster) {
+  Json nodes = Json::array();
+  for (const NodeGroup& group : cluster.groups) nodes.push(write_node_group(group, cluster));
+  return nodes;
 }
 
 void read_calibration(const Field& field, Cluster& cluster) {
@@ -68,6 +122,12 @@ void read_calibration(const Field& field, Cluster& cluster) {
     if (profile.name.empty()) profile.name = fmt::format("calibration.{}", cluster.calibration.size());
     cluster.calibration.push_back(std::move(profile));
   }
+}
+
+Json write_calibration(const Cluster& cluster) {
+  Json profiles = Json::array();
+  for (const Profile& profile : cluster.calibration) profiles.push(write_profile(profile));
+  return profiles;
 }
 
 void check_failures(const Field& field, const Failures& /*failures*/) {
@@ -83,77 +143,73 @@ Value<Failures> failures_value() {
           {.by_default = "never"}),
       Key("repair", &Failures::repair, takes::quantity_or_zero<Seconds>(),
           "A failed part is out of use for this time."));
-  return takes::object(keys, check_failures);
+  Value<Failures> value = takes::object(keys, check_failures);
+  value.schema = schemas::needing_any_of(value.schema, {{"gpu_mtbf"}, {"node_mtbf"}});
+  return value;
 }
 
-Watts read_power_budget(const Field& field, const Cluster& cluster) {
-  const Watts idle = cluster.idle_power();
-  const auto budget = field.quantity<Watts>();
-  if (budget <= idle) field.fail(fmt::format("the GPUs draw {} when idle; set a budget above that", to_text(idle)));
-  return budget;
+/// Makes the row of a part that has functions of its own, which see the whole cluster.
+Key<Cluster> part_key(std::string_view name, Schema schema, std::string_view meaning, KeyOptions options,
+                      void (*read)(const Field&, Cluster&), Json (*write)(const Cluster&)) {
+  return {name,
+          std::move(schema),
+          meaning,
+          options,
+          [read](const Field& field, Cluster& cluster, auto& /*context*/) { read(field, cluster); },
+          [write](const Cluster& cluster, auto& /*context*/) { return write(cluster); }};
 }
 
-Json write_network(const Cluster& cluster) {
-  const Network& network = cluster.network;
-  Json json = Json::object({{"kind", name_of(network.kind)},
-                            {"rail_optimized", network.rail_optimized},
-                            {"oversubscription", network.oversubscription}});
-  if (network.nodes_per_leaf) json.set("nodes_per_leaf", network.nodes_per_leaf);
-  Json links = Json::array();
-  for (const GroupLink& link : network.links) {
-    const std::vector between{cluster.groups[link.groups[0]].name, cluster.groups[link.groups[1]].name};
-    links.push(Json::object({{"between", between},
-                             {"bandwidth", exact_text(link.bandwidth)},
-                             {"latency", exact_text(link.latency)},
-                             {"shared", link.shared},
-                             {"kind", name_of(link.kind)}}));
-  }
-  return json.set("links", std::move(links));
+Keys<Cluster> make_cluster_keys() {
+  const Schema path = takes::text().schema;
+  const Schema groups = schemas::of_length(schemas::list_of(node_group_schema()), 1, limits::node_groups);
+  const KeyOptions none{.by_default = "none"};
+  return {"cluster",
+          part_key("nodes", schemas::any_of({path, groups}),
+                   "This lists the node groups, or is the path of a node list in Alibaba's form.", {.required = true},
+                   read_nodes, write_nodes),
+          part_key("network", network_keys().schema(), "This joins the nodes.",
+                   {.by_default = "non-blocking InfiniBand"}, read_network, write_network),
+          part_key("variability", variability_schema(), "This says how GPUs of one type differ in speed.", none,
+                   read_variability, write_variability),
+          Key("failures", &Cluster::failures, failures_value(), "This says how often GPUs and nodes fail.", none),
+          Key("power_budget", &Cluster::power_budget, takes::quantity<Watts>(),
+              "All the GPUs together may draw this much.", {.by_default = "no limit"}),
+          part_key("calibration", schemas::one_or_many(schemas::any_of({path, profile_schema()})),
+                   "These profiles, as paths or objects, correct the cost models.", none, read_calibration,
+                   write_calibration),
+          Key<Cluster>("assumed", assumptions_schema(), "Every result lists these guesses about the cluster.", none)};
+}
+
+const Keys<Cluster>& cluster_keys() {
+  static const Keys<Cluster> keys = make_cluster_keys();
+  return keys;
 }
 
 }  // namespace
 
 Cluster read_cluster(const Field& field) {
-  field.allow({"nodes", "network", "variability", "failures", "power_budget", "calibration", "assumed"});
-  Cluster cluster{.assumed = read_assumptions(field)};
-  if (const Field nodes = field["nodes"]; nodes.is_text()) {
-    read_node_list(nodes, cluster);
-  } else {
-    const auto groups = nodes.items();
-    if (groups.size() > limits::node_groups) {
-      nodes.fail(
-          fmt::format(R"(a cluster may have {} node groups; join like nodes with "count")", limits::node_groups));
-    }
-    for (const Field& group : groups) read_node_group(group, cluster);
-  }
-  if (cluster.gpus.empty()) field.fail_at("nodes", "the cluster has no GPU; add a node group that has some");
-  if (const auto network = field.find("network")) read_network(*network, cluster);
+  Cluster cluster;
+  cluster_keys().read(field, cluster);
+  cluster.assumed = read_assumptions(field);
   if (!field.object_at("network").has("kind")) {
     assume(cluster.assumed, "network.kind",
            R"(the network is InfiniBand; give "network" a "kind", such as "ethernet" or "roce", if it is not)");
   }
-  if (const auto calibration = field.find("calibration")) read_calibration(*calibration, cluster);
   apply_calibration(cluster);
-  if (const auto given = field.find("variability")) cluster.variability = read_variability(*given, cluster.gpu_count());
-  if (const auto failures = field.find("failures")) cluster.failures = failures_value().read(*failures);
-  if (const auto budget = field.find("power_budget")) cluster.power_budget = read_power_budget(*budget, cluster);
+  // A profile may change the idle power, so this check comes after it.
+  if (cluster.power_budget && *cluster.power_budget <= cluster.idle_power()) {
+    field.fail_at("power_budget",
+                  fmt::format("the GPUs draw {} when idle; set a budget above that", to_text(cluster.idle_power())));
+  }
   return cluster;
 }
 
 Json write_cluster(const Cluster& cluster) {
-  Json nodes = Json::array();
-  for (const NodeGroup& group : cluster.groups) nodes.push(write_node_group(group, cluster));
-  Json json = Json::object(
-      {{"nodes", nodes}, {"network", write_network(cluster)}, {"variability", write_variability(cluster.variability)}});
-  if (cluster.failures) json.set("failures", failures_value().write(*cluster.failures));
-  if (cluster.power_budget) json.set("power_budget", exact_text(*cluster.power_budget));
-  Json profiles = Json::array();
-  for (const Profile& profile : cluster.calibration) profiles.push(write_profile(profile));
-  json.set("calibration", std::move(profiles));
+  Json json = cluster_keys().write(cluster);
   write_assumptions(json, cluster.assumed);
   return json;
 }
 
-Schema cluster_schema() { return schemas::literal(Json::object()); }
+Schema cluster_schema() { return cluster_keys().schema(); }
 
 }  // namespace gputwin::inline hardware

@@ -10,12 +10,73 @@
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
+#include "base/io/keys.hpp"
 #include "base/io/yaml.hpp"
 #include "base/limits.hpp"
 #include "hardware/mig.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
+
+constexpr int most_slices = 64;
+
+/// A layout is written with an entry for each card, so the context is the card's index.
+using LayoutEntryKeys = Keys<MigSetup::Card, const int>;
+
+Json write_slices(const MigSetup::Card& card, int /*index*/) {
+  Json counts = Json::object();
+  const std::vector<std::string> names = card.slices.value_or(std::vector<std::string>());
+  for (const std::string& name : names) counts.set(name, std::ranges::count(names, name));
+  return counts;
+}
+
+/// The keys are mig-parted's. An entry is read only for the cards to which it applies, so no row reads itself.
+const LayoutEntryKeys& layout_entry_keys() {
+  using Row = LayoutEntryKeys::Row;
+  static const LayoutEntryKeys keys(
+      "mig_entry",
+      Row("devices",
+          schemas::any_of({takes::one_name_of(std::to_array<std::string_view>({"all"})),
+                           schemas::list_of(takes::integer(0, limits::gpus_per_node).schema)}),
+          "The entry applies to these cards of a node.", {.required = true}, {},
+          [](const MigSetup::Card& /*card*/, int index) { return Json(std::vector{index}); }),
+      Row("device-filter", schemas::one_or_many(takes::text().schema),
+          "The entry applies only to cards with these PCI IDs.", {.by_default = "any card"}),
+      Row("mig-enabled", takes::boolean().schema, "MIG is on for these cards.", {.required = true}, {},
+          [](const MigSetup::Card& card, int /*index*/) { return Json(card.slices.has_value()); }),
+      Row("mig-devices", schemas::map_of(takes::integer(0, most_slices).schema),
+          "Each card gets this many slices of each profile, such as 1g.5gb.", {.by_default = "none"}, {},
+          write_slices));
+  return keys;
+}
+
+Json write_layout(const MigSetup& setup, std::monostate /*context*/) {
+  Json layout = Json::array();
+  for (int index = 0; index < std::ssize(setup.cards); ++index)
+    layout.push(layout_entry_keys().write(setup.cards[index], index));
+  return layout;
+}
+
+Value<Seconds> written_in_seconds(Value<Seconds> value) {
+  value.write = [](const Seconds& time) { return Json(time.value()); };
+  return value;
+}
+
+const Keys<MigSetup>& mig_keys() {
+  using Row = Key<MigSetup>;
+  static const Keys<MigSetup> keys(
+      "mig",
+      Row("strategy", &MigSetup::strategy, takes::choice<MigStrategy>(),
+          "`mixed` offers each kind of slice by its own name, and `single` offers the only kind as a GPU."),
+      Row("config", takes::text().schema, "This is the path of a mig-parted file, or of the ConfigMap that holds one.",
+          {.by_default = "none"}),
+      Row("layout", schemas::any_of({takes::text().schema, schemas::list_of(layout_entry_keys().schema())}),
+          "This names one of the file's mig-configs, or lists such entries itself.", {.required = true}, {},
+          write_layout),
+      Row("reconfigure", &MigSetup::reconfigure, written_in_seconds(takes::quantity_or_zero<Seconds>()),
+          "Cutting an idle card anew takes this time.", {.by_default = "a fixed layout"}));
+  return keys;
+}
 
 std::vector<Field> documents_in(const std::string& text, const std::string& origin) {
   std::vector<Field> documents;
@@ -32,12 +93,12 @@ std::optional<Field> layouts_of(const Field& document) {
   return layouts;
 }
 
-/// The `mig-configs` of a mig-parted file, or of the one that a ConfigMap holds as text.
+/// Finds the `mig-configs` of a mig-parted file, or of the one that a ConfigMap holds as text.
 std::optional<Field> find_layouts(const std::string& text, const std::string& origin) {
   for (const Field& document : documents_in(text, origin)) {
     if (auto layouts = layouts_of(document)) return layouts;
     for (const auto& [name, file] : document.object_at("data").members()) {
-      if (!file.is_text() || file.text().find("mig-configs") == std::string::npos) continue;
+      if (!file.is_text() || !contains(file.text(), "mig-configs")) continue;
       for (const Field& held : documents_in(file.text(), origin + ": " + printable(name))) {
         if (auto layouts = layouts_of(held)) return layouts;
       }
@@ -110,14 +171,14 @@ std::vector<std::string> read_slices(const Field& entry, int index, const GpuTyp
       for (const MigProfile& profile : geometry->profiles) names.emplace_back(profile.name);
       count.fail(fmt::format("the {} has no such profile; use one of: {}", gpu.name, fmt::join(names, ", ")));
     }
-    slices.insert(slices.end(), count.integer(0, 64), name);
+    slices.insert(slices.end(), count.integer(0, most_slices), name);
   }
   if (!geometry->place(slices)) {
     entry.fail_at("mig-devices",
                   fmt::format("these slices cannot be placed on GPU {} ({}): {}; ask for fewer or smaller ones", index,
                               gpu.name, geometry->obstacle(slices)));
   }
-  // The largest first, as the card's slots are.
+  // The largest slice comes first, as among the card's slots.
   std::ranges::sort(slices, std::greater(), [&](const std::string& name) { return geometry->find(name); });
   return slices;
 }
@@ -142,12 +203,10 @@ void check_single(const Field& field, const MigSetup& setup) {
 }  // namespace
 
 MigSetup read_mig(const Field& field, const NodeGroup& group, const Cluster& cluster) {
-  field.allow({"config", "layout", "strategy", "reconfigure"});
   MigSetup setup;
-  field.read("strategy", setup.strategy);
-  if (const auto time = field.find("reconfigure")) setup.reconfigure = time->quantity_or_zero<Seconds>();
+  mig_keys().read(field, setup);
   const std::vector<Field> entries = find_layout(field).items();
-  for (const Field& entry : entries) entry.allow({"devices", "device-filter", "mig-enabled", "mig-devices"});
+  for (const Field& entry : entries) entry.allow(layout_entry_keys().names());
   const auto last_first = std::views::reverse(entries);
   bool applies = false;
   for (int index = 0; index < group.gpus(); ++index) {
@@ -169,19 +228,8 @@ MigSetup read_mig(const Field& field, const NodeGroup& group, const Cluster& clu
   return setup;
 }
 
-Json write_mig(const MigSetup& setup) {
-  Json layout = Json::array();
-  for (int index = 0; index < std::ssize(setup.cards); ++index) {
-    const auto& slices = setup.cards[index].slices;
-    Json counts = Json::object();
-    const std::vector<std::string> names = slices.value_or(std::vector<std::string>());
-    for (const std::string& name : names) counts.set(name, std::ranges::count(names, name));
-    layout.push(
-        Json::object({{"devices", std::vector{index}}, {"mig-enabled", slices.has_value()}, {"mig-devices", counts}}));
-  }
-  Json json = Json::object({{"strategy", name_of(setup.strategy)}, {"layout", layout}});
-  if (setup.reconfigure) json.set("reconfigure", setup.reconfigure->value());
-  return json;
-}
+Json write_mig(const MigSetup& setup) { return mig_keys().write(setup); }
+
+Schema mig_schema() { return mig_keys().schema(); }
 
 }  // namespace gputwin::inline hardware

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/io/assumption_format.hpp"
+#include "base/io/keys.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
@@ -16,7 +17,99 @@
 namespace gputwin::inline hardware {
 namespace {
 
-constexpr double highest_price = 1e12;
+Value<int> gpu_count_value() { return takes::integer(0, limits::gpus_per_node); }
+
+Value<std::vector<std::string>> host_lists() {
+  auto value = takes::one_or_many(takes::text());
+  value.read = [](const Field& field) {
+    std::vector<std::string> hosts;
+    for (const Field& list : field.one_or_many()) {
+      const auto names = expand_hosts(list.text(), limits::gpus - hosts.size());
+      if (!names) {
+        list.fail(fmt::format(R"(this is not a list of hosts, or has over {}; write it like "g[001-004],g010")",
+                              limits::gpus));
+      }
+      hosts.insert(hosts.end(), names->begin(), names->end());
+    }
+    return hosts;
+  };
+  return value;
+}
+
+Json write_cards(const NodeGroup& group, const Cluster& cluster) {
+  std::vector<Json> cards;
+  bool alike = true;
+  for (int card = 0; card < group.cards(); ++card) {
+    cards.push_back(write_gpu(cluster.gpu_types[group.card_type(card)]));
+    alike = alike && group.card_type(card) == group.card_type(0);
+  }
+  if (cards.empty()) return {};
+  return alike ? cards.front() : Json(cards);
+}
+
+/// `read_node_group` reads the keys that have no member, because they depend on each other and add to the cluster.
+Keys<NodeGroup, const Cluster> make_node_keys() {
+  using G = NodeGroup;
+  using Row = Key<G, const Cluster>;
+  const auto rate = takes::quantity<Bandwidth>();
+  const auto in_a_node = takes::integer(1, limits::gpus_per_node);
+  const auto price = takes::number(0, 1e12);
+  const KeyOptions if_set{.written = Written::unless_default};
+  const KeyOptions unknown{.by_default = "the preset's, or unknown"};
+  const KeyOptions unpriced{.by_default = "none, so that costs are null"};
+  return {
+      "node_group",
+      Row("name", &G::name, takes::text(), "The nodes of `fast` are fast-0, fast-1 and so on.",
+          {.by_default = "node, then node1 and so on"}),
+      Row("count", &G::count, takes::integer(0, limits::gpus), "The group has this many nodes.",
+          {.by_default = "1, or as many as `hosts` names"}),
+      Row("preset", takes::text().schema, "The nodes are this row of `gputwin list nodes`, which other keys override.",
+          {.by_default = "none"}),
+      Row("gpu", schemas::one_or_many(gpu_schema()),
+          "This is a name of `gputwin list gpus`, a custom GPU, or a list with one for each slot.",
+          {.by_default = "the preset's"}, {}, write_cards),
+      Row("gpus", gpu_count_value().schema, "Each node has this many GPUs.",
+          {.by_default = "as many as `gpu` lists, the preset's, or 1"}, {},
+          [](const G& group, const Cluster& /*cluster*/) { return Json(group.cards()); }),
+      Row("interconnect", &G::interconnect, takes::choice<Interconnect>(), "This joins the GPUs of a node.",
+          {.by_default = "the preset's or the GPU's usual one, and pcie in a mixed node"}),
+      Row("interconnect_bandwidth", &G::interconnect_bandwidth, rate,
+          "All the links of one GPU together have this rate.", {.by_default = "the GPU's"}),
+      Row("gpus_per_host_link", &G::gpus_per_host_link, in_a_node,
+          "This many neighbouring slots share a PCIe link to the host.",
+          {.by_default = "1, or 2 in a node of over four GPUs"}),
+      Row("nics", &G::nics, in_a_node, "Each node has this many NICs.", {.by_default = "the preset's, or 1"}),
+      Row("nic_bandwidth", &G::nic_bandwidth, rate, "Each NIC has this rate.",
+          {.by_default = "the preset's, or 100Gb/s"}),
+      Row("storage_bandwidth", &G::storage_bandwidth, rate, "The GPUs of a node share this rate to read samples.",
+          {.by_default = "the preset's, or no limit"}),
+      Row("memory", &G::memory, takes::quantity<Bytes>(), "The host has this much memory.", unknown),
+      Row("power_limit", &G::power_limit, takes::quantity<Watts>(), "Each GPU may draw this much.",
+          {.by_default = "no limit"}),
+      Row("host_power", &G::host_power, takes::quantity_or_zero<Watts>(), "A node draws this much besides its GPUs.",
+          {.by_default = "the preset's, or 0"}),
+      Row("cpus", &G::cpus, takes::integer(1, 1 << 20), "The host has this many cores.", unknown),
+      Row("price_per_hour", &G::price_per_hour, price, "A node in use costs this much an hour, in any currency.",
+          unpriced),
+      Row("purchase_price", &G::purchase_price, price, "A node costs this much to buy.", unpriced),
+      Row("partitions", &G::partitions, takes::one_or_many(takes::text()), "The nodes are in these partitions.",
+          if_set),
+      Row("hosts", &G::hosts, host_lists(), "The nodes have these real names, such as g[001-004],g010.", if_set),
+      Row("cpu_speed", &G::cpu_speed, takes::number(1e-3, 1e3), "The host's part of a job runs at this speed.", if_set),
+      Row("host_latency", &G::host_latency, takes::quantity_or_zero<Seconds>(),
+          "The host's software, such as a hypervisor, adds this to each message to a remote GPU.", if_set),
+      Row("storage_interference", &G::storage_interference, takes::number(0, 10),
+          "Each further job that reads makes all reading take longer by this share.", if_set),
+      Row("mig", mig_schema(), "The cards are cut into these slices.", {.by_default = "whole cards"}, {},
+          [](const G& group, const Cluster& /*cluster*/) { return group.mig ? write_mig(*group.mig) : Json(); }),
+      Row("assumed", assumptions_schema(), "Every result lists these guesses about the group.",
+          {.by_default = "none"})};
+}
+
+const Keys<NodeGroup, const Cluster>& node_keys() {
+  static const auto keys = make_node_keys();
+  return keys;
+}
 
 int add_gpu_type(const Field& field, Cluster& cluster) {
   GpuType gpu = read_gpu(field);
@@ -39,10 +132,12 @@ std::optional<Field> find_preset(const Field& field) {
 }
 
 std::vector<int> read_slots(const Field& field, const std::optional<Field>& preset, Cluster& cluster) {
-  int count = 1;
-  if (preset) preset->read("gpus", count, 0, limits::gpus_per_node);
-  field.read("gpus", count, 0, limits::gpus_per_node);
-  const auto gpu = preset && !field.has("gpu") ? preset->find("gpu") : field.find("gpu");
+  const auto own_or_preset = [&](std::string_view key) {
+    return preset && !field.has(key) ? preset->find(key) : field.find(key);
+  };
+  const auto gpus = own_or_preset("gpus");
+  const int count = gpus ? gpu_count_value().read(*gpus) : 1;
+  const auto gpu = own_or_preset("gpu");
   std::vector<int> slots;
   if (gpu && gpu->is_list()) {
     const auto listed = gpu->items();
@@ -59,77 +154,42 @@ std::vector<int> read_slots(const Field& field, const std::optional<Field>& pres
   return slots;
 }
 
-/// The keys that a preset may give too.
-void read_hardware(const Field& field, NodeGroup& group) {
-  field.read("nics", group.nics, 1, limits::gpus_per_node);
-  field.read("nic_bandwidth", group.nic_bandwidth);
-  field.read("storage_bandwidth", group.storage_bandwidth);
-  field.read("memory", group.memory);
-  if (const auto host = field.find("host_power")) group.host_power = host->quantity_or_zero<Watts>();
-  if (const auto cpus = field.find("cpus")) group.cpus = cpus->integer(1, 1 << 20);
-}
-
-void read_interconnect(const Field& field, const std::optional<Field>& preset, const Cluster& cluster,
-                       NodeGroup& group) {
+Interconnect usual_interconnect(const NodeGroup& group, const Cluster& cluster) {
   const bool alike = std::ranges::adjacent_find(group.slots, std::not_equal_to()) == group.slots.end();
-  if (alike && !group.slots.empty()) group.interconnect = cluster.gpu_types[group.slots[0]].usual_interconnect;
-  if (preset && !field.has("gpu")) preset->read("interconnect", group.interconnect);
-  field.read("interconnect", group.interconnect);
-  field.read("interconnect_bandwidth", group.interconnect_bandwidth);
-  for (const int slot : group.slots) {
-    const GpuType& gpu = cluster.gpu_types[slot];
-    if (group.interconnect != Interconnect::pcie && !group.interconnect_bandwidth && !gpu.link_bandwidth.positive()) {
-      field.fail_at("interconnect",
-                    fmt::format(R"(the {} has no NVLink; use "pcie", or give "interconnect_bandwidth")", gpu.name));
-    }
-  }
-  group.gpus_per_host_link = NodeGroup::usual_gpus_per_host_link(group.gpus());
-  field.read("gpus_per_host_link", group.gpus_per_host_link, 1, limits::gpus_per_node);
+  return alike && !group.slots.empty() ? cluster.gpu_types[group.slots[0]].usual_interconnect : Interconnect::pcie;
 }
 
-void read_power(const Field& field, const Cluster& cluster, NodeGroup& group) {
-  field.read("power_limit", group.power_limit);
-  for (const int slot : group.slots) {
-    const GpuType& gpu = cluster.gpu_types[slot];
-    if (group.power_limit && *group.power_limit <= gpu.idle_power) {
-      field.fail_at("power_limit", fmt::format("the {} draws {} when idle; set a limit above that, for one GPU",
-                                               gpu.name, to_text(gpu.idle_power)));
-    }
-  }
-}
-
-std::string read_name(const Field& field, const Cluster& cluster) {
-  std::string name = cluster.groups.empty() ? "node" : fmt::format("node{}", cluster.groups.size());
-  field.read("name", name);
-  if (name.empty() || name.find(':') != std::string::npos || printable(name, name.size()) != name) {
+void check_name(const Field& field, const std::string& name, const Cluster& cluster) {
+  if (name.empty() || contains(name, ":") || printable(name, name.size()) != name) {
     field.fail_at("name", "give a name that is not empty and has no colon or control character");
   }
   if (std::ranges::find(cluster.groups, name, &NodeGroup::name) != cluster.groups.end()) {
     field.fail_at("name", "another node group has this name; rename one");
   }
-  return name;
 }
 
-void read_count_and_hosts(const Field& field, const Cluster& cluster, NodeGroup& group) {
-  if (const auto hosts = field.find("hosts")) {
-    for (const Field& list : hosts->one_or_many()) {
-      const auto names = expand_hosts(list.text(), limits::gpus - group.hosts.size());
-      if (!names) {
-        list.fail(fmt::format(R"(this is not a list of hosts, or has over {}; write it like "g[001-004],g010")",
-                              limits::gpus));
-      }
-      group.hosts.insert(group.hosts.end(), names->begin(), names->end());
-    }
-    group.count = static_cast<int>(group.hosts.size());
-  }
-  field.read("count", group.count, 0, limits::gpus);
+bool has_too_many_gpus(const NodeGroup& group, const Cluster& cluster) {
+  return std::int64_t{group.count} * group.gpus() + cluster.gpu_count() > limits::gpus;
+}
+
+void check_count(const Field& field, const NodeGroup& group, const Cluster& cluster) {
   if (field.has("hosts") && group.count != std::ssize(group.hosts)) {
     field.fail_at("count",
                   fmt::format("\"hosts\" names {} nodes; remove one key, or make them agree", group.hosts.size()));
   }
-  if (std::int64_t{group.count} * group.gpus() + cluster.gpu_count() > limits::gpus ||
-      group.count + std::ssize(cluster.nodes) > limits::gpus) {
+  if (has_too_many_gpus(group, cluster) || group.count + std::ssize(cluster.nodes) > limits::gpus) {
     field.fail_at("count", fmt::format("a cluster may have {} GPUs and as many nodes; use fewer", limits::gpus));
+  }
+}
+
+void check_gpu(const Field& field, const NodeGroup& group, const GpuType& gpu) {
+  if (group.interconnect != Interconnect::pcie && !group.interconnect_bandwidth && !gpu.link_bandwidth.positive()) {
+    field.fail_at("interconnect",
+                  fmt::format(R"(the {} has no NVLink; use "pcie", or give "interconnect_bandwidth")", gpu.name));
+  }
+  if (group.power_limit && *group.power_limit <= gpu.idle_power) {
+    field.fail_at("power_limit", fmt::format("the {} draws {} when idle; set a limit above that, for one GPU", gpu.name,
+                                             to_text(gpu.idle_power)));
   }
 }
 
@@ -149,96 +209,39 @@ void read_guesses(const Field& field, const std::optional<Field>& preset, NodeGr
   guess("host_power", "the hosts draw no power, so the energy is that of the GPUs alone");
 }
 
-/// Last of all, as it turns the group's slots from cards into slices.
-void read_sharing(const Field& field, Cluster& cluster, NodeGroup& group) {
-  if (const auto speed = field.find("cpu_speed")) group.cpu_speed = speed->number(1e-3, 1e3);
-  if (const auto latency = field.find("host_latency")) group.host_latency = latency->quantity_or_zero<Seconds>();
-  if (const auto part = field.find("storage_interference")) group.storage_interference = part->number(0, 10);
-  const auto mig = field.find("mig");
-  if (!mig) return;
-  cut_cards(read_mig(*mig, group, cluster), group, cluster);
-  if (std::int64_t{group.count} * group.gpus() + cluster.gpu_count() > limits::gpus) {
-    mig->fail(fmt::format("a cluster may have {} GPUs and slices; use fewer nodes", limits::gpus));
-  }
-}
-
-template <class Q>
-void set_if_given(Json& json, std::string_view key, const std::optional<Q>& quantity) {
-  if (quantity) json.set(key, exact_text(*quantity));
-}
-
 }  // namespace
 
 void read_node_group(const Field& field, Cluster& cluster) {
-  field.allow({"name",
-               "count",
-               "preset",
-               "gpu",
-               "gpus",
-               "interconnect",
-               "interconnect_bandwidth",
-               "gpus_per_host_link",
-               "nics",
-               "nic_bandwidth",
-               "storage_bandwidth",
-               "cpus",
-               "memory",
-               "power_limit",
-               "host_power",
-               "price_per_hour",
-               "purchase_price",
-               "partitions",
-               "hosts",
-               "mig",
-               "cpu_speed",
-               "host_latency",
-               "storage_interference",
-               "assumed"});
+  field.allow(node_keys().names());
   const auto preset = find_preset(field);
-  NodeGroup group{.name = read_name(field, cluster), .slots = read_slots(field, preset, cluster)};
-  read_count_and_hosts(field, cluster, group);
-  if (preset) read_hardware(*preset, group);
-  read_hardware(field, group);
-  read_interconnect(field, preset, cluster, group);
-  read_power(field, cluster, group);
-  if (const auto price = field.find("price_per_hour")) group.price_per_hour = price->number(0, highest_price);
-  if (const auto price = field.find("purchase_price")) group.purchase_price = price->number(0, highest_price);
-  if (const auto partitions = field.find("partitions")) {
-    for (const Field& partition : partitions->one_or_many()) group.partitions.push_back(partition.text());
-  }
+  NodeGroup group{.slots = read_slots(field, preset, cluster)};
+  if (preset) node_keys().read_known(*preset, group, cluster);
+  group.name = cluster.groups.empty() ? "node" : fmt::format("node{}", cluster.groups.size());
+  // A preset's interconnect holds only for the preset's own GPU.
+  if (!preset || field.has("gpu")) group.interconnect = usual_interconnect(group, cluster);
+  group.gpus_per_host_link = NodeGroup::usual_gpus_per_host_link(group.gpus());
+  node_keys().read_known(field, group, cluster);
+  if (field.has("hosts") && !field.has("count")) group.count = static_cast<int>(group.hosts.size());
+
+  check_name(field, group.name, cluster);
+  check_count(field, group, cluster);
+  for (const int slot : group.slots) check_gpu(field, group, cluster.gpu_types[slot]);
   read_guesses(field, preset, group);
-  read_sharing(field, cluster, group);
+  // MIG comes last, because it turns the group's slots from cards into slices.
+  if (const auto mig = field.find("mig")) {
+    cut_cards(read_mig(*mig, group, cluster), group, cluster);
+    if (has_too_many_gpus(group, cluster))
+      mig->fail(fmt::format("a cluster may have {} GPUs and slices; use fewer nodes", limits::gpus));
+  }
   cluster.add_group(std::move(group));
 }
 
 Json write_node_group(const NodeGroup& group, const Cluster& cluster) {
-  Json json = Json::object({{"name", group.name}, {"count", group.count}});
-  std::vector<Json> slots;
-  bool alike = true;
-  for (int card = 0; card < group.cards(); ++card) {
-    slots.push_back(write_gpu(cluster.gpu_types[group.card_type(card)]));
-    alike = alike && group.card_type(card) == group.card_type(0);
-  }
-  if (!slots.empty()) json.set("gpu", alike ? slots.front() : Json(slots));
-  json.set("gpus", group.cards()).set("interconnect", name_of(group.interconnect));
-  set_if_given(json, "interconnect_bandwidth", group.interconnect_bandwidth);
-  json.set("gpus_per_host_link", group.gpus_per_host_link).set("nics", group.nics);
-  set_if_given(json, "nic_bandwidth", group.nic_bandwidth);
-  set_if_given(json, "storage_bandwidth", group.storage_bandwidth);
-  set_if_given(json, "memory", group.memory);
-  set_if_given(json, "power_limit", group.power_limit);
-  json.set("host_power", exact_text(group.host_power));
-  if (group.cpus) json.set("cpus", group.cpus);
-  if (group.price_per_hour) json.set("price_per_hour", group.price_per_hour);
-  if (group.purchase_price) json.set("purchase_price", group.purchase_price);
-  if (!group.partitions.empty()) json.set("partitions", group.partitions);
-  if (!group.hosts.empty()) json.set("hosts", group.hosts);
-  if (group.cpu_speed != 1) json.set("cpu_speed", group.cpu_speed);
-  if (group.host_latency.positive()) json.set("host_latency", exact_text(group.host_latency));
-  if (group.storage_interference > 0) json.set("storage_interference", group.storage_interference);
-  if (group.mig) json.set("mig", write_mig(*group.mig));
+  Json json = node_keys().write(group, cluster);
   write_assumptions(json, group.assumed);
   return json;
 }
+
+Schema node_group_schema() { return node_keys().schema(); }
 
 }  // namespace gputwin::inline hardware

@@ -1,5 +1,3 @@
-#include "hardware/format/node_list_format.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -13,14 +11,14 @@
 namespace gputwin::inline hardware {
 namespace {
 
-/// Nodes that are alike.
-struct Kind {
+/// Nodes that agree in all of this form one group.
+struct NodeKind {
   std::string model;
   int gpus = 0;
   int cpus = 0;
   double memory_mib = 0;
 
-  bool operator==(const Kind&) const = default;
+  bool operator==(const NodeKind&) const = default;
 };
 
 /// A GPU keeps the name that the list gives it, so that the jobs of the same trace find it.
@@ -44,13 +42,13 @@ void read_node_list(const Field& field, Cluster& cluster) {
   const Table table = Table::of_file(field.path(), {"sn", "cpu_milli", "memory_mib", "gpu", "model"});
   if (table.rows() > limits::gpus) field.fail(fmt::format("a cluster may have {} nodes; list fewer", limits::gpus));
   table.refuse_repeats("sn");
-  std::vector<std::pair<Kind, int>> kinds;
+  std::vector<std::pair<NodeKind, int>> kinds;
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const Kind kind{std::string(table.text(row, "model")), table.integer(row, "gpu", 0, limits::gpus_per_node),
-                    table.integer(row, "cpu_milli", 1000, 1'000'000'000) / 1000,
-                    table.number(row, "memory_mib", 1, 1e12)};
+    const NodeKind kind{std::string(table.text(row, "model")), table.integer(row, "gpu", 0, limits::gpus_per_node),
+                        table.integer(row, "cpu_milli", 1000, 1'000'000'000) / 1000,
+                        table.number(row, "memory_mib", 1, 1e12)};
     if (kind.gpus > 0 && kind.model.empty()) table.fail(row, "model", "name the GPUs of this node");
-    auto found = std::ranges::find(kinds, kind, &std::pair<Kind, int>::first);
+    auto found = std::ranges::find(kinds, kind, &std::pair<NodeKind, int>::first);
     if (found == kinds.end()) found = kinds.insert(found, {kind, 0});
     ++found->second;
     if (kinds.size() > limits::node_groups) {

@@ -8,17 +8,19 @@
 
 #include "base/io/data_files.hpp"
 #include "base/io/files.hpp"
-#include "base/io/quantity_text.hpp"
+#include "base/io/keys.hpp"
 #include "base/io/table.hpp"
 #include "base/statistics.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
 
-using Slowdowns = decltype(Variability::slowdowns);
-
 constexpr double least_slowdown = 0.1;
 constexpr double most_slowdown = 100;
+constexpr auto sample_names = std::to_array<std::string_view>({"gpus", "runs"});
+
+Value<std::vector<double>> slowdown_list() { return takes::list_of(takes::number(least_slowdown, most_slowdown)); }
+Value<double> spread_value() { return takes::number(0, 0.5); }
 
 /// PAL's files have columns GPU_ID and PerfVar_classA, beside others that say where the GPU is.
 constexpr std::string_view pal_prefix = "perfvar_class";
@@ -32,7 +34,7 @@ constexpr auto place_words = std::to_array<std::string_view>(
      "room",      "row",     "serial",   "server", "shelf",    "site",    "sled",     "slot",    "socket", "switch",
      "tray",      "unnamed", "uuid",     "worker", "zone"});
 
-/// Whether a title such as "Node", "rack_no" or "LocalGpuId" is made of words that say where a GPU is.
+/// Tells whether a title such as "Node", "rack_no" or "LocalGpuId" is made of words that say where a GPU is.
 bool names_a_place(std::string column) {
   std::erase_if(column, [](char letter) { return letter < 'a' || letter > 'z'; });
   std::vector<bool> word_ends(column.size() + 1);
@@ -47,8 +49,7 @@ bool names_a_place(std::string column) {
 }
 
 bool names_slowdowns(std::string_view column) {
-  return column.starts_with(pal_prefix) || column.find("slowdown") != std::string_view::npos ||
-         column.find("slow_down") != std::string_view::npos;
+  return column.starts_with(pal_prefix) || contains(column, "slowdown") || contains(column, "slow_down");
 }
 
 /// Classes are named in any letter case.
@@ -71,8 +72,9 @@ std::map<std::string, std::string> classes_in(const Table& table, const Field& f
                 [&](const std::string& column) { return names_a_place(column) || !table.holds_numbers(column); });
   if (std::ranges::any_of(columns, names_slowdowns)) std::erase_if(columns, std::not_fn(names_slowdowns));
   for (const std::string& column : columns) {
-    const std::string& name = classes[column] =
+    const std::string name =
         column.starts_with(pal_prefix) ? column.substr(pal_prefix.size()) : lower_case(table.title(column));
+    classes[column] = name;
     if (!names.insert(name).second) field.fail(fmt::format("two columns are of class {}; keep one", printable(name)));
   }
   if (classes.empty())
@@ -81,7 +83,7 @@ std::map<std::string, std::string> classes_in(const Table& table, const Field& f
   return classes;
 }
 
-Slowdowns read_file(const Field& field, int gpu_count) {
+void read_slowdown_file(const Field& field, Variability& variability, int gpu_count) {
   const Table table(read_text_file(field.path()), field.path().string(), {}, {.expected = index_names});
   const std::string_view index = table.has("gpu_id") && !table.holds_numbers("gpu") ? "gpu_id" : "gpu";
   if (!table.has(index)) field.fail("the file has no column \"gpu\"; add one with each GPU's index, from 0");
@@ -89,7 +91,8 @@ Slowdowns read_file(const Field& field, int gpu_count) {
   std::vector<bool> listed(gpu_count);
   std::vector<int> gpus;
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const int gpu = gpus.emplace_back(table.integer(row, index, 0, gpu_count - 1));
+    const int gpu = table.integer(row, index, 0, gpu_count - 1);
+    gpus.push_back(gpu);
     if (listed[gpu])
       table.fail(row, index, "this GPU is listed twice; keep one row, and count GPUs through the whole cluster");
     listed[gpu] = true;
@@ -98,36 +101,33 @@ Slowdowns read_file(const Field& field, int gpu_count) {
     field.fail(fmt::format("the file has no row for GPU {}; list each of the cluster's GPUs, 0 to {}",
                            missing - listed.begin(), gpu_count - 1));
   }
-  Slowdowns slowdowns;
   for (const auto& [column, job_class] : classes) {
-    std::vector<double>& values = slowdowns[job_class] = std::vector<double>(gpu_count);
+    std::vector<double>& values = variability.slowdowns[job_class];
+    values.resize(gpu_count);
     for (std::size_t row = 0; row < table.rows(); ++row) {
       values[gpus[row]] = table.number(row, column, least_slowdown, most_slowdown);
     }
   }
-  return slowdowns;
 }
 
-Slowdowns read_lists(const Field& field, int gpu_count) {
-  Slowdowns slowdowns;
+void read_slowdown_lists(const Field& field, Variability& variability, int gpu_count) {
   for (const auto& [job_class, list] : by_class_name(field)) {
-    const auto items = list.items();
-    if (std::ssize(items) != gpu_count) list.fail(fmt::format("give a slowdown for each of the {} GPUs", gpu_count));
-    std::vector<double>& values = slowdowns[job_class];
-    for (const Field& item : items) values.push_back(item.number(least_slowdown, most_slowdown));
+    if (std::ssize(list.items()) != gpu_count)
+      list.fail(fmt::format("give a slowdown for each of the {} GPUs", gpu_count));
+    variability.slowdowns[job_class] = slowdown_list().read(list);
   }
-  return slowdowns;
 }
 
-/// A row for each run: the GPU's `uuid`, and the time that it took in `perf`.
-std::vector<double> read_measurements(const Field& field, bool by_run) {
+/// The file has a row for each run, with the GPU's `uuid` and the run's time in `perf`.
+std::vector<double> read_measured_runs(const Field& field, bool by_run) {
   const Table table = Table::of_file(field.path(), {"uuid", "perf"});
   std::vector<double> runs;
   std::map<std::string_view, std::vector<double>> by_gpu;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     if (table.text(row, "perf").empty()) continue;
     if (table.text(row, "uuid").empty()) table.fail(row, "uuid", "name the GPU that made this run");
-    by_gpu[table.text(row, "uuid")].push_back(runs.emplace_back(table.number(row, "perf", 1e-12, 1e18)));
+    runs.push_back(table.number(row, "perf", 1e-12, 1e18));
+    by_gpu[table.text(row, "uuid")].push_back(runs.back());
   }
   if (runs.empty()) field.fail("the file has no measurement; add a row for each run");
   std::vector<double> times = runs;
@@ -140,75 +140,99 @@ std::vector<double> read_measurements(const Field& field, bool by_run) {
   return times;
 }
 
-std::vector<double> read_profile(const Field& field, std::string_view sample) {
+std::vector<double> read_slowdown_profile(const Field& field, std::string_view sample) {
   static const Field built_in = data_file("variability")["profiles"];
-  if (field.is_text() && field.text().find('.') != std::string::npos) return read_measurements(field, sample == "runs");
+  if (field.is_text() && contains(field.text(), ".")) return read_measured_runs(field, sample == "runs");
   if (field.is_text()) {
     const auto profiles = built_in.members();
     std::vector<std::string_view> names;
     names.reserve(profiles.size());
     for (const auto& [name, profile] : profiles) names.emplace_back(name);
-    return read_profile(profiles[field.position_in(names)].second[sample], sample);
+    return read_slowdown_profile(profiles[field.position_in(names)].second[sample], sample);
   }
-  std::vector<double> slowdowns;
-  for (const Field& item : field.items()) slowdowns.push_back(item.number(least_slowdown, most_slowdown));
+  std::vector<double> slowdowns = slowdown_list().read(field);
   if (slowdowns.empty()) field.fail("list at least one slowdown");
   return slowdowns;
 }
 
-void read_draws(const Field& field, Variability& variability) {
-  if (const auto spread = field.find("spread"); spread && spread->is_object()) {
-    for (const auto& [name, value] : by_class_name(*spread)) variability.spreads[name] = value.number(0, 0.5);
-  } else if (spread) {
-    variability.spread = spread->number(0, 0.5);
+void read_spread(const Field& field, Variability& variability, int /*gpu_count*/) {
+  if (!field.is_object()) {
+    variability.spread = spread_value().read(field);
+    return;
   }
-  constexpr auto samples = std::to_array<std::string_view>({"gpus", "runs"});
-  const auto sample = field.find("sample");
-  for (const auto& [name, profile] : by_class_name(field.object_at("profiles"))) {
-    variability.profiles[name] = read_profile(profile, samples.at(sample ? sample->position_in(samples) : 0));
-  }
+  for (const auto& [name, value] : by_class_name(field)) variability.spreads[name] = spread_value().read(value);
 }
 
-template <class Value>
-Json by_class(const std::map<std::string, Value>& values) {
-  Json json = Json::object();
-  for (const auto& [job_class, value] : values) json.set(job_class, value);
-  return json;
+Json write_spread(const Variability& variability, int /*gpu_count*/) {
+  if (!variability.slowdowns.empty() || !variability.profiles.empty()) return {};
+  return variability.spreads.empty() ? Json(variability.spread)
+                                     : takes::map_of(spread_value()).write(variability.spreads);
+}
+
+Json write_lists(const std::map<std::string, std::vector<double>>& by_class) {
+  return by_class.empty() ? Json() : takes::map_of(slowdown_list()).write(by_class);
+}
+
+const Keys<Variability>& drift_keys() {
+  static const Keys<Variability> keys(
+      "drift",
+      Key("spread", &Variability::drift, spread_value(), "A GPU wanders by this standard deviation.",
+          {.required = true}),
+      Key("time", &Variability::drift_time, takes::quantity<Seconds>({.least = Seconds(60)}),
+          "It forgets where it was in about this time."));
+  return keys;
+}
+
+/// The context is the cluster's number of GPUs.
+const Keys<Variability, const int>& variability_keys() {
+  using V = Variability;
+  using Row = Key<V, const int>;
+  const KeyOptions none{.by_default = "none"};
+  static const Keys<V, const int> keys(
+      "variability",
+      Row("spread", schemas::any_of({spread_value().schema, schemas::map_of(spread_value().schema)}),
+          "Slowdowns are drawn with this standard deviation, or with one for each class of job.", {.by_default = "0"},
+          read_spread, write_spread),
+      Row("file", takes::text().schema, "This CSV has a column `gpu`, and one of slowdowns for each class of job.",
+          none, read_slowdown_file),
+      Row("slowdowns", schemas::map_of(slowdown_list().schema),
+          "This lists every GPU's slowdown for each class of job.", none, read_slowdown_lists,
+          [](const V& given, int /*gpu_count*/) { return write_lists(given.slowdowns); }),
+      Row("profiles",
+          schemas::map_of(
+              schemas::any_of({takes::text().schema, schemas::with(slowdown_list().schema, "minItems", 1)})),
+          "For each class, a GPU draws from this built-in profile, CSV of runs or list of slowdowns.", none, {},
+          [](const V& given, int /*gpu_count*/) {
+            return given.slowdowns.empty() ? write_lists(given.profiles) : Json();
+          }),
+      Row("sample", takes::one_name_of(sample_names),
+          "A profile draws among the measured GPUs' medians, or among runs.", {.by_default = "gpus"}),
+      Row(
+          "drift", drift_keys().schema(), "Each GPU wanders about its lasting slowdown.", none,
+          [](const Field& field, V& read, int /*gpu_count*/) { drift_keys().read(field, read); },
+          [](const V& given, int /*gpu_count*/) { return given.drift > 0 ? drift_keys().write(given) : Json(); }));
+  return keys;
 }
 
 }  // namespace
 
-Variability read_variability(const Field& field, int gpu_count) {
-  field.allow({"spread", "file", "slowdowns", "profiles", "sample", "drift"});
+void read_variability(const Field& field, Cluster& cluster) {
+  field.allow(variability_keys().names());
   const std::array given{field.has("spread"), field.has("file"), field.has("slowdowns"), field.has("profiles")};
   if (std::ranges::count(given, true) > 1)
     field.fail(R"(give only one of "spread", "file", "slowdowns" and "profiles")");
-  Variability variability;
-  read_draws(field, variability);
-  if (const auto file = field.find("file")) variability.slowdowns = read_file(*file, gpu_count);
-  if (const auto lists = field.find("slowdowns")) variability.slowdowns = read_lists(*lists, gpu_count);
-  if (const auto drift = field.find("drift")) {
-    drift->allow({"spread", "time"});
-    variability.drift = (*drift)["spread"].number(0, 0.5);
-    drift->read("time", variability.drift_time);
-    if (variability.drift_time < Seconds(60)) drift->fail_at("time", "a drift takes a minute or more; check the unit");
+  variability_keys().read_known(field, cluster.variability, cluster.gpu_count());
+  const auto sample = field.find("sample");
+  for (const auto& [name, profile] : by_class_name(field.object_at("profiles"))) {
+    cluster.variability.profiles[name] =
+        read_slowdown_profile(profile, sample_names.at(sample ? sample->position_in(sample_names) : 0));
   }
-  return variability;
 }
 
-Json write_variability(const Variability& variability) {
-  Json json = Json::object();
-  if (!variability.slowdowns.empty()) {
-    json.set("slowdowns", by_class(variability.slowdowns));
-  } else if (!variability.profiles.empty()) {
-    json.set("profiles", by_class(variability.profiles));
-  } else {
-    json.set("spread", variability.spreads.empty() ? Json(variability.spread) : by_class(variability.spreads));
-  }
-  if (variability.drift > 0) {
-    json.set("drift", Json::object({{"spread", variability.drift}, {"time", exact_text(variability.drift_time)}}));
-  }
-  return json;
+Json write_variability(const Cluster& cluster) {
+  return variability_keys().write(cluster.variability, cluster.gpu_count());
 }
+
+Schema variability_schema() { return variability_keys().schema(); }
 
 }  // namespace gputwin::inline hardware

@@ -113,7 +113,7 @@ void Bench::record(const Measurement& measurement) {
   std::erase_if(recorded_, [&](const Measurement& earlier) { return earlier.repeats(measurement); });
   recorded_.push_back(measurement);
   Json all = Json::array();
-  for (const Measurement& taken : recorded_) all.push(write_measurement(taken));
+  for (const Measurement& taken : recorded_) all.push(measurement_value().write(taken));
   write_atomically(survey_file(rank.task.survey.folder, rank.task.rank), all.compact());
 }
 

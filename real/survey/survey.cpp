@@ -29,7 +29,7 @@ std::vector<std::vector<Measurement>> collect_survey(const std::filesystem::path
     if (!text) continue;
     const std::string origin = survey_file(folder, rank).string();
     for (const Field& item : Field(Json::parse(*text, origin), origin).items())
-      by_rank[rank].push_back(read_measurement(item));
+      by_rank[rank].push_back(measurement_value().read(item));
   }
   return by_rank;
 }

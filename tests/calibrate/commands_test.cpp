@@ -124,7 +124,7 @@ TEST_F(Calibrating, MeasuresTwoCoresAndValidatesARealRun) {
                                     {MeasurementKind::overlap, 1}}) {
     EXPECT_EQ(std::ranges::count(read.measurements, kind, &Measurement::kind), count) << name_of(kind);
   }
-  EXPECT_TRUE(read.gpus.at(0).figures.peaks[0].positive());
+  EXPECT_TRUE(read.gpus.at(0).peaks[0].positive());
   EXPECT_FALSE(fs::exists(profile + ".measuring"));
   const std::string job = scratch.write(
       "tiny.json", R"({"cluster": {"nodes": [{"gpu": "cpu", "gpus": 2}], "calibration": "site.profile.json",

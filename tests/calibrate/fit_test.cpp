@@ -102,7 +102,7 @@ TEST(Fits, TakePowerAndCopiesFromMonitors) {
   fit_profile(profile);
   EXPECT_DOUBLE_EQ(setting_of<GpuConstants>(profile.gpus, "A100", "busy_power_share"), 320.0 / 400);
   EXPECT_DOUBLE_EQ(setting_of<GpuConstants>(profile.gpus, "A100", "link_share"), 0.765);
-  EXPECT_EQ(profile.gpus.at(0).figures.idle_power, Watts(64));
+  EXPECT_EQ(profile.gpus.at(0).idle_power, Watts(64));
   EXPECT_THAT(profile.notes, Contains(HasSubstr("GPUs 1 and 2 reach 135 GB/s")));
 }
 

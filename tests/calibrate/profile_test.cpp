@@ -139,7 +139,7 @@ TEST(Profiles, MergeWithTheLaterWinningAndReadBack) {
   EXPECT_EQ(profile_text(again), profile_text(merged));
   EXPECT_EQ(setting_of<GpuConstants>(again.gpus, "H100", "link_share"), 0.7);
   EXPECT_EQ(setting_of<GpuConstants>(again.gpus, "H100", "memory_share"), 0.6);
-  EXPECT_EQ(again.gpus.at(0).figures.idle_power, Watts(80));
+  EXPECT_EQ(again.gpus.at(0).idle_power, Watts(80));
   ASSERT_EQ(again.measurements.size(), 1);
   EXPECT_LT(again.measurements[0].samples.back().time, Seconds(0.007));
 }
