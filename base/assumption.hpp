@@ -5,7 +5,7 @@
 
 namespace gputwin::inline base {
 
-/// Something that a result rests on and nobody stated.
+/// An assumption is something that a result rests on and nobody stated.
 struct Assumption {
   /// The sentence says what was taken to be so, and how to state it.
   std::string text;

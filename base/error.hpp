@@ -4,7 +4,7 @@
 
 namespace gputwin::inline base {
 
-/// Something the user gave is wrong. The message names the file, the place and the mend.
+/// Something that the user gave is wrong. The message names the file, the place and the fix.
 class InputError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -14,7 +14,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
+    std::size_t diagonal = row[0];
+    ++row[0];
     for (std::size_t j = 1; j <= b.size(); ++j) {
       const std::size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
       diagonal = row[j];
@@ -26,8 +27,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 /// An abbreviation or a longer form of a name counts as nearly as close as a slip of one key.
 std::size_t distance(const std::string& word, const std::string& name) {
-  const bool related = std::min(word.size(), name.size()) >= 3 &&
-                       (name.find(word) != std::string::npos || word.find(name) != std::string::npos);
+  const bool related = std::min(word.size(), name.size()) >= 3 && (contains(name, word) || contains(word, name));
   const std::size_t edits = edit_distance(word, name);
   return related ? std::min<std::size_t>(edits, 2) : edits;
 }

@@ -12,7 +12,7 @@ namespace gputwin::inline base {
 /// Each use of chance draws from a stream of its own, so that changing one leaves the others as they were.
 enum class Chance : std::uint8_t { jobs, slowdowns, drift, measurement, failures, placement, policy };
 
-/// SplitMix64's scrambler: every bit of the result depends on every bit of the argument.
+/// This is SplitMix64's scrambler: every bit of the result depends on every bit of the argument.
 constexpr std::uint64_t scrambled(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
   bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
@@ -24,11 +24,15 @@ class Random {
  public:
   Random(std::uint64_t seed, Chance use) : state_(scrambled(scrambled(seed + 1) + static_cast<std::uint64_t>(use))) {}
 
-  /// From 0 up to, but not including, 1.
-  double uniform() { return std::ldexp(static_cast<double>(scrambled(state_ += 0x9e3779b97f4a7c15U) >> 11U), -53); }
+  /// Draws from 0 up to, but not including, 1.
+  double uniform() {
+    state_ += 0x9e3779b97f4a7c15U;
+    return std::ldexp(static_cast<double>(scrambled(state_) >> 11U), -53);
+  }
   std::size_t below(std::size_t count) { return static_cast<std::size_t>(uniform() * static_cast<double>(count)); }
-  /// With mean 1.
+  /// The mean is 1.
   double exponential() { return -std::log1p(-uniform()); }
+  /// Uses the Box-Muller transform.
   double normal() {
     const double radius = std::sqrt(2 * exponential());
     return radius * std::cos(2 * std::numbers::pi * uniform());

@@ -5,7 +5,7 @@
 
 namespace gputwin::inline base {
 
-/// A number in base units (seconds, bytes, FLOPs, joules). The arguments are the exponents of those dimensions.
+/// A quantity is a number in base units (seconds, bytes, FLOPs, joules). The arguments are their exponents.
 template <int Time, int Data, int Work, int Energy>
 class Quantity {
  public:

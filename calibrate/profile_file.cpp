@@ -22,7 +22,7 @@ std::string what_of(const Measurement& taken) {
                      taken.nodes ? " on " + counted(*taken.nodes, "node") : "");
 }
 
-/// The best rate, or else the typical reading.
+/// Gives the best rate, or else the typical reading.
 std::string figure_of(const Measurement& taken) {
   Bandwidth rate;
   FlopRate arithmetic;
@@ -65,7 +65,8 @@ void add_entries(const std::vector<Profile::Entry>& entries, TextTable& table) {
   for (const Profile::Entry& entry : entries) {
     std::string target = entry.target;
     const auto add = [&](std::string_view name, const std::string& value) {
-      table.add({std::exchange(target, {}), std::string(name), value});
+      table.add({target, std::string(name), value});
+      target.clear();
     };
     const auto add_figure = [&](std::string_view name, auto figure) {
       if (figure.positive()) add(name, to_text(figure));

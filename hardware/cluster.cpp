@@ -92,9 +92,11 @@ std::string Cluster::gpu_name(GpuId gpu) const {
 
 std::vector<std::string> Cluster::gpu_ranges(const std::vector<GpuId>& listed) const {
   std::vector<std::string> ranges;
-  for (std::size_t first = 0, last = 0; first < listed.size(); first = ++last) {
+  for (std::size_t first = 0; first < listed.size();) {
+    std::size_t last = first;
     while (last + 1 < listed.size() && listed[last + 1] == listed[last] + 1 && gpus[listed[last + 1]].slot > 0) ++last;
     ranges.push_back(gpu_name(listed[first]) + (last > first ? fmt::format("-{}", gpus[listed[last]].slot) : ""));
+    first = last + 1;
   }
   return ranges;
 }

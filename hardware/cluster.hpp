@@ -13,7 +13,7 @@
 
 namespace gputwin::inline hardware {
 
-/// A GPU's position in cluster order: by group, then node, then slot.
+/// This is a GPU's position in cluster order: by group, then node, then slot.
 using GpuId = int;
 
 enum class NetworkKind : std::uint8_t { infiniband, roce, efa, slingshot, ethernet };
@@ -25,12 +25,12 @@ enum class MigStrategy : std::uint8_t { single, mixed };
 inline constexpr auto mig_strategy_names = std::to_array<std::string_view>({"single", "mixed"});
 constexpr const auto& names_of(MigStrategy /*kind*/) { return mig_strategy_names; }
 
-/// How the cards of a node are cut up. Each slice is then a slot of the node, with a GPU type of its own.
+/// The cards of a node are cut up like this. Each slice is then a slot of the node, with a GPU type of its own.
 struct MigSetup {
   struct Card {
-    /// A position in `Cluster::gpu_types`.
+    /// This is a position in `Cluster::gpu_types`.
     int type = 0;
-    /// The profiles of its slices; nothing while MIG is off.
+    /// These are the profiles of its slices. They are absent while MIG is off.
     std::optional<std::vector<std::string>> slices;
   };
   struct Slot {
@@ -40,44 +40,41 @@ struct MigSetup {
   };
 
   MigStrategy strategy = MigStrategy::mixed;
-  /// The time that cutting a card anew takes. Without it the layout is fixed.
+  /// Cutting a card anew takes this time. Without it the layout is fixed.
   std::optional<Seconds> reconfigure;
   std::vector<Card> cards;
   std::vector<Slot> slots;
 };
 
-/// A GPU type that is a slice of a card.
+/// Describes a GPU type that is a slice of a card.
 struct SliceKind {
   std::string profile;
-  /// As Kubernetes names it.
+  /// Kubernetes offers the slice by this name.
   std::string resource;
   int card_type = 0;
-  /// Its parts of the card.
+  /// The slice has these shares of the card.
   double compute = 1;
   double memory = 1;
 };
 
-/// Like nodes, named `name`-0, `name`-1 and so on.
+/// The nodes are alike, and are named `name`-0, `name`-1 and so on. The keys in hardware/format/node_format.cpp say
+/// what the members mean.
 struct NodeGroup {
   static constexpr Bandwidth assumed_nic_bandwidth = gigabytes_per_second(12.5);
 
   std::string name;
   int count = 1;
-  /// Per slot, a position in `Cluster::gpu_types`.
+  /// Each slot has a position in `Cluster::gpu_types`.
   std::vector<int> slots;
   Interconnect interconnect = Interconnect::pcie;
   std::optional<Bandwidth> interconnect_bandwidth;
-  /// Neighbouring slots that share one PCIe link to the host.
   int gpus_per_host_link = 1;
   int nics = 1;
   std::optional<Bandwidth> nic_bandwidth;
-  /// Without it, reading samples takes no time.
   std::optional<Bandwidth> storage_bandwidth;
-  /// The part by which each further job that reads from it makes all reading take longer.
   double storage_interference = 0;
   std::optional<int> cpus;
   std::optional<Bytes> memory;
-  /// Of each GPU.
   std::optional<Watts> power_limit;
   Watts host_power;
   std::optional<double> price_per_hour;
@@ -85,9 +82,7 @@ struct NodeGroup {
   std::vector<std::string> partitions;
   std::vector<std::string> hosts;
   std::optional<MigSetup> mig;
-  /// Of the part of a job that runs on CPUs.
   double cpu_speed = 1;
-  /// What its software, such as a hypervisor, adds to each message to a remote GPU.
   Seconds host_latency;
   Assumptions assumed;
 
@@ -102,12 +97,11 @@ struct NodeGroup {
   [[nodiscard]] Bandwidth nic_rate() const { return nic_bandwidth.value_or(assumed_nic_bandwidth); }
 };
 
-/// A limit on the traffic between two node groups.
+/// A link limits the traffic between two node groups.
 struct GroupLink {
   std::array<int, 2> groups{};
   Bandwidth bandwidth;
   Seconds latency;
-  /// One pipe for all the nodes, or else this rate for each.
   bool shared = true;
   NetworkKind kind = NetworkKind::infiniband;
 };
@@ -128,16 +122,16 @@ struct Network {
 
 struct Variability {
   double spread = 0;
-  /// By job class, the slowdown of every GPU.
+  /// Each job class lists the slowdown of every GPU.
   std::map<std::string, std::vector<double>> slowdowns;
-  /// By job class, a spread of its own, or measured slowdowns from which each GPU draws one.
+  /// A job class may have a spread of its own, or measured slowdowns from which each GPU draws one.
   std::map<std::string, double> spreads;
   std::map<std::string, std::vector<double>> profiles;
   /// Each GPU wanders about its lasting slowdown by this standard deviation, and forgets where it was in `drift_time`.
   double drift = 0;
   Seconds drift_time = hours(7 * 24);
 
-  /// In lower case and in order.
+  /// The names are in lower case and in order.
   [[nodiscard]] std::vector<std::string> classes() const;
 };
 
@@ -149,7 +143,7 @@ struct Failures {
 
 struct GpuPlace {
   int group = 0;
-  /// Counted over the whole cluster.
+  /// Nodes are counted over the whole cluster.
   int node = 0;
   int slot = 0;
   int type = 0;
@@ -177,7 +171,7 @@ struct StandingCosts {
 
 struct Cluster {
   std::vector<GpuType> gpu_types;
-  /// By position in `gpu_types`.
+  /// The key is a position in `gpu_types`.
   std::map<int, SliceKind> slice_kinds;
   std::vector<NodeGroup> groups;
   Network network;
@@ -187,7 +181,7 @@ struct Cluster {
   std::vector<Profile> calibration;
   /// A guess about one node group is in that group.
   Assumptions assumed;
-  /// Kept in step with `groups` by `add_group`.
+  /// `add_group` keeps these in step with `groups`.
   std::vector<NodePlace> nodes;
   std::vector<GpuPlace> gpus;
 
@@ -195,22 +189,22 @@ struct Cluster {
   [[nodiscard]] int gpu_count() const { return static_cast<int>(gpus.size()); }
   [[nodiscard]] const GpuType& type_of(GpuId gpu) const { return gpu_types[gpus[gpu].type]; }
   [[nodiscard]] const NodeGroup& group_of(GpuId gpu) const { return groups[gpus[gpu].group]; }
-  /// Null for a whole GPU.
+  /// Gives null for a whole GPU.
   [[nodiscard]] const SliceKind* slice_kind(int type) const;
-  /// The part of a card that the GPU is.
+  /// Gives the part of a card that the GPU is.
   [[nodiscard]] double size_of(GpuId gpu) const;
-  /// The slots of the GPU's card, itself included.
+  /// Gives the slots of the GPU's card, itself included.
   [[nodiscard]] std::vector<GpuId> on_card_of(GpuId gpu) const;
-  /// Of all the cards.
+  /// Sums over all the cards.
   [[nodiscard]] Watts idle_power() const;
   [[nodiscard]] int nodes_holding(const std::vector<GpuId>& listed) const;
   [[nodiscard]] StandingCosts standing_costs(const std::vector<GpuId>& used) const;
   [[nodiscard]] std::string node_name(int node) const;
-  /// Such as `fast-0:3`.
+  /// Gives a name such as `fast-0:3`.
   [[nodiscard]] std::string gpu_name(GpuId gpu) const;
-  /// The GPUs in order, with runs joined: `fast-0:0-7`.
+  /// Gives the GPUs in order, with runs joined: `fast-0:0-7`.
   [[nodiscard]] std::vector<std::string> gpu_ranges(const std::vector<GpuId>& listed) const;
-  /// Every GPU's lasting slowdown for a class of job (1 is nominal): listed, or drawn from the seed.
+  /// Gives every GPU's lasting slowdown for a class of job (1 is nominal): listed, or drawn from the seed.
   [[nodiscard]] std::vector<double> slowdowns(const std::string& job_class, std::uint64_t seed) const;
 };
 

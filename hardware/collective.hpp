@@ -22,6 +22,9 @@ inline constexpr auto collective_op_names = std::to_array<std::string_view>(
     {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "all_to_all", "send_recv"});
 constexpr const auto& names_of(CollectiveOp /*kind*/) { return collective_op_names; }
 
+/// These are sends between pairs of ranks, and the others run on a ring or a tree.
+constexpr bool is_direct(CollectiveOp op) { return op == CollectiveOp::all_to_all || op == CollectiveOp::send_recv; }
+
 /// `direct` is the sends of all_to_all and send_recv.
 enum class Algorithm : std::uint8_t { ring, tree, nvls, direct };
 inline constexpr auto algorithm_names = std::to_array<std::string_view>({"ring", "tree", "nvls", "direct"});
@@ -31,7 +34,7 @@ enum class Protocol : std::uint8_t { ll, ll128, simple };
 inline constexpr auto protocol_names = std::to_array<std::string_view>({"LL", "LL128", "Simple"});
 constexpr const auto& names_of(Protocol /*kind*/) { return protocol_names; }
 
-/// NCCL's bus bandwidth over its algorithm bandwidth: the bytes that a ring's edge carries per byte of message.
+/// Gives NCCL's bus bandwidth over its algorithm bandwidth: the bytes that a ring's edge carries per byte of message.
 constexpr double bus_factor(CollectiveOp op, int ranks) {
   const double others = (ranks - 1.0) / ranks;
   if (op == CollectiveOp::all_reduce) return 2 * others;

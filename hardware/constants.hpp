@@ -8,8 +8,8 @@
 
 namespace gputwin::inline hardware {
 
-// The constants of the cost models. hardware/constants.cpp gives the meaning and range of each; the values come from
-// catalogue and from the user's profiles.
+// These are the constants of the cost models. hardware/constants.cpp gives the meaning and range of each, and the
+// values come from the catalogue and from the user's profiles.
 
 struct GpuConstants {
   double tensor_gemm_share = 1;
@@ -78,12 +78,12 @@ struct FrameworkConstants {
   Bytes workspace;
 };
 
-/// One constant, as a profile names it.
+/// Describes one constant, as a profile names it.
 template <class Constants>
 struct Constant {
   std::string_view name;
   std::variant<double Constants::*, Seconds Constants::*, Bytes Constants::*, Bandwidth Constants::*> member;
-  /// In base units.
+  /// The range is in base units.
   double least = 0;
   double most = 0;
   std::string_view meaning;

@@ -49,15 +49,15 @@ inline constexpr auto interconnect_names =
     std::to_array<std::string_view>({"nvswitch", "nvlink", "nvlink-pairs", "pcie"});
 constexpr const auto& names_of(Interconnect /*kind*/) { return interconnect_names; }
 
-/// A kind of GPU. Bandwidths are per direction.
+/// Describes a kind of GPU. Bandwidths are per direction.
 struct GpuType {
   std::string name;
-  /// The catalogue entry that a custom GPU starts from, if any.
+  /// A custom GPU may start from this entry of the catalogue.
   std::string base;
   bool custom = false;
   std::string family;
   Architecture architecture = Architecture::other;
-  /// Dense rates by precision; zero where the GPU lacks one.
+  /// Each precision has a dense rate, which is zero where the GPU lacks it.
   std::array<FlopRate, precision_names.size()> peaks{};
   Bytes memory;
   Bandwidth memory_bandwidth;
@@ -65,7 +65,7 @@ struct GpuType {
   Watts tdp;
   Watts idle_power;
   Interconnect usual_interconnect = Interconnect::pcie;
-  /// All its NVLinks together; zero without any.
+  /// All its NVLinks together have this rate, which is zero without any.
   Bandwidth link_bandwidth;
   Bandwidth pcie_bandwidth;
   /// Without it, traffic over PCIe is staged through host memory.

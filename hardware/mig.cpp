@@ -22,7 +22,7 @@ MigGeometry read_geometry(const Field& card, const Field& file) {
     MigProfile profile{.compute = field["compute"].integer(1, most_slots),
                        .width = field["width"].integer(1, most_slots)};
     for (const Field& start : field["starts"].items()) profile.starts.push_back(start.integer(0, most_slots));
-    field.read("media", profile.media);
+    profile.media = field.has("media") && field["media"].boolean();
     profile.multiprocessors = multiprocessors[fmt::format("{}/{}", profile.compute, profile.width)].integer(1, 1024);
     for (const Field& size : card["gigabytes"][std::to_string(profile.width)].one_or_many()) {
       profile.name = fmt::format("{}g.{}gb{}", profile.compute, size.label(), profile.media ? "+me" : "");
@@ -80,10 +80,14 @@ int add_slice_type(int card_type, const MigProfile& profile, MigStrategy strateg
   std::string resource =
       strategy == MigStrategy::single ? std::string(whole_gpu_resource) : "nvidia.com/mig-" + profile.name;
   std::ranges::replace(resource, '+', '.');
-  const SliceKind& kind = cluster.slice_kinds[type] = {profile.name, resource, card_type,
-                                                       static_cast<double>(profile.compute) / whole.compute,
-                                                       static_cast<double>(profile.width) / whole.width};
-  cluster.gpu_types.emplace_back(slice_type(card, profile, kind)).name = name;
+  const SliceKind kind{.profile = profile.name,
+                       .resource = resource,
+                       .card_type = card_type,
+                       .compute = static_cast<double>(profile.compute) / whole.compute,
+                       .memory = static_cast<double>(profile.width) / whole.width};
+  cluster.slice_kinds[type] = kind;
+  cluster.gpu_types.push_back(slice_type(card, profile, kind));
+  cluster.gpu_types.back().name = name;
   return type;
 }
 
@@ -132,6 +136,7 @@ bool is_mig_profile(std::string_view name) {
   return std::ranges::any_of(geometries(), [&](const auto& entry) { return entry.second.find(name) != nullptr; });
 }
 
+/// The speed is compute^a * memory^b, where scripts/studies/fit_mig.py fits a and b for each class.
 double slice_speed(const SliceKind& slice, const std::string& job_class) {
   static const auto laws = [] {
     std::map<std::string, std::pair<double, double>> read;
@@ -156,7 +161,7 @@ void cut_cards(MigSetup setup, NodeGroup& group, Cluster& cluster) {
     add(card.type, !card.slices);
     const MigGeometry* geometry = mig_geometry(cluster.gpu_types[card.type]);
     if (geometry == nullptr) continue;
-    // The largest first, as nvidia-smi lists them.
+    // The largest slice comes first, as nvidia-smi lists them.
     for (const MigProfile& profile : std::views::reverse(geometry->profiles)) {
       const auto present = card.slices ? std::ranges::count(*card.slices, profile.name) : 0;
       for (int slice = 0; slice < (setup.reconfigure ? profile.most() : present); ++slice) {

@@ -22,26 +22,26 @@ struct MigProfile {
   [[nodiscard]] int most() const { return media ? 1 : static_cast<int>(starts.size()); }
 };
 
-/// The ways in which one model of GPU can be cut.
+/// One model of GPU can be cut in these ways.
 struct MigGeometry {
   std::string pci_id;
-  /// By rising size; the last is the whole card.
+  /// They rise in size, and the last is the whole card.
   std::vector<MigProfile> profiles;
 
-  /// Null if there is none of that name.
+  /// Gives null if no profile has that name.
   [[nodiscard]] const MigProfile* find(std::string_view name) const;
-  /// A start for each of these profiles such that none overlap; nothing if there is no such layout.
+  /// Gives a start for each of these profiles such that none overlap, or nothing if there is no such layout.
   [[nodiscard]] std::optional<std::vector<int>> place(const std::vector<std::string>& slices) const;
-  /// Why `place` gave nothing.
+  /// Says why `place` gave nothing.
   [[nodiscard]] std::string obstacle(const std::vector<std::string>& slices) const;
 };
 
-/// Null for a GPU without MIG.
+/// Gives null for a GPU without MIG.
 const MigGeometry* mig_geometry(const GpuType& gpu);
-/// Whether any GPU has a profile of this name.
+/// Tells whether any GPU has a profile of this name.
 bool is_mig_profile(std::string_view name);
 
-/// Of a job of this class on the slice, over its speed on the whole card.
+/// Gives the speed of a job of this class on the slice, over its speed on the whole card.
 double slice_speed(const SliceKind& slice, const std::string& job_class);
 
 /// Gives the group a slot for each slice, or whole card, of `setup.cards`, and the cluster their GPU types.
@@ -51,7 +51,7 @@ void cut_cards(MigSetup setup, NodeGroup& group, Cluster& cluster);
 std::vector<std::string> place_names(const std::vector<GpuId>& gpus, const Cluster& cluster);
 
 inline constexpr std::string_view whole_gpu_resource = "nvidia.com/gpu";
-/// The name by which Kubernetes offers this type of GPU.
+/// Gives the name by which Kubernetes offers this type of GPU.
 std::string_view resource_of(int type, const Cluster& cluster);
 
 }  // namespace gputwin::inline hardware

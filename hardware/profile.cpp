@@ -25,10 +25,12 @@ void apply_settings(const Entries& entries, Constants& constants) {
   }
 }
 
-/// `onto` is a GpuType, or other figures.
+/// `onto` is a GpuType or another entry.
 template <class Onto>
 void overlay(const Profile::Entry& entry, Onto& onto) {
-  const auto take = [](auto measured, auto& held) { held = measured.positive() ? measured : held; };
+  const auto take = [](auto measured, auto& held) {
+    if (measured.positive()) held = measured;
+  };
   for (std::size_t i = 0; i < entry.peaks.size(); ++i) take(entry.peaks.at(i), onto.peaks.at(i));
   take(entry.memory_bandwidth, onto.memory_bandwidth);
   take(entry.pcie_bandwidth, onto.pcie_bandwidth);

@@ -24,7 +24,7 @@ struct Profile {
   static constexpr std::string_view runner = "runner";
 
   struct Setting {
-    /// A position in `constants_of`.
+    /// This is a position in `constants_of`.
     std::size_t constant = 0;
     double value = 0;
   };
@@ -41,24 +41,24 @@ struct Profile {
     void set(std::size_t constant, double value);
   };
 
-  /// For messages: its file, by default.
+  /// Messages call the profile by this name, which is its file's by default.
   std::string name;
   std::vector<Entry> gpus;
   std::vector<Entry> networks;
   std::vector<Entry> frameworks;
   std::vector<Measurement> measurements;
-  /// What the import and the fit found, for people.
+  /// These tell people what the import and the fit found.
   std::vector<std::string> notes;
-  /// What had to be guessed about the measurements. Every result that uses the profile lists it.
+  /// These had to be guessed about the measurements. Every result that uses the profile lists them.
   std::vector<std::string> assumed;
 
   /// The narrower target wins: any, then the architecture, the family, the catalogue entry, the custom name.
   void apply_to(GpuType& gpu) const;
   void apply_to(std::string_view network_kind, NetworkConstants& constants) const;
   void apply_to(std::string_view framework, FrameworkConstants& constants) const;
-  /// Only the entry of the runner.
+  /// Applies only the runner's entry.
   void apply_runner_to(FrameworkConstants& constants) const;
-  /// In the order in which they apply.
+  /// Gives the entries in the order in which they apply.
   [[nodiscard]] std::vector<const Entry*> entries_for(const GpuType& gpu) const;
   /// Takes over all that `later` has, in place of what this one had for the same.
   void merge(const Profile& later);

@@ -42,7 +42,7 @@ class LinkReport {
   void within_a_node() const {
     constexpr double far_above = 2;
     const MeasuredNodes::Size size{1, group_.gpus()};
-    const LinkFactors factors = nodes_.find(Pattern::ring, size).factors;
+    const LinkFactors factors = nodes_.scaling_for(Pattern::ring, size).factors;
     if (const double share = std::max(factors.nvlink, factors.pcie); share > far_above)
       warn("links between the GPUs", share);
     const NodeGroup& bench = nodes_.bench();
@@ -58,11 +58,11 @@ class LinkReport {
   void between_nodes() const {
     constexpr double far_below = 0.7;
     const MeasuredNodes::Size size{2, group_.gpus()};
-    const Measurement* curve = nodes_.witness(Pattern::ring, size);
+    const Measurement* curve = nodes_.reference_curve(Pattern::ring, size);
     if (curve == nullptr) return;
     if (const auto guess = guess_of_nics(*curve, nodes_, group_)) assume(*guess);
-    const MeasuredNodes::Finding finding = nodes_.find(Pattern::ring, size);
-    const double share = finding.factors.network * finding.nic_factor;
+    const MeasuredNodes::Scaling scaling = nodes_.scaling_for(Pattern::ring, size);
+    const double share = scaling.factors.network * scaling.nic_factor;
     if (group_.nic_bandwidth && share < far_below) warn("NICs", share);
   }
 

@@ -13,7 +13,7 @@
 
 namespace gputwin::inline base {
 
-// What the programs' main functions share.
+// The programs' main functions share these.
 
 /// Each use takes one value, so that a file's name may follow it.
 inline CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
@@ -36,7 +36,7 @@ inline void add_scenario_option(CLI::App& command, std::string& path,
       ->transform(example_or_path);
 }
 
-/// False if the user only asked for help or the version, which has then been printed.
+/// Gives false if the user only asked for help or the version, which has then been printed.
 inline bool parse_arguments(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(argc, argv);

@@ -10,7 +10,8 @@ namespace gputwin::inline base {
 
 bool CsvRows::advance() {
   while (!rest_.empty()) {
-    row_line_ = line_++;
+    row_line_ = line_;
+    ++line_;
     cells_.clear();
     if (!at_comment()) {
       cells_.push_back(cell());

@@ -14,16 +14,16 @@ class CsvRows {
   CsvRows(std::string_view text, char separator, char comment, bool plain)
       : rest_(text), separator_(separator), comment_(comment), plain_(plain) {}
 
-  /// False at the end of the text.
+  /// Gives false at the end of the text.
   bool advance();
   /// A row with more than the limit of columns is cut off just past it.
   [[nodiscard]] std::vector<std::string>& cells() { return cells_; }
   [[nodiscard]] std::size_t line() const { return row_line_; }
-  /// Whether the text stops in this row, with no end of line.
+  /// Tells whether the text stops in this row, with no end of line.
   [[nodiscard]] bool stops_here() const { return stops_here_; }
-  /// Whether it stops within quotes.
+  /// Tells whether it stops within quotes.
   [[nodiscard]] bool quote_is_open() const { return quote_is_open_; }
-  /// The lines so far of comments that start with a number and a separator.
+  /// Gives the lines so far of comments that start with a number and a separator.
   [[nodiscard]] const std::vector<std::size_t>& numbered_comments() const { return numbered_comments_; }
   [[nodiscard]] char separator() const { return separator_; }
   [[nodiscard]] bool plain() const { return plain_; }

@@ -1,7 +1,7 @@
 #include "base/io/csv_text.hpp"
 
 #include "base/io/quantity_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 

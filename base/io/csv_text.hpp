@@ -5,7 +5,7 @@
 
 namespace gputwin::inline base {
 
-/// The text as one cell of a CSV that we write: on one line, quoted where need be, and not run by a spreadsheet.
+/// Gives the text as one cell of a CSV that we write: on one line, quoted where need be, and not run by a spreadsheet.
 std::string csv_cell(std::string_view text);
 
 }  // namespace gputwin::inline base

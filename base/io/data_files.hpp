@@ -6,7 +6,7 @@
 
 namespace gputwin::inline base {
 
-/// The text of catalogue/`name`.json, which the build compiles in.
+/// Gives the text of catalogue/`name`.json, which the build compiles in.
 std::string_view data_file_text(std::string_view name);
 
 inline Field data_file(std::string_view name) {

@@ -7,7 +7,7 @@ namespace gputwin::inline base {
 namespace fs = std::filesystem;
 namespace {
 
-/// Installed, or in a build folder. Empty if neither.
+/// Looks in the installed place and in a build folder, and gives an empty path if neither has them.
 fs::path find_examples() {
   for (const char* place : {"../share/gputwin/scenarios", "examples"}) {
     std::error_code missing;

@@ -5,9 +5,10 @@
 
 namespace gputwin::inline base {
 
-/// The shipped scenarios, found from where the running program lies. Throws MissingComponent without them.
+/// Finds the shipped scenarios from where the running program lies. Throws MissingComponent without them.
 std::filesystem::path examples_folder();
-/// The file of the example of this name, such as `plan/stragglers`, unless there is none or a file has that name.
+/// Gives the file of the example of this name, such as `plan/stragglers`. Any other name, or a real file's, stays as it
+/// is.
 std::string example_or_path(const std::string& name);
 
 }  // namespace gputwin::inline base

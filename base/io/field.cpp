@@ -8,7 +8,6 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "base/io/bare_memory.hpp"
 #include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
 
@@ -151,22 +150,11 @@ std::filesystem::path Field::path() const {
 
 template <class Q>
 Q Field::quantity_or_zero() const {
-  // Wider than any real machine, and narrow enough that sums and products stay finite.
-  constexpr double smallest = 1e-12;
-  constexpr double largest = 1e21;
-  Q value;
   try {
-    const std::string written = is_text() ? text() : json().compact();
-    value = parse_quantity<Q>(written);
-    if constexpr (std::is_same_v<Q, Bytes>) refuse_bare_memory(path_, written);
+    return parse_plausible_quantity<Q>(is_text() ? text() : json().compact(), path_);
   } catch (const InputError& error) {
     fail(error.what());
   }
-  if (value < Q()) fail("this cannot be negative; remove the sign");
-  if (value.value() > largest || (value.positive() && value.value() < smallest)) {
-    fail("this is far outside any real value; check the number and its unit");
-  }
-  return value;
 }
 
 template Seconds Field::quantity_or_zero() const;
@@ -196,15 +184,15 @@ void Field::read(std::string_view key, int& value, int least, int most) const {
   if (const auto field = find(key)) value = field->integer(least, most);
 }
 
-void Field::fail(std::string_view problem_and_mend) const {
+void Field::fail(std::string_view problem_and_fix) const {
   const std::string value = printable(json().compact());
   throw InputError(
-      fmt::format("{}: {}: {}", document_->origin, path_.empty() ? value : path_ + " = " + value, problem_and_mend));
+      fmt::format("{}: {}: {}", document_->origin, path_.empty() ? value : path_ + " = " + value, problem_and_fix));
 }
 
-void Field::fail_at(std::string_view key, std::string_view problem_and_mend) const {
-  if (const auto field = find(key)) field->fail(problem_and_mend);
-  throw InputError(fmt::format("{}: {} (not given): {}", document_->origin, path_of(key), problem_and_mend));
+void Field::fail_at(std::string_view key, std::string_view problem_and_fix) const {
+  if (const auto field = find(key)) field->fail(problem_and_fix);
+  throw InputError(fmt::format("{}: {} (not given): {}", document_->origin, path_of(key), problem_and_fix));
 }
 
 }  // namespace gputwin::inline base

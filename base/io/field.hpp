@@ -15,12 +15,12 @@
 
 namespace gputwin::inline base {
 
-/// A place in a JSON document. Every way of reading it checks the value, and throws an InputError that names the
-/// file, the key's path, the value and the mend.
+/// A field is a place in a JSON document. Every way of reading it checks the value, and throws an InputError that names
+/// the file, the key's path, the value and the fix.
 class Field {
  public:
-  /// The root of `document`. `origin` names it in errors; the paths that it holds start from `folder`.
-  /// Under the `typed_keys`, whose values come from the command line, they start from the working folder first.
+  /// Makes the root of `document`. `origin` names it in errors, and the paths that it holds start from `folder`. Under
+  /// the `typed_keys`, whose values come from the command line, they start from the working folder first.
   Field(Json document, std::string origin, std::filesystem::path folder = {}, std::vector<std::string> typed_keys = {});
   static Field of_file(const std::filesystem::path& path);
 
@@ -34,18 +34,18 @@ class Field {
   /// A key whose value is null counts as absent.
   [[nodiscard]] std::optional<Field> find(std::string_view key) const;
   [[nodiscard]] bool has(std::string_view key) const { return find(key).has_value(); }
-  /// A required key.
+  /// Refuses an absent key.
   Field operator[](std::string_view key) const;
   /// An absent key reads as an empty object.
   [[nodiscard]] Field object_at(std::string_view key) const;
   [[nodiscard]] std::vector<std::pair<std::string, Field>> members() const;
   [[nodiscard]] std::vector<Field> items() const;
-  /// The items of a list, or this value alone.
+  /// Gives the items of a list, or this value alone.
   [[nodiscard]] std::vector<Field> one_or_many() const;
 
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::string text() const;
-  /// A name, which may be written as a number.
+  /// Reads a name, which may be written as a number.
   [[nodiscard]] std::string label() const;
   [[nodiscard]] double number(double least, double most) const;
   [[nodiscard]] std::int64_t large_integer(std::int64_t least, std::int64_t most) const;
@@ -59,7 +59,7 @@ class Field {
     if (!value.positive()) fail("this must be above zero");
     return value;
   }
-  /// The position of the text among `names`, whatever its letter case.
+  /// Gives the position of the text among `names`, whatever its letter case.
   [[nodiscard]] std::size_t position_in(std::span<const std::string_view> names) const;
   template <class Enum>
   [[nodiscard]] Enum choice() const {
@@ -85,9 +85,9 @@ class Field {
     if (has(key)) read(key, value.emplace());
   }
 
-  [[noreturn]] void fail(std::string_view problem_and_mend) const;
+  [[noreturn]] void fail(std::string_view problem_and_fix) const;
   /// Blames a key of this object, whether it was given or took its default.
-  [[noreturn]] void fail_at(std::string_view key, std::string_view problem_and_mend) const;
+  [[noreturn]] void fail_at(std::string_view key, std::string_view problem_and_fix) const;
 
   [[nodiscard]] Field root() const;
   [[nodiscard]] const std::string& origin() const;

@@ -7,9 +7,9 @@ namespace gputwin::inline base {
 
 // The key of a figure in a result or a timeline ends in its unit.
 
-/// "33.7 s" for step_time_s, "31.0%" for mfu.
+/// Gives "33.7 s" for step_time_s, and "31.0%" for mfu.
 std::string figure_text(std::string_view key, double value);
-/// "step time" for step_time_s.
+/// Gives "step time" for step_time_s.
 std::string figure_label(std::string_view key);
 bool is_time_key(std::string_view key);
 

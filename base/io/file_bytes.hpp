@@ -6,8 +6,8 @@
 
 namespace gputwin::inline base {
 
-/// What a file or a pipe holds, with gzip unpacked. More than `most` bytes are refused, and a file's are never held.
-/// Errors do not name the file.
+/// Gives what a file or a pipe holds, with gzip unpacked. More than `most` bytes are refused, and a file's are never
+/// held. Errors do not name the file.
 std::string read_file_bytes(const std::filesystem::path& path, std::size_t most);
 
 }  // namespace gputwin::inline base

@@ -16,8 +16,8 @@
 #include "base/io/interrupts.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
 #include "base/pinned.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace fs = std::filesystem;
@@ -40,7 +40,7 @@ fs::path behind_links(const fs::path& path) {
   return target;
 }
 
-/// A file written beside its destination, and removed unless it is put in place.
+/// A draft is written beside its destination, and removed unless it is put in place.
 class Draft : Pinned {
  public:
   explicit Draft(const fs::path& destination)

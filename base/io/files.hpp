@@ -7,7 +7,7 @@
 
 namespace gputwin::inline base {
 
-/// The file's text as UTF-8, without a byte order mark. UTF-16 is converted, and gzip unpacked.
+/// Gives the file's text as UTF-8, without a byte order mark. UTF-16 is converted, and gzip unpacked.
 std::string read_text_file(const std::filesystem::path& path);
 
 struct OutputFile {

@@ -5,7 +5,7 @@
 namespace gputwin::inline base {
 
 std::string host_name();
-/// That this process may run on.
+/// Counts the cores that this process may run on.
 int usable_cores();
 
 }  // namespace gputwin::inline base

@@ -4,21 +4,20 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include <charconv>
 #include <deque>
 #include <map>
 
 #include "base/error.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace {
 
 using Native = nlohmann::ordered_json;
 
-/// Where the string or the comment that starts at `at` ends; `at` itself if none starts there.
+/// Gives the end of the string or the comment that starts at `at`, or `at` itself if none starts there.
 std::size_t end_of_words(std::string_view text, std::size_t at) {
   if (text[at] == '"') {
     for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
@@ -28,7 +27,7 @@ std::size_t end_of_words(std::string_view text, std::size_t at) {
   return text.substr(at, 2) == "/*" ? std::min(text.find("*/", at + 2), text.size()) + 1 : at;
 }
 
-/// A quick pass that builds nothing, so that what is past a limit costs no memory.
+/// This quick pass builds nothing, so that a text past a limit costs no memory.
 void check_size(std::string_view text, std::string_view origin) {
   std::vector<int> commas{0};
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -42,7 +41,9 @@ void check_size(std::string_view text, std::string_view origin) {
       commas.push_back(0);
     } else if ((letter == ']' || letter == '}') && commas.size() > 1) {
       commas.pop_back();
-    } else if (letter == ',' && ++commas.back() == limits::items) {
+    } else if (letter == ',') {
+      ++commas.back();
+      if (commas.back() < limits::items) continue;
       throw InputError(
           fmt::format("{}: a list has more than the limit of {} items; give fewer", origin, limits::items));
     }
@@ -60,9 +61,9 @@ std::string without_library_tag(std::string_view message) {
   return shown;
 }
 
-/// The usual slips, told from the parser's message and the text up to the fault.
-std::string_view mend_for(std::string_view message, std::string_view read, std::string_view rest) {
-  const auto says = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
+/// Recognises the usual slips from the parser's message and the text up to the fault.
+std::string_view fix_for(std::string_view message, std::string_view read, std::string_view rest) {
+  const auto says = [&](std::string_view words) { return contains(message, words); };
   if (says("UTF-8")) return "save the file as UTF-8";
   if (says("number overflow") || rest.starts_with("NaN") || rest.starts_with("Inf")) return "write a finite number";
   if (says("backslash") || says("\\u' must")) return "write a path with / between its folders";
@@ -119,7 +120,7 @@ class Builder final : public Native::json_sax_t {
   bool parse_error(std::size_t position, const std::string& /*token*/, const Native::exception& error) override {
     const std::size_t fault = std::min(position - 1, text_.size());
     throw InputError(fmt::format("{}: {}; {}", place(), without_library_tag(error.what()),
-                                 mend_for(error.what(), text_.substr(0, fault), text_.substr(fault))));
+                                 fix_for(error.what(), text_.substr(0, fault), text_.substr(fault))));
   }
 
  private:
@@ -127,7 +128,7 @@ class Builder final : public Native::json_sax_t {
     bool is_list = false;
     Native::array_t values;
     std::map<std::string, std::size_t> positions;
-    /// Of the value being read.
+    /// This is the key of the value that is being read.
     const std::string* key = nullptr;
   };
 
@@ -164,9 +165,7 @@ class Builder final : public Native::json_sax_t {
 
 Native& child(Native& parent, std::string_view step, std::string_view parent_path) {
   if (parent.is_array()) {
-    std::size_t index = 0;
-    const auto [rest, status] = std::from_chars(step.begin(), step.end(), index);
-    if (status == std::errc() && rest == step.end() && index <= parent.size()) return parent[index];
+    if (const auto index = whole_number<std::size_t>(step); index && *index <= parent.size()) return parent[*index];
     throw InputError(fmt::format("{} is a list of {}; use a position from 0 to {}, the last of which adds an item",
                                  parent_path, parent.size(), parent.size()));
   }

@@ -13,7 +13,8 @@
 
 namespace gputwin::inline base {
 
-/// A JSON value to build, parse or print. It hides nlohmann/json, which is slow to compile. `Field` reads one.
+/// This JSON value can be built, parsed and printed, and `Field` reads one. It hides nlohmann/json, which is slow to
+/// compile.
 class Json {
  public:
   Json();
@@ -42,7 +43,7 @@ class Json {
   static Json object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
   /// Comments are allowed, repeated keys are not. `origin` names the text in an error.
   static Json parse(std::string_view text, std::string_view origin);
-  /// What the text means as JSON, or else the text itself: 4, true and [1, 2], but also H100.
+  /// Gives what the text means as JSON, or else the text itself: 4, true and [1, 2], but also H100.
   static Json parse_or_text(std::string_view text);
 
   Json& set(std::string_view key, Json value);

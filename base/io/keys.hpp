@@ -29,7 +29,7 @@ struct KeyOptions {
   bool deferred = false;
 };
 
-/// The part of a row that does not depend on the object's type.
+/// This part of a row does not depend on the object's type.
 struct KeyFacts {
   std::string_view name;
   Schema schema;

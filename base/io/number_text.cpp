@@ -10,7 +10,7 @@ namespace {
 constexpr std::string_view decimal_digits = "0123456789";
 constexpr std::string_view number_marks = "., ";
 
-/// One to three digits, and then threes.
+/// A grouped number has one to three digits, and then threes.
 bool is_grouped(std::string_view number) {
   const std::size_t first = number.find_first_of(number_marks);
   if (first == 0 || first > 3 || number[0] == '0' || (number.size() - first) % 4 != 0) return false;

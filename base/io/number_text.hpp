@@ -5,18 +5,18 @@
 
 namespace gputwin::inline base {
 
-/// The number that a text starts with, in any country's marks: 1,234.5 and 1.234,5 and 1 234,5 are one number.
+/// Reads the number that a text starts with, in any country's marks: 1,234.5 and 1.234,5 and 1 234,5 are one number.
 struct WrittenNumber {
   explicit WrittenNumber(std::string_view text);
 
-  /// Such as 1,234 or 1.234, whose one mark could be for decimals or for thousands.
+  /// The one mark of 1,234 or 1.234 could be for decimals or for thousands.
   [[nodiscard]] bool ambiguous() const { return decimal_mark != 0 && decimal_mark == group_mark; }
-  /// The text with that mark taken for thousands.
+  /// Gives the text with that mark taken for thousands.
   [[nodiscard]] std::string as_thousands() const;
 
-  /// The text with a point for decimals and no other mark in the number.
+  /// This is the text with a point for decimals and no other mark in the number.
   std::string plain;
-  /// Each is 0 where there is none.
+  /// A mark is 0 where there is none.
   char decimal_mark = 0;
   char group_mark = 0;
 };

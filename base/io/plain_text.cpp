@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -80,9 +80,10 @@ std::string_view without_blanks(std::string_view text) {
 
 void check_line_count(std::string_view text, std::string_view origin) {
   for (const char ending : {'\n', '\r'}) {
-    std::size_t at = 0;
     int lines = 0;
-    while (lines <= limits::lines && (at = text.find(ending, at) + 1) != 0) ++lines;
+    for (auto at = text.find(ending); at != std::string_view::npos && lines <= limits::lines;
+         at = text.find(ending, at + 1))
+      ++lines;
     if (lines > limits::lines) {
       throw InputError(fmt::format("{}: more than the limit of {} lines; give a part of it", origin, limits::lines));
     }

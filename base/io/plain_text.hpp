@@ -6,16 +6,16 @@
 namespace gputwin::inline base {
 
 bool has_byte_order_mark(std::string_view bytes);
-/// UTF-8 without a byte order mark. Bytes that are no text are refused; the error does not name the file.
+/// Gives UTF-8 without a byte order mark. Bytes that are no text are refused; the error does not name the file.
 std::string text_of(std::string bytes);
 bool is_utf8(std::string_view text);
 
 /// Every line ends with a line feed, and spaces that do not break are plain ones.
 std::string with_plain_spacing(std::string_view text);
-/// Also takes off the spaces that do not break, which come with text pasted from a page or a spreadsheet.
+/// Trims the text, also of the spaces that do not break, which come with text pasted from a page or a spreadsheet.
 std::string_view without_blanks(std::string_view text);
 
-/// For a reader that keeps something of each line, before it starts.
+/// A reader that keeps something of each line calls this before it starts.
 void check_line_count(std::string_view text, std::string_view origin);
 
 }  // namespace gputwin::inline base

@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/io/time_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -20,14 +20,14 @@ struct Unit {
   double size;
 };
 
-/// The units of one kind of quantity. The first is the base unit.
+/// A dimension has the units of one kind of quantity. The first is the base unit.
 struct Dimension {
   std::vector<Unit> units;
   std::string_view example;
   bool may_be_bare = true;
   /// Where the case of a letter tells bits from bytes, it may not be guessed.
   bool case_matters = false;
-  /// Read, and never written.
+  /// These are read, and never written.
   std::vector<Unit> other_spellings;
 };
 
@@ -41,8 +41,10 @@ std::vector<Unit> with_prefixes(std::initializer_list<Unit> bases, bool binary) 
     double decimal_size = base.size;
     double binary_size = base.size;
     for (const std::string prefix : {"K", "M", "G", "T", "P"}) {
-      units.push_back({prefix + base.symbol, decimal_size *= 1e3});
-      if (binary) units.push_back({prefix + "i" + base.symbol, binary_size *= kibi});
+      decimal_size *= 1e3;
+      binary_size *= kibi;
+      units.push_back({prefix + base.symbol, decimal_size});
+      if (binary) units.push_back({prefix + "i" + base.symbol, binary_size});
     }
   }
   return units;
@@ -61,14 +63,17 @@ const Dimension& dimension_of(Seconds /*kind*/) {
 }
 
 const Dimension& dimension_of(Bytes /*kind*/) {
-  static const Dimension size{with_prefixes({{"B", 1}}, true), R"("512MB" or "80GiB")", true, true};
+  static const Dimension size{
+      .units = with_prefixes({{"B", 1}}, true), .example = R"("512MB" or "80GiB")", .case_matters = true};
   return size;
 }
 
 const Dimension& dimension_of(Bandwidth /*kind*/) {
   static const Dimension rate{
-      with_prefixes({{"B/s", 1}, {"Bps", 1}, {"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}}, true),
-      R"("200Gb/s" (bits) or "25GB/s" (bytes))", false, true};
+      .units = with_prefixes({{"B/s", 1}, {"Bps", 1}, {"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}}, true),
+      .example = R"("200Gb/s" (bits) or "25GB/s" (bytes))",
+      .may_be_bare = false,
+      .case_matters = true};
   return rate;
 }
 
@@ -78,13 +83,15 @@ const Dimension& dimension_of(Flops /*kind*/) {
 }
 
 const Dimension& dimension_of(FlopRate /*kind*/) {
-  static const Dimension rate{with_prefixes({{"FLOP/s", 1}, {"FLOPS", 1}}, false), R"("312TFLOP/s")", false};
+  static const Dimension rate{
+      .units = with_prefixes({{"FLOP/s", 1}, {"FLOPS", 1}}, false), .example = R"("312TFLOP/s")", .may_be_bare = false};
   return rate;
 }
 
 const Dimension& dimension_of(Watts /*kind*/) {
-  static const Dimension power{
-      {{"W", 1}, {"kW", 1e3}, {"KW", 1e3}, {"MW", 1e6}, {"w", 1}, {"kw", 1e3}}, R"("300W" or "20kW")", true, true};
+  static const Dimension power{.units = {{"W", 1}, {"kW", 1e3}, {"KW", 1e3}, {"MW", 1e6}, {"w", 1}, {"kw", 1e3}},
+                               .example = R"("300W" or "20kW")",
+                               .case_matters = true};
   return power;
 }
 
@@ -136,7 +143,8 @@ double parse_time_parts(const Dimension& time, std::string_view text) {
     if (unit >= last_unit || (std::signbit(number) && (last_unit < HUGE_VAL || end < text.size()))) {
       refuse(time, "these parts do not make one length of time");
     }
-    seconds += number * (last_unit = unit);
+    seconds += number * unit;
+    last_unit = unit;
     text.remove_prefix(std::min(text.find_first_not_of(", ", end), text.size()));
   }
   return seconds;
@@ -146,11 +154,22 @@ double parse_time(const Dimension& time, std::string_view text) {
   if (const auto bare = parse_number(text)) return *bare;
   if (text.find_first_of("0123456789") == std::string_view::npos) return parse_in(time, text);
   if (!text.starts_with('P')) return parse_time_parts(time, text);
-  // ISO 8601, as in P1DT2H30M. Before the T, an M is months.
+  // ISO 8601 writes P1DT2H30M. Before the T, an M is months.
   std::string parts(text.substr(1));
   if (parts.find('M') < parts.find('T')) refuse(time, "months differ in length");
   std::erase(parts, 'T');
   return parse_time_parts(time, parts);
+}
+
+/// People who write 40 or 64000 for a memory mean GiB or MiB, unless the key itself says that it counts bytes.
+void refuse_bare_memory(std::string_view text, std::string_view key) {
+  // The largest hosts have about 32 TiB, which is this number when it is counted in MiB.
+  constexpr Bytes least_bare = mebibytes(32);
+  const double number = parse_number(without_blanks(text)).value_or(0);
+  if (number <= 0 || Bytes(number) >= least_bare || contains(key, "bytes")) return;
+  throw InputError(fmt::format(
+      R"(without a unit this counts bytes, which is too little to be meant; write it like "{0}GiB" or "{0}MiB")",
+      number));
 }
 
 struct Scale {
@@ -193,6 +212,17 @@ Q parse_quantity(std::string_view text) {
 }
 
 template <class Q>
+Q parse_plausible_quantity(std::string_view text, std::string_view key) {
+  constexpr double smallest = 1e-12;
+  const Q value = parse_quantity<Q>(text);
+  if constexpr (std::is_same_v<Q, Bytes>) refuse_bare_memory(text, key);
+  if (value < Q()) throw InputError("this cannot be negative; remove the sign");
+  if (value > Q(largest_quantity) || (value.positive() && value < Q(smallest)))
+    throw InputError("this is far outside any real value; check the number and its unit");
+  return value;
+}
+
+template <class Q>
 std::string exact_text(Q quantity) {
   const Dimension& dimension = dimension_of(Q());
   std::string shortest = fmt::format("{}{}", quantity.value(), dimension.units.front().symbol);
@@ -213,6 +243,12 @@ template Bandwidth parse_quantity(std::string_view);
 template Flops parse_quantity(std::string_view);
 template FlopRate parse_quantity(std::string_view);
 template Watts parse_quantity(std::string_view);
+template Seconds parse_plausible_quantity(std::string_view, std::string_view);
+template Bytes parse_plausible_quantity(std::string_view, std::string_view);
+template Bandwidth parse_plausible_quantity(std::string_view, std::string_view);
+template Flops parse_plausible_quantity(std::string_view, std::string_view);
+template FlopRate parse_plausible_quantity(std::string_view, std::string_view);
+template Watts parse_plausible_quantity(std::string_view, std::string_view);
 template std::string exact_text(Seconds);
 template std::string exact_text(Bytes);
 template std::string exact_text(Bandwidth);

@@ -7,7 +7,6 @@
 #include <span>
 
 #include "base/limits.hpp"
-#include "base/names.hpp"
 #include "base/text.hpp"
 
 namespace gputwin::inline base {
@@ -38,12 +37,12 @@ struct Range {
   std::size_t digits = 0;
 };
 
-/// Such as g[01-04,07]: text, and the numbers that follow it.
+/// A part is a text and the numbers that follow it, such as g[01-04,07].
 struct Part {
   std::string_view text;
   std::vector<Range> ranges;
   std::size_t count = 0;
-  /// In digits.
+  /// The longest number has this many digits.
   std::size_t widest = 0;
 };
 
@@ -135,12 +134,14 @@ std::string compress_hosts(const std::vector<std::string>& hosts) {
     return fmt::format("{}{:0{}}", host.substr(0, stem_of(host)), std::stoi(digits) + 1, digits.size());
   };
   std::vector<std::string> runs;
-  for (std::size_t first = 0, last = 0; first < hosts.size(); first = ++last) {
+  for (std::size_t first = 0; first < hosts.size();) {
+    std::size_t last = first;
     while (last + 1 < hosts.size() && hosts[last + 1] == successor(hosts[last])) ++last;
     const std::size_t stem = stem_of(hosts[first]);
     runs.push_back(last == first ? hosts[first]
                                  : fmt::format("{}[{}-{}]", hosts[first].substr(0, stem), hosts[first].substr(stem),
                                                hosts[last].substr(stem)));
+    first = last + 1;
   }
   return fmt::format("{}", fmt::join(runs, ","));
 }

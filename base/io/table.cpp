@@ -8,7 +8,6 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "base/io/bare_memory.hpp"
 #include "base/io/csv_rows.hpp"
 #include "base/io/files.hpp"
 #include "base/io/number_text.hpp"
@@ -16,7 +15,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/time_text.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -27,10 +26,10 @@ std::string without_joiners(std::string_view title) {
   return letters;
 }
 
-/// The names that a reader looks for, under any spelling.
-class Wanted {
+/// Finds the names that a reader looks for, under any spelling.
+class WantedColumns {
  public:
-  Wanted(std::initializer_list<std::string_view> required, std::span<const std::string_view> expected)
+  WantedColumns(std::initializer_list<std::string_view> required, std::span<const std::string_view> expected)
       : names_(required) {
     names_.insert(names_.end(), expected.begin(), expected.end());
     std::ranges::transform(names_, std::back_inserter(letters_), without_joiners);
@@ -53,8 +52,9 @@ CsvRows rows_of(std::string_view text, char separator, const Table::Options& opt
   return {text, separator, options.comment, options.bars_are_plain && separator == '|' && !text.starts_with('"')};
 }
 
-/// The rows, at the one near the top that names the most of the wanted columns under any separator.
-std::optional<CsvRows> at_likeliest_header(std::string_view text, const Wanted& wanted, const Table::Options& options) {
+/// Advances to the row near the top that names the most of the wanted columns, under any separator.
+std::optional<CsvRows> at_likeliest_header(std::string_view text, const WantedColumns& wanted,
+                                           const Table::Options& options) {
   constexpr int rows_searched = 50;
   std::optional<CsvRows> best;
   std::ptrdiff_t most_matches = 0;
@@ -77,7 +77,7 @@ void add_mark(std::string& marks, char mark) {
 
 }  // namespace
 
-void Table::Habits::learn(std::string_view cell) {
+void Table::Conventions::learn(std::string_view cell) {
   if (cell.empty() || cell[0] < '0' || cell[0] > '9') return;
   const std::size_t mark = cell.find_first_not_of("0123456789");
   if (mark == std::string_view::npos) return;
@@ -88,7 +88,9 @@ void Table::Habits::learn(std::string_view cell) {
     add_mark(group_marks, number.group_mark);
   } else if (mark <= 2) {
     const bool by_day = parse_timestamp(cell, DateOrder::day_first).has_value();
-    if (by_day != parse_timestamp(cell, DateOrder::month_first).has_value()) (by_day ? day_first : month_first) = true;
+    const bool by_month = parse_timestamp(cell, DateOrder::month_first).has_value();
+    if (by_day && !by_month) day_first = true;
+    if (by_month && !by_day) month_first = true;
   }
 }
 
@@ -106,7 +108,7 @@ Table::Table(std::string_view text, std::string origin, std::initializer_list<st
     : origin_(std::move(origin)) {
   check_line_count(text, origin_);
   is_utf8_ = is_utf8(text);
-  const Wanted wanted(required, options.expected);
+  const WantedColumns wanted(required, options.expected);
   std::optional<CsvRows> source =
       options.header.empty() ? at_likeliest_header(text, wanted, options) : rows_of(text, options.separator, options);
   if (!source) {
@@ -125,9 +127,9 @@ Table::Table(std::string_view text, std::string origin, std::initializer_list<st
   numbered_comments_ = source->numbered_comments();
   refuse_totals();
   for (const Column& column : columns_) {
-    for (const char mark : column.habits.decimal_marks) add_mark(habits_.decimal_marks, mark);
-    habits_.day_first = habits_.day_first || column.habits.day_first;
-    habits_.month_first = habits_.month_first || column.habits.month_first;
+    for (const char mark : column.conventions.decimal_marks) add_mark(conventions_.decimal_marks, mark);
+    conventions_.day_first = conventions_.day_first || column.conventions.day_first;
+    conventions_.month_first = conventions_.month_first || column.conventions.month_first;
   }
 }
 
@@ -171,10 +173,11 @@ void Table::add_row(CsvRows& source, const Options& options) {
   }
   for (std::size_t extra = width; extra < cells.size(); ++extra) cells[width - 1] += separator_ + cells[extra];
   cells.resize(std::min(cells.size(), width));
-  rows_.push_back(
-      {source.line(), static_cast<std::uint32_t>(cell_starts_.size() - 1), static_cast<std::uint32_t>(cells.size())});
+  rows_.push_back({.line = source.line(),
+                   .first_cell = static_cast<std::uint32_t>(cell_starts_.size() - 1),
+                   .cells = static_cast<std::uint32_t>(cells.size())});
   for (std::size_t position = 0; position < cells.size(); ++position) {
-    columns_[position].habits.learn(cells[position]);
+    columns_[position].conventions.learn(cells[position]);
     cells_ += cells[position];
     cell_starts_.push_back(static_cast<std::uint32_t>(cells_.size()));
   }
@@ -252,14 +255,14 @@ std::string Table::plain_number(std::size_t row, std::string_view column, double
   WrittenNumber number(text(row, column));
   if (!number.ambiguous()) return std::move(number.plain);
   const char mark = number.decimal_mark;
-  const Habits& own = columns_[position_of(column)].habits;
+  const Conventions& own = columns_[position_of(column)].conventions;
   const bool marks_decimals = own.decimal_marks.find(mark) != std::string_view::npos;
   const bool marks_thousands = own.group_marks.find(mark) != std::string_view::npos;
   if (marks_decimals != marks_thousands) return marks_decimals ? number.plain : number.as_thousands();
   // Spreadsheets put semicolons between cells where the comma is for decimals.
   const bool usual = (mark == ',') == (separator_ == ';');
   const bool rivalled =
-      (separator_ == ',' ? own : habits_).decimal_marks.find(mark == ',' ? '.' : ',') != std::string_view::npos;
+      (separator_ == ',' ? own : conventions_).decimal_marks.find(mark == ',' ? '.' : ',') != std::string_view::npos;
   if ((usual && !rivalled && !marks_thousands) || parse_number(number.as_thousands()) > most) return number.plain;
   fail(row, column,
        fmt::format("this {} could mark thousands or decimals; leave it out, or add a fourth decimal",
@@ -268,20 +271,12 @@ std::string Table::plain_number(std::size_t row, std::string_view column, double
 
 template <class Q>
 Q Table::quantity(std::size_t row, std::string_view column) const {
-  constexpr double smallest = 1e-12;
-  constexpr double largest = 1e21;
-  const std::string plain = plain_number(row, column, largest);
-  Q value;
+  const std::string plain = plain_number(row, column, largest_quantity);
   try {
-    value = parse_quantity<Q>(plain);
-    if constexpr (std::is_same_v<Q, Bytes>) refuse_bare_memory(column, plain);
+    return parse_plausible_quantity<Q>(plain, column);
   } catch (const InputError& error) {
     fail(row, column, error.what());
   }
-  if (value < Q()) fail(row, column, "this cannot be negative; remove the sign");
-  if (value > Q(largest) || (value.positive() && value < Q(smallest)))
-    fail(row, column, "this is far outside any real value; check the number and its unit");
-  return value;
 }
 
 template Seconds Table::quantity(std::size_t, std::string_view) const;
@@ -293,7 +288,7 @@ std::optional<Seconds> Table::date(std::size_t row, std::string_view column) con
   const auto by_day = parse_timestamp(written, DateOrder::day_first);
   const auto by_month = parse_timestamp(written, DateOrder::month_first);
   if (by_day == by_month) return by_day;
-  if (habits_.day_first != habits_.month_first) return habits_.day_first ? by_day : by_month;
+  if (conventions_.day_first != conventions_.month_first) return conventions_.day_first ? by_day : by_month;
   fail(row, column, "the order of day and month is ambiguous; write the date like 2024-05-16 09:30:00");
 }
 
@@ -332,13 +327,13 @@ std::size_t Table::position_in(std::size_t row, std::string_view column,
   return static_cast<std::size_t>(found - names.begin());
 }
 
-void Table::fail(std::size_t row, std::string_view column, std::string_view problem_and_mend) const {
+void Table::fail(std::size_t row, std::string_view column, std::string_view problem_and_fix) const {
   fail_on(rows_.at(row).line,
-          fmt::format("{} = \"{}\": {}", printable(column), printable(text(row, column)), problem_and_mend));
+          fmt::format("{} = \"{}\": {}", printable(column), printable(text(row, column)), problem_and_fix));
 }
 
-void Table::fail_on(std::size_t line, std::string_view problem_and_mend) const {
-  throw InputError(fmt::format("{}: line {}: {}", origin_, line, problem_and_mend));
+void Table::fail_on(std::size_t line, std::string_view problem_and_fix) const {
+  throw InputError(fmt::format("{}: line {}: {}", origin_, line, problem_and_fix));
 }
 
 }  // namespace gputwin::inline base

@@ -17,14 +17,14 @@ namespace gputwin::inline base {
 
 class CsvRows;
 
-/// The one reader of CSV, as programs and spreadsheets save it: commas, semicolons, tabs or bars between cells,
+/// This is the one reader of CSV, as programs and spreadsheets save it: commas, semicolons, tabs or bars between cells,
 /// quoted cells, any country's numbers and dates, blank rows, `#` comments, and titles above the header.
 class Table {
  public:
   struct Options {
     /// Columns that it may have, beside the required ones.
     std::span<const std::string_view> expected;
-    /// For a file without a header: the names of its columns, and its separator.
+    /// A file without a header needs the names of its columns, and its separator.
     std::vector<std::string> header;
     char separator = ',';
     char comment = '#';
@@ -43,39 +43,39 @@ class Table {
   static Table of_file(const std::filesystem::path& path, std::initializer_list<std::string_view> required);
 
   [[nodiscard]] std::size_t rows() const { return rows_.size(); }
-  /// Without the columns that have no name.
+  /// Leaves out the columns that have no name.
   [[nodiscard]] std::vector<std::string> columns() const;
   [[nodiscard]] bool has(std::string_view column) const;
-  /// The column's name as the file spells it.
+  /// Gives the column's name as the file spells it.
   [[nodiscard]] std::string_view title(std::string_view column) const;
-  /// Such as "line 12".
+  /// Gives a text such as "line 12".
   [[nodiscard]] std::string place(std::size_t row) const;
   [[nodiscard]] bool holds_numbers(std::string_view column) const;
-  /// The lines of the comments that start like `#12,` and so may have been meant as rows.
+  /// Gives the lines of the comments that start like `#12,` and so may have been meant as rows.
   [[nodiscard]] const std::vector<std::size_t>& numbered_comments() const { return numbered_comments_; }
   /// Empty cells may repeat.
   void refuse_repeats(std::string_view column) const;
 
-  /// Empty for a column that is absent.
+  /// An absent column reads as empty.
   [[nodiscard]] std::string_view text(std::size_t row, std::string_view column) const;
   /// `unit` may follow it in the cell.
   [[nodiscard]] double number(std::size_t row, std::string_view column, double least, double most,
                               std::string_view unit = "") const;
   [[nodiscard]] int integer(std::size_t row, std::string_view column, int least, int most) const;
-  /// With or without a unit, and not negative. Defined for Seconds and Bytes.
+  /// The unit is optional. It is defined for Seconds and Bytes.
   template <class Q>
   [[nodiscard]] Q quantity(std::size_t row, std::string_view column) const;
-  /// The time since 1970, if the cell holds a date.
+  /// Gives the time since 1970, if the cell holds a date.
   [[nodiscard]] std::optional<Seconds> date(std::size_t row, std::string_view column) const;
-  /// A date, or seconds since 1970.
+  /// Reads a date, or seconds since 1970.
   [[nodiscard]] Seconds moment(std::size_t row, std::string_view column) const;
   [[nodiscard]] std::size_t position_in(std::size_t row, std::string_view column,
                                         std::span<const std::string_view> names) const;
-  [[noreturn]] void fail(std::size_t row, std::string_view column, std::string_view problem_and_mend) const;
+  [[noreturn]] void fail(std::size_t row, std::string_view column, std::string_view problem_and_fix) const;
 
  private:
-  /// What the cells that can be read in only one way show of the others.
-  struct Habits {
+  /// The cells that can be read in only one way show how to read the others.
+  struct Conventions {
     std::string decimal_marks;
     std::string group_marks;
     bool day_first = false;
@@ -86,11 +86,11 @@ class Table {
   struct Column {
     std::string name;
     std::string title;
-    Habits habits;
+    Conventions conventions;
   };
   struct Row {
     std::size_t line = 0;
-    /// A position in `cell_starts_`.
+    /// This is a position in `cell_starts_`.
     std::uint32_t first_cell = 0;
     std::uint32_t cells = 0;
   };
@@ -101,19 +101,19 @@ class Table {
   void refuse_totals() const;
   [[nodiscard]] std::size_t position_of(std::string_view column) const;
   [[nodiscard]] std::string_view cell(std::size_t row, std::size_t position) const;
-  /// The cell with its number as programs write it. Thousands that would pass `most` are decimals.
+  /// Gives the cell with its number as programs write it. Thousands that would pass `most` are decimals.
   [[nodiscard]] std::string plain_number(std::size_t row, std::string_view column, double most) const;
-  [[noreturn]] void fail_on(std::size_t line, std::string_view problem_and_mend) const;
+  [[noreturn]] void fail_on(std::size_t line, std::string_view problem_and_fix) const;
 
   std::string origin_;
   char separator_ = ',';
   bool is_utf8_ = true;
   std::vector<Column> columns_;
-  /// Of all the columns together.
-  Habits habits_;
+  /// These join the conventions of all the columns.
+  Conventions conventions_;
   std::vector<Row> rows_;
   std::vector<std::size_t> numbered_comments_;
-  /// Every cell, end to end: a string for each would take many times the file's size.
+  /// This holds every cell, end to end, because a string for each would take many times the file's size.
   std::string cells_;
   std::vector<std::uint32_t> cell_starts_{0};
 };

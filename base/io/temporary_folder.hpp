@@ -6,7 +6,7 @@
 
 namespace gputwin::inline base {
 
-/// A new, empty folder that lasts as long as this object.
+/// The folder starts empty, and lasts as long as this object.
 class TemporaryFolder : Pinned {
  public:
   TemporaryFolder();

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/io/quantity_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 

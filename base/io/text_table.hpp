@@ -6,10 +6,10 @@
 
 namespace gputwin::inline base {
 
-/// Columns of text, padded to line up.
+/// Pads columns of text so that they line up.
 class TextTable {
  public:
-  /// A letter for each column: l aligns it left, r right.
+  /// `alignment` has a letter for each column: l aligns it left, and r right.
   explicit TextTable(std::string_view alignment) : alignment_(alignment) {}
 
   void add(std::vector<std::string> row);
@@ -20,9 +20,9 @@ class TextTable {
   std::vector<std::vector<std::string>> rows_;
 };
 
-/// "1 node", "2 nodes".
+/// Gives "1 node" or "2 nodes".
 std::string counted(double count, std::string_view noun, std::string_view plural_ending = "s");
-/// Three digits of a small amount, and the whole part of a large one.
+/// Gives three digits of a small amount, and the whole part of a large one.
 std::string amount_text(double amount);
 
 }  // namespace gputwin::inline base

@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "base/io/quantity_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -26,7 +26,7 @@ class Scanner {
     return found;
   }
 
-  /// After any spaces, and in either letter case.
+  /// Skips any spaces first, and ignores letter case.
   bool take_word(std::string_view word) {
     rest_ = trimmed(rest_);
     const bool found = lower_case(rest_.substr(0, word.size())) == word;
@@ -35,12 +35,12 @@ class Scanner {
   }
 
   void require(bool condition) { valid_ = valid_ && condition; }
-  void expect(std::string_view any_of) { valid_ = take(any_of) && valid_; }
+  void expect(std::string_view any_of) { require(take(any_of)); }
 
   unsigned whole(unsigned most) {
     unsigned number = 0;
     const auto [end, status] = std::from_chars(rest_.begin(), rest_.end(), number);
-    valid_ = valid_ && status == std::errc() && number <= most;
+    require(status == std::errc() && number <= most);
     rest_ = {end, rest_.end()};
     return number;
   }

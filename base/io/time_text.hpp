@@ -8,13 +8,13 @@
 
 namespace gputwin::inline base {
 
-/// How to take a date such as 03/04/2024. Where the order is unknown, it is none.
+/// A date such as 03/04/2024 needs an order. Where that is unknown, it is no date.
 enum class DateOrder : std::uint8_t { unknown, day_first, month_first };
 
-/// The time since 1970 of a date such as 2024-05-16, 16.05.2024 or 16 May 2024, perhaps with a time and a zone.
+/// Gives the time since 1970 of a date such as 2024-05-16, 16.05.2024 or 16 May 2024, perhaps with a time and a zone.
 std::optional<Seconds> parse_timestamp(std::string_view text, DateOrder order = DateOrder::unknown);
 
-/// A length of time: hours:minutes:seconds, or days-hours:minutes[:seconds] as in Slurm.
+/// Reads a length of time: hours:minutes:seconds, or days-hours:minutes[:seconds] as in Slurm.
 std::optional<Seconds> parse_clock(std::string_view text);
 
 }  // namespace gputwin::inline base

@@ -12,7 +12,7 @@
 
 namespace gputwin::inline base {
 
-/// What a key takes. Its reader, its writer and its schema come from one range, so they cannot drift apart.
+/// A value is what a key takes. Its reader, its writer and its schema come from one range, so they cannot drift apart.
 template <class T>
 struct Value {
   std::function<T(const Field&)> read;

@@ -1,4 +1,4 @@
-// The only file that includes yaml-cpp.
+// This is the only file that includes yaml-cpp.
 
 #include "base/io/yaml.hpp"
 
@@ -6,13 +6,12 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -22,20 +21,19 @@ constexpr int most_documents = 1000;
 
 bool indents_with_tabs(std::string_view text) {
   bool indenting = true;
-  return std::ranges::any_of(text, [&](char letter) {
-    const bool found = indenting && letter == '\t';
+  for (const char letter : text) {
+    if (indenting && letter == '\t') return true;
     indenting = letter == '\n' || (indenting && letter == ' ');
-    return found;
-  });
+  }
+  return false;
 }
 
 Json scalar_of(const YAML::Node& node) {
   const std::string& text = node.Scalar();
   if (node.Tag() == "!") return text;
   if (bool truth = false; YAML::convert<bool>::decode(node, truth)) return truth;
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? Json(number) : Json(text);
+  const auto number = whole_number<std::int64_t>(text);
+  return number ? Json(*number) : Json(text);
 }
 
 /// Aliases can make a short text stand for a vast or endless tree, so its size is counted.

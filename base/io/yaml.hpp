@@ -7,7 +7,8 @@
 
 namespace gputwin::inline base {
 
-/// A list of the text's documents. Scalars are text, but for booleans and whole decimal numbers that are not quoted.
+/// Gives a list of the text's documents. Scalars are text, but for booleans and whole decimal numbers that are not
+/// quoted.
 Json parse_yaml(const std::string& written, std::string_view origin);
 
 }  // namespace gputwin::inline base

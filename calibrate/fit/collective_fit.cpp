@@ -2,11 +2,11 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/statistics.hpp"
-#include "calibrate/fit/subject.hpp"
+#include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/cost/humps.hpp"
+#include "hardware/cost/collective_time.hpp"
 #include "hardware/network/benchmark_shape.hpp"
 
 namespace gputwin::calibrate {
@@ -14,8 +14,8 @@ namespace {
 
 constexpr double collective_noise = 0.05;
 
-/// Nodes like the measured ones. Unless a file gave their NICs, each GPU has one that matches its PCIe link.
-Cluster bench_for(const Subject& subject, const std::vector<Measurement*>& curves, NetworkKind network) {
+/// Gives nodes like the measured ones. Unless a file gave their NICs, each GPU has one that matches its PCIe link.
+Cluster bench_for(const GpuFit& fit, const std::vector<Measurement*>& curves, NetworkKind network) {
   constexpr int usual_gpus = 8;
   constexpr double nic_over_pcie = 0.8;
   int gpus = 1;
@@ -23,8 +23,8 @@ Cluster bench_for(const Subject& subject, const std::vector<Measurement*>& curve
     gpus = std::max(
         gpus, curve->nodes ? (curve->ranks + *curve->nodes - 1) / *curve->nodes : std::min(curve->ranks, usual_gpus));
   }
-  const GpuType& gpu = subject.gpu;
-  NodeGroup group{.slots = std::vector<int>(gpus), .interconnect = subject.interconnect()};
+  const GpuType& gpu = fit.gpu;
+  NodeGroup group{.slots = std::vector<int>(gpus), .interconnect = fit.interconnect()};
   group.nics = gpu.usual_interconnect == Interconnect::pcie ? 1 : gpus;
   for (const Measurement* curve : curves) group.nics = curve->nics.value_or(group.nics);
   group.gpus_per_host_link = NodeGroup::usual_gpus_per_host_link(gpus);
@@ -36,18 +36,18 @@ Cluster bench_for(const Subject& subject, const std::vector<Measurement*>& curve
 }
 
 /// Such a rating, probably in bits for bytes, would bend every constant.
-void drop_impossible_ratings(Subject& subject, NetworkKind network) {
+void drop_impossible_ratings(GpuFit& fit, NetworkKind network) {
   constexpr double far_above = 1.1;
-  const std::vector<Measurement*> curves = subject.of_kind(MeasurementKind::collective);
-  const int usual_nics = bench_for(subject, curves, network).groups[0].gpus();
+  const std::vector<Measurement*> curves = fit.of_kind(MeasurementKind::collective);
+  const int usual_nics = bench_for(fit, curves, network).groups[0].gpus();
   for (Measurement* curve : curves) {
     const std::vector<CurvePoint> points = curve_of(*curve);
     if (!curve->nic_bandwidth || curve->nodes.value_or(1) == 1 || points.empty()) continue;
-    // The least that any algorithm sends out of some node.
+    // This is the least that any algorithm sends out of some node.
     const double share_sent = curve->op == CollectiveOp::all_reduce ? 1 : 0.5;
     const Bandwidth sent = points.back().bytes * share_sent / points.back().time;
     if (sent < *curve->nic_bandwidth * curve->nics.value_or(usual_nics) * far_above) continue;
-    subject.notes.push_back(
+    fit.notes.push_back(
         fmt::format("{}: {} is faster than NICs of {} can be, so that rating is left out; is it in bits or bytes?",
                     curve->source, name_of(curve->op), to_text(*curve->nic_bandwidth)));
     curve->nic_bandwidth.reset();
@@ -63,11 +63,11 @@ bool shows_share_of_nics(const Measurement* curve) {
 
 class CollectiveFit {
  public:
-  CollectiveFit(Subject& subject, NetworkKind network, Profile::Entry& fabric)
-      : subject_(subject),
+  CollectiveFit(GpuFit& fit, NetworkKind network, Profile::Entry& fabric)
+      : fit_(fit),
         fabric_(fabric),
-        curves_(subject.of_kind(MeasurementKind::collective)),
-        bench_(bench_for(subject, curves_, network)) {
+        curves_(fit.of_kind(MeasurementKind::collective)),
+        bench_(bench_for(fit, curves_, network)) {
     for (const Measurement* curve : curves_) {
       points_.push_back(curve_without_humps(*curve, shape_of(*curve)));
       floors_.push_back(launch_floor(*curve));
@@ -86,7 +86,7 @@ class CollectiveFit {
     // The fastest algorithm changes along a curve, so the loss has several valleys.
     const std::vector<std::vector<double>> starts{{0, 0}, {-1.5, 0}, {0, 3}, {-1.5, 3}, {-4, 4}};
     unknowns().fit([this] { return errors(); }, collective_noise, weights, starts);
-    subject_.gpu.constants = bench_.gpu_types[0].constants;
+    fit_.gpu.constants = bench_.gpu_types[0].constants;
     for (std::size_t curve = 0; curve < curves_.size(); ++curve) record_residuals(curve);
     for (const Measurement* curve : curves_) check_rating(*curve);
   }
@@ -97,7 +97,7 @@ class CollectiveFit {
     NetworkConstants& network = bench_.network.constants.at(static_cast<std::size_t>(bench_.network.kind));
     NodeGroup& group = bench_.groups[0];
     // The shipped latencies include the launch floor of public logs, which this fit keeps apart.
-    GpuType assumed = subject_.gpu;
+    GpuType assumed = fit_.gpu;
     catalogue::profiles().front().apply_to(assumed);
     gpu.collective_latency = assumed.constants.collective_latency;
     gpu.hop_overhead = assumed.constants.hop_overhead;
@@ -111,14 +111,14 @@ class CollectiveFit {
     }
     unknowns.add(network, "hop_latency", 1.5, fabric_);
     unknowns.add(network, "tree_share", 0.1, fabric_);
-    unknowns.add(gpu, "link_share", 0.3, subject_.entry);
-    unknowns.add(gpu, "switch_reduction_share", 0.1, subject_.entry);
-    unknowns.add(gpu, subject_.gpu.peer_to_peer ? "pcie_share" : "staged_pcie_share", 0.7, subject_.entry);
-    unknowns.add(gpu, "hop_latency_factor", 0.7, subject_.entry);
-    unknowns.add(gpu, "hop_overhead", 1.5, subject_.entry);
-    unknowns.add(gpu, "collective_latency", 0.5, subject_.entry);
-    unknowns.add(gpu, "collective_ramp", 0.7, subject_.entry);
-    unknowns.add(gpu, "latency_overlap", 0.5, subject_.entry);
+    unknowns.add(gpu, "link_share", 0.3, fit_.entry);
+    unknowns.add(gpu, "switch_reduction_share", 0.1, fit_.entry);
+    unknowns.add(gpu, fit_.gpu.peer_to_peer ? "pcie_share" : "staged_pcie_share", 0.7, fit_.entry);
+    unknowns.add(gpu, "hop_latency_factor", 0.7, fit_.entry);
+    unknowns.add(gpu, "hop_overhead", 1.5, fit_.entry);
+    unknowns.add(gpu, "collective_latency", 0.5, fit_.entry);
+    unknowns.add(gpu, "collective_ramp", 0.7, fit_.entry);
+    unknowns.add(gpu, "latency_overlap", 0.5, fit_.entry);
     return unknowns;
   }
 
@@ -149,43 +149,43 @@ class CollectiveFit {
       sample.residual = residual_of(predicted(curve, shape, sample.bytes) / sample.time);
   }
 
-  /// Against the model with the catalogue's constants, at the largest size.
+  /// Compares the largest size with the model under the catalogue's constants.
   void check_rating(const Measurement& curve) {
     constexpr double far_below = 0.7;
     const bool in_node = nodes_of(curve, bench_.groups[0]) == 1;
     const std::vector<CurvePoint> points = curve_of(curve);
-    if (points.empty() || !subject_.catalogued || (!in_node && (!curve.nic_bandwidth || curve.nic_bandwidth_assumed)))
+    if (points.empty() || !fit_.catalogued || (!in_node && (!curve.nic_bandwidth || curve.nic_bandwidth_assumed)))
       return;
-    Subject plain = subject_;
+    GpuFit plain = fit_;
     plain.gpu.constants = rated_;
     const Cluster rated = bench_for(plain, curves_, bench_.network.kind);
     const auto [bytes, time] = points.back();
     const CollectiveCost cost = collective_cost(curve.op, bytes, benchmark_shape(curve, rated.groups[0], rated));
     if (cost.transfer < 4 * cost.latency || cost.alone() > time * far_below) return;
-    subject_.notes.push_back(
+    fit_.notes.push_back(
         fmt::format("{}: {} on {} GPUs reaches {} of what {} should give ({} of bus bandwidth)", curve.source,
                     name_of(curve.op), curve.ranks, percent_text(cost.alone() / time),
                     in_node ? name_of(curve.interconnect.value_or(rated.groups[0].interconnect)) : "the NICs' rating",
                     to_text(bytes * bus_factor(curve.op, curve.ranks) / time)));
   }
 
-  Subject& subject_;
+  GpuFit& fit_;
   Profile::Entry& fabric_;
   /// It takes what the fit needs but the profile should not keep.
   Profile::Entry unproven_;
-  GpuConstants rated_ = subject_.gpu.constants;
+  GpuConstants rated_ = fit_.gpu.constants;
   std::vector<Measurement*> curves_;
   Cluster bench_;
-  /// By curve.
+  /// These have an item for each curve.
   std::vector<std::vector<CurvePoint>> points_;
   std::vector<Seconds> floors_;
 };
 
 }  // namespace
 
-void fit_collectives(Subject& subject, NetworkKind network, Profile::Entry& fabric) {
-  drop_impossible_ratings(subject, network);
-  CollectiveFit(subject, network, fabric).run();
+void fit_collectives(GpuFit& fit, NetworkKind network, Profile::Entry& fabric) {
+  drop_impossible_ratings(fit, network);
+  CollectiveFit(fit, network, fabric).run();
 }
 
 }  // namespace gputwin::calibrate

@@ -1,5 +1,5 @@
 #include "base/statistics.hpp"
-#include "calibrate/fit/subject.hpp"
+#include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
 #include "hardware/cost/kernel_time.hpp"
 
@@ -8,7 +8,7 @@ namespace {
 
 constexpr double device_noise = 0.04;
 
-struct Timed {
+struct TimedSample {
   Sample* sample;
   std::function<Seconds()> predict;
 };
@@ -20,48 +20,49 @@ GemmShape shape_of(const Sample& sample) {
 
 /// A device with no datasheet, or one that beats it, gets a peak a little above the best that it reached.
 template <class Rate>
-void raise_peak(Rate best, const Subject& subject, Rate& peak, Rate& figure) {
+void raise_peak(Rate best, const GpuFit& fit, Rate& peak, Rate& figure) {
   constexpr double best_over_peak = 0.8;
-  const bool rated = subject.catalogued && subject.gpu.architecture != Architecture::cpu;
-  if (best.positive() && (!rated || best > peak)) figure = peak = Rate(rounded(best.value() / best_over_peak));
+  const bool rated = fit.catalogued && fit.gpu.architecture != Architecture::cpu;
+  if (!best.positive() || (rated && best <= peak)) return;
+  peak = Rate(rounded(best.value() / best_over_peak));
+  figure = peak;
 }
 
-std::vector<Timed> timed_gemms(Subject& subject) {
-  std::vector<Timed> all;
+std::vector<TimedSample> timed_gemms(GpuFit& fit) {
+  std::vector<TimedSample> all;
   std::array<FlopRate, precision_names.size()> best{};
-  for (Measurement* taken : subject.of_kind(MeasurementKind::gemm)) {
+  for (Measurement* taken : fit.of_kind(MeasurementKind::gemm)) {
     for (Sample& sample : taken->samples) {
       if (!sample.flag.empty()) continue;
       FlopRate& rate = best.at(static_cast<std::size_t>(taken->precision));
       rate = std::max(rate, shape_of(sample).flops() / sample.time);
-      all.push_back({&sample, [&, taken] { return gemm_time(shape_of(sample), taken->precision, subject.gpu); }});
+      all.push_back({&sample, [&, taken] { return gemm_time(shape_of(sample), taken->precision, fit.gpu); }});
     }
   }
-  for (std::size_t i = 0; i < best.size(); ++i)
-    raise_peak(best.at(i), subject, subject.gpu.peaks.at(i), subject.entry.peaks.at(i));
+  for (std::size_t i = 0; i < best.size(); ++i) raise_peak(best.at(i), fit, fit.gpu.peaks.at(i), fit.entry.peaks.at(i));
   return all;
 }
 
-std::vector<Timed> timed_sweeps(Subject& subject) {
-  std::vector<Timed> all;
-  const GpuType& gpu = subject.gpu;
+std::vector<TimedSample> timed_sweeps(GpuFit& fit) {
+  std::vector<TimedSample> all;
+  const GpuType& gpu = fit.gpu;
   Bandwidth best;
-  for (Sample* sample : subject.good_samples(MeasurementKind::memory)) {
+  for (Sample* sample : fit.good_samples(MeasurementKind::memory)) {
     best = std::max(best, sample->bytes / sample->time);
     all.push_back({sample, [&, sample] {
                      return gpu.constants.kernel_latency +
                             sample->bytes / (gpu.memory_bandwidth * gpu.constants.memory_share);
                    }});
   }
-  raise_peak(best, subject, subject.gpu.memory_bandwidth, subject.entry.memory_bandwidth);
-  for (Sample* sample : subject.good_samples(MeasurementKind::launch))
+  raise_peak(best, fit, fit.gpu.memory_bandwidth, fit.entry.memory_bandwidth);
+  for (Sample* sample : fit.good_samples(MeasurementKind::launch))
     all.push_back({sample, [&] { return gpu.constants.kernel_latency; }});
   return all;
 }
 
-void fit_kernels(Subject& subject) {
-  std::vector<Timed> timed = timed_gemms(subject);
-  std::ranges::move(timed_sweeps(subject), std::back_inserter(timed));
+void fit_kernels(GpuFit& fit) {
+  std::vector<TimedSample> timed = timed_gemms(fit);
+  std::ranges::move(timed_sweeps(fit), std::back_inserter(timed));
   if (timed.empty()) return;
   Unknowns unknowns;
   for (const auto& [name, spread] : {std::pair{"tensor_gemm_share", 0.3},
@@ -74,7 +75,7 @@ void fit_kernels(Subject& subject) {
                                      {"gemm_memory_share", 0.3},
                                      {"memory_share", 0.3},
                                      {"kernel_latency", 1.5}}) {
-    unknowns.add(subject.gpu.constants, name, spread, subject.entry);
+    unknowns.add(fit.gpu.constants, name, spread, fit.entry);
   }
   const auto errors = [&] {
     std::vector<double> all;
@@ -84,8 +85,7 @@ void fit_kernels(Subject& subject) {
   };
   unknowns.fit(errors, device_noise);
   // These ran back to back on random data, as training's do.
-  if (!subject.good_samples(MeasurementKind::gemm).empty())
-    subject.entry.set(index_of<GpuConstants>("sustained_share"), 1);
+  if (!fit.good_samples(MeasurementKind::gemm).empty()) fit.entry.set(index_of<GpuConstants>("sustained_share"), 1);
   for (const auto& [sample, predict] : timed) {
     constexpr double outlying = 2;
     const double ratio = predict() / sample->time;
@@ -104,23 +104,22 @@ std::optional<Watts> typical_power(const std::vector<Sample*>& samples) {
   return typical;
 }
 
-void fit_power(Subject& subject) {
+void fit_power(GpuFit& fit) {
   // A monitor can catch a GPU between two kernels, when it is not yet idle.
   constexpr double most_idle_share = 0.5;
-  const auto idle = typical_power(subject.good_samples(MeasurementKind::idle_power));
-  if (idle && *idle < subject.gpu.tdp * most_idle_share) subject.entry.idle_power = *idle;
-  const auto busy = typical_power(subject.good_samples(MeasurementKind::busy_power));
-  if (busy && subject.catalogued) {
-    subject.entry.set(index_of<GpuConstants>("busy_power_share"),
-                      std::clamp(rounded(*busy / subject.gpu.tdp), 0.01, 1.0));
+  const auto idle = typical_power(fit.good_samples(MeasurementKind::idle_power));
+  if (idle && *idle < fit.gpu.tdp * most_idle_share) fit.entry.idle_power = *idle;
+  const auto busy = typical_power(fit.good_samples(MeasurementKind::busy_power));
+  if (busy && fit.catalogued) {
+    fit.entry.set(index_of<GpuConstants>("busy_power_share"), std::clamp(rounded(*busy / fit.gpu.tdp), 0.01, 1.0));
   }
 }
 
 }  // namespace
 
-void fit_device(Subject& subject) {
-  fit_kernels(subject);
-  fit_power(subject);
+void fit_device(GpuFit& fit) {
+  fit_kernels(fit);
+  fit_power(fit);
 }
 
 }  // namespace gputwin::calibrate

@@ -8,7 +8,8 @@
 #include <set>
 
 #include "base/io/quantity_text.hpp"
-#include "calibrate/fit/subject.hpp"
+#include "base/sorting.hpp"
+#include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/collective.hpp"
@@ -16,14 +17,14 @@
 namespace gputwin::calibrate {
 namespace {
 
-/// A point far off both its neighbours' rates, in the direction that a disturbance would move it.
+/// Flags a point that is far slower than both its neighbours suggest, as a disturbance would make it.
 void flag_spikes(Measurement& curve, std::vector<std::string>& notes) {
   constexpr double too_slow = 2.5;
   std::vector<Sample*> by_size;
   for (Sample& sample : curve.samples) {
     if (sample.flag.empty()) by_size.push_back(&sample);
   }
-  std::ranges::stable_sort(by_size, {}, [](const Sample* sample) { return sample->bytes; });
+  sort_by(by_size, [](const Sample* sample) { return sample->bytes; });
   for (std::size_t at = 1; at + 1 < by_size.size(); ++at) {
     Sample& sample = *by_size[at];
     const Seconds usual =
@@ -37,7 +38,7 @@ void flag_spikes(Measurement& curve, std::vector<std::string>& notes) {
 }
 
 /// Constants are shares of a variant's own rates, so they go to the whole family. Any other name stands for itself.
-Subject subject_named(const std::string& name) {
+GpuFit start_fit(const std::string& name) {
   const GpuType* gpu = catalogue::find_gpu(name);
   const bool is_cpu = name.starts_with("cpu");
   if (gpu != nullptr && !is_cpu) return {.gpu = *gpu, .catalogued = true, .entry = {.target = gpu->family}};
@@ -55,22 +56,22 @@ bool is_empty(const Profile::Entry& entry) {
 bool is_across_kinds(const Measurement& measurement) {
   std::set<std::string> kinds;
   for (const std::string& name : measurement.gpus)
-    kinds.insert(name.starts_with("cpu") ? "cpu" : subject_named(name).entry.target);
+    kinds.insert(name.starts_with("cpu") ? "cpu" : start_fit(name).entry.target);
   return is_of_links(measurement) && kinds.size() > 1;
 }
 
 /// A card's bridge says nothing of the NVLink between the modules of its family, so it gets an entry of its own.
-std::vector<Profile::Entry> entries_of(Subject subject) {
-  Profile::Entry bridge{.target = subject.gpu.name};
-  if (subject.catalogued && subject.is_card()) {
+std::vector<Profile::Entry> entries_of(GpuFit fit) {
+  Profile::Entry bridge{.target = fit.gpu.name};
+  if (fit.catalogued && fit.is_card()) {
     const auto is_of_bridge = [](const Profile::Setting& setting) {
       return setting.constant == index_of<GpuConstants>("link_share");
     };
-    std::ranges::copy_if(subject.entry.settings, std::back_inserter(bridge.settings), is_of_bridge);
-    std::erase_if(subject.entry.settings, is_of_bridge);
-    std::swap(bridge.link_bandwidth, subject.entry.link_bandwidth);
+    std::ranges::copy_if(fit.entry.settings, std::back_inserter(bridge.settings), is_of_bridge);
+    std::erase_if(fit.entry.settings, is_of_bridge);
+    std::swap(bridge.link_bandwidth, fit.entry.link_bandwidth);
   }
-  std::vector entries{subject.entry, bridge};
+  std::vector entries{fit.entry, bridge};
   std::erase_if(entries, is_empty);
   return entries;
 }
@@ -78,6 +79,7 @@ std::vector<Profile::Entry> entries_of(Subject subject) {
 }  // namespace
 
 double residual_of(double predicted_over_measured) {
+  // Adding zero turns -0 into 0.
   return std::round(1000 * (predicted_over_measured - 1)) / 1000 + 0.0;
 }
 
@@ -97,8 +99,8 @@ void fit_profile(Profile& profile, std::optional<NetworkKind> network) {
   Profile::Entry fabric{.target = std::string(Profile::fabric)};
   Profile::Entry runner{.target = std::string(Profile::runner)};
   for (const auto& [name, measurements] : by_gpu) {
-    Subject subject = subject_named(name);
-    subject.measurements = measurements;
+    GpuFit fit = start_fit(name);
+    fit.measurements = measurements;
     if (name.empty()) {
       for (const Measurement* taken : measurements) {
         fitted.assumed.push_back(fmt::format(
@@ -106,12 +108,12 @@ void fit_profile(Profile& profile, std::optional<NetworkKind> network) {
             taken->source));
       }
     } else {
-      fit_device(subject);
-      fit_runner(subject, runner);
-      fit_copies(subject);
+      fit_device(fit);
+      fit_runner(fit, runner);
+      fit_copies(fit);
     }
-    fit_collectives(subject, network.value_or(NetworkKind::infiniband), fabric);
-    fitted.merge({.gpus = entries_of(subject), .notes = subject.notes});
+    fit_collectives(fit, network.value_or(NetworkKind::infiniband), fabric);
+    fitted.merge({.gpus = entries_of(fit), .notes = fit.notes});
   }
   if (!is_empty(fabric)) fitted.networks.push_back(fabric);
   if (!is_empty(runner)) fitted.frameworks.push_back(runner);

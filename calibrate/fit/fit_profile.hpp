@@ -10,7 +10,7 @@ namespace gputwin::calibrate {
 /// residual, flags outliers, and notes what an operator should look into. `network` is the kind, if it is known.
 void fit_profile(Profile& profile, std::optional<NetworkKind> network = std::nullopt);
 
-/// Over the samples that have a residual and no flag.
+/// Averages over the samples that have a residual and no flag.
 std::optional<double> mean_residual(const Measurement& measurement);
 
 }  // namespace gputwin::calibrate

@@ -7,23 +7,24 @@ namespace gputwin::calibrate {
 
 /// Finds the point whose errors are small and that lies near zero.
 struct LeastSquares {
-  /// By coordinate, its standard deviation before the data are seen.
+  /// Each coordinate has this standard deviation before the data are seen.
   std::vector<double> spreads;
-  /// Always as many.
+  /// It must always give the same number of errors.
   std::function<std::vector<double>(const std::vector<double>&)> errors_at;
   /// Errors beyond this count in proportion to their size, not to its square.
   double noise = 0.05;
-  /// By error; 1 for each if empty.
+  /// Each error has a weight, which is 1 if this is empty.
   std::vector<double> weights;
 
   struct Solution {
     std::vector<double> point;
     double loss = 0;
-    /// By coordinate, whether any error depends on it.
+    /// Tells for each coordinate whether any error depends on it.
     std::vector<bool> informed;
   };
 
-  /// Levenberg and Marquardt's method, reweighted for the robust loss.
+  /// Minimises sum(2 weight (sqrt(1 + (error / noise)^2) - 1)) + sum((point / spread)^2), a pseudo-Huber loss with a
+  /// normal prior, by the Levenberg-Marquardt method.
   [[nodiscard]] Solution solve(const std::vector<double>& start) const;
 };
 

@@ -40,7 +40,7 @@ std::optional<Interconnect> shown_by_collective(const Measurement& curve, const 
   return curve.ranks == 2 ? Interconnect::nvlink_pairs : Interconnect::nvlink;
 }
 
-/// The group with its hosts, else the only one of its GPUs.
+/// Finds the group that has the measured hosts, or else the only one that has such GPUs.
 const NodeGroup* group_behind(const Measurement& measurement, const Cluster& cluster) {
   std::vector<const NodeGroup*> hosting;
   std::vector<const NodeGroup*> alike;

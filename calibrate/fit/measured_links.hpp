@@ -8,11 +8,11 @@
 
 namespace gputwin::calibrate {
 
-/// Whether it tells of the rate of a link.
+/// Tells whether it tells of the rate of a link.
 bool is_of_links(const Measurement& measurement);
 
-/// The NVLink that copies or collectives within a node show between PCIe cards, or the direct links that they show
-/// between modules. It is nothing where they show neither.
+/// Gives the NVLink that copies or collectives within a node show between PCIe cards, or the direct links that they
+/// show between modules. It is nothing where they show neither.
 std::optional<Interconnect> interconnect_shown_by(const std::vector<const Measurement*>& measurements,
                                                   const GpuType& gpu);
 

@@ -8,7 +8,8 @@ namespace gputwin::calibrate {
 
 double rounded(double value) { return std::stod(fmt::format("{:.4g}", value)); }
 
-/// About `start` times the factor, bending away from the upper limit so that the slope never vanishes.
+/// This logistic curve is about start * exp(logarithm), and bends away from the upper limit so that its slope never
+/// vanishes.
 double Unknowns::Unknown::value_at(double logarithm) const {
   constexpr double highest_start = 0.99;
   const double share = std::min(start / most, highest_start);
@@ -18,7 +19,12 @@ double Unknowns::Unknown::value_at(double logarithm) const {
 
 void Unknowns::add(double start, double spread, std::function<void(double)> set) {
   constexpr double room = 1e9;
-  all_.push_back({start, start / room, start * room, spread, std::move(set), [](double /*value*/) {}});
+  all_.push_back({.start = start,
+                  .least = start / room,
+                  .most = start * room,
+                  .spread = spread,
+                  .set = std::move(set),
+                  .keep = [](double /*value*/) {}});
 }
 
 void Unknowns::fit(const std::function<std::vector<double>()>& errors, double noise, std::vector<double> weights,

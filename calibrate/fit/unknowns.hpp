@@ -11,7 +11,7 @@
 
 namespace gputwin::calibrate {
 
-/// Four significant digits: more than any measurement bears.
+/// Keeps four significant digits, which is more than any measurement bears.
 double rounded(double value);
 
 template <class Constants>
@@ -20,7 +20,7 @@ std::size_t index_of(std::string_view name) {
   return std::ranges::find(constants, name, &Constant<Constants>::name) - constants.begin();
 }
 
-/// The values that a fit may move. Each starts from what it holds now, and stays within its range.
+/// A fit may move these values. Each starts from what it holds now, and stays within its range.
 class Unknowns {
  public:
   /// `spread` is the standard deviation of its logarithm. Both `constants` and `entry` must outlive the fit.
@@ -28,11 +28,14 @@ class Unknowns {
   void add(Constants& constants, std::string_view name, double spread, Profile::Entry& entry) {
     const std::size_t index = index_of<Constants>(name);
     const Constant<Constants>& constant = constants_of(constants)[index];
-    all_.push_back({constant.value_in(constants), constant.least, constant.most, spread,
-                    [&](double value) { constant.set_in(constants, value); },
-                    [&entry, index](double value) { entry.set(index, value); }});
+    all_.push_back({.start = constant.value_in(constants),
+                    .least = constant.least,
+                    .most = constant.most,
+                    .spread = spread,
+                    .set = [&](double value) { constant.set_in(constants, value); },
+                    .keep = [&entry, index](double value) { entry.set(index, value); }});
   }
-  /// One that the data need and the profile does not keep.
+  /// Adds a value that the data need and the profile does not keep.
   void add(double start, double spread, std::function<void(double)> set);
 
   /// Fits from each start, which is a list of logarithms of factors on the first unknowns. Leaves the best values in

@@ -23,7 +23,7 @@ constexpr std::size_t longest_name = 100;
 
 bool has_any(const std::string& name, std::initializer_list<std::string_view> words) {
   const std::string lower = lower_case(name);
-  return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+  return std::ranges::any_of(words, [&](std::string_view word) { return contains(lower, word); });
 }
 
 bool is_module(const GpuType& gpu) {
@@ -48,7 +48,7 @@ std::optional<Bytes> memory_in_name(const std::string& name) {
   return gibibytes(std::stod(match.str(1)));
 }
 
-/// By the least compute capability.
+/// Each row has the least compute capability of a generation, its consumer card and its other GPU.
 std::string_view stand_in_for(const std::string& name, double capability) {
   constexpr auto kinds =
       std::to_array<std::tuple<double, std::string_view, std::string_view>>({{12, "RTX-4090", "L40S"},
@@ -92,7 +92,7 @@ std::optional<bool> shows_modules(const NodeFacts& node) {
   return !paired && node.interconnect != Interconnect::pcie;
 }
 
-/// What the files show of the links and the memory.
+/// Keeps the variants that fit what the files show of the links and the memory.
 void narrow_by_facts(Variants& variants, const CardFacts& card, const NodeFacts& node) {
   if (card.memory)
     keep_best(variants,
@@ -105,7 +105,7 @@ void narrow_by_facts(Variants& variants, const CardFacts& card, const NodeFacts&
     keep_best(variants, [](const GpuType* gpu) { return !gpu->link_bandwidth.positive(); });
 }
 
-/// The name as one word that is safe to paste into a shell. Punctuation does not count when types are compared.
+/// Gives the name as one word that is safe to paste into a shell. Punctuation does not count when types are compared.
 std::string as_option(const std::string& label) {
   std::string type = printable(label, longest_name);
   std::ranges::replace_if(
@@ -117,9 +117,9 @@ std::string as_option(const std::string& label) {
   return type;
 }
 
-class Chooser {
+class CardChooser {
  public:
-  Chooser(const std::vector<NodeFacts>& groups, const ImportHints& hints) : hints_(hints) {
+  CardChooser(const std::vector<NodeFacts>& groups, const ImportHints& hints) : hints_(hints) {
     for (const NodeFacts& node : groups) {
       for (const CardFacts& card : distinct_cards(node)) survey(card, node);
     }
@@ -134,8 +134,10 @@ class Chooser {
     const std::string stated = stated_for(card, node);
     Variants variants = variants_in_files(card);
     // The user knows better than Slurm's word for a GPU, and the driver knows best.
-    if (!variants.empty() && !stated.empty() && !narrow(variants, stated) && card.name.empty())
-      variants = variants_named(stated);
+    if (!variants.empty() && !stated.empty()) {
+      const bool agrees = narrow(variants, stated);
+      if (!agrees && card.name.empty()) variants = variants_named(stated);
+    }
     if (!variants.empty()) {
       if (stated.empty() && hints_.gpu) narrow(variants, *hints_.gpu);
       return variant_of(std::move(variants), card, node);
@@ -155,7 +157,8 @@ class Chooser {
     std::set<std::string> named = unsettled_;
     std::vector<std::string> problems;
     std::vector<std::string> options;
-    if (named.erase("") > 0) {
+    named.erase("");
+    if (unsettled_.contains("")) {
       problems.emplace_back("no file names the GPUs of some nodes");
       options.emplace_back("--gpu NAME");
     }
@@ -233,9 +236,9 @@ class Chooser {
         for (const CardFacts& card : node.gpus) types.insert(as_option(card.type.empty() ? card.name : card.type));
       }
       types.erase("");
-      const std::string mend = types.empty() ? fmt::format("give --gpu {}", option.gpu)
-                                             : fmt::format("the files have {}", fmt::join(types, ", "));
-      throw InputError(fmt::format(R"(--gpu: no file has a GPU or a host "{}"; {})", printable(option.type), mend));
+      const std::string fix = types.empty() ? fmt::format("give --gpu {}", option.gpu)
+                                            : fmt::format("the files have {}", fmt::join(types, ", "));
+      throw InputError(fmt::format(R"(--gpu: no file has a GPU or a host "{}"; {})", printable(option.type), fix));
     }
   }
 
@@ -284,7 +287,7 @@ class Chooser {
 }  // namespace
 
 std::vector<std::vector<CardChoice>> choose_cards(const std::vector<NodeFacts>& groups, const ImportHints& hints) {
-  Chooser chooser(groups, hints);
+  CardChooser chooser(groups, hints);
   std::vector<std::vector<CardChoice>> choices;
   for (const NodeFacts& node : groups) {
     std::vector<CardChoice>& own = choices.emplace_back();

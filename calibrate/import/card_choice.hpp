@@ -7,12 +7,12 @@
 
 namespace gputwin::calibrate {
 
-/// The catalogue's entry for a GPU that the files describe.
+/// This catalogue entry stands for a GPU that the files describe.
 struct CardChoice {
   const GpuType* base = nullptr;
-  /// The files' name for a GPU that the catalogue lacks, for which `base` stands in.
+  /// This is the files' name for a GPU that the catalogue lacks, for which `base` stands in.
   std::string foreign_name;
-  /// As far as the files show it.
+  /// It is absent unless the files show it.
   std::optional<Bytes> memory;
   /// It is a card in a PCIe slot, whatever `base` is.
   bool is_card = false;

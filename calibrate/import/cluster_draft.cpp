@@ -27,7 +27,7 @@ bool differs(double ratio) { return std::abs(std::log(ratio)) > 0.1; }
 
 std::string gigabits_text(Bandwidth rate) { return fmt::format("{:g}Gb/s", rate.value() * 8e-9); }
 
-/// The rate each way of one NVLink of this GPU's generation.
+/// Gives the rate each way of one NVLink of this GPU's generation.
 Bandwidth link_rate_of(const GpuType& gpu) {
   if (gpu.architecture == Architecture::pascal) return gigabytes_per_second(20);
   if (gpu.architecture == Architecture::blackwell) return gigabytes_per_second(50);
@@ -91,7 +91,8 @@ class GroupWriter {
     }
   }
 
-  /// The figures in which the files differ from the catalogue's entry. The narrowest link of like cards paces them.
+  /// Gives the figures in which the files differ from the catalogue's entry. The narrowest link of like cards paces
+  /// them.
   [[nodiscard]] Json own_figures(std::size_t slot) const {
     const CardFacts& card = facts_.gpus[slot];
     const GpuType& gpu = *choices_[slot].base;
@@ -147,7 +148,8 @@ class GroupWriter {
     json_.set("gpu", all_alike() ? slots.front() : Json(slots));
   }
 
-  /// What `nvidia-smi nvlink -s` shows of the GPU that has the most, since an excerpt may cut another's list short.
+  /// Gives what `nvidia-smi nvlink -s` shows of the GPU that has the most, since an excerpt may cut another's list
+  /// short.
   [[nodiscard]] std::optional<Bandwidth> listed_links() const {
     return std::ranges::max(facts_.gpus, {}, &CardFacts::link_bandwidth).link_bandwidth;
   }
@@ -250,9 +252,9 @@ class GroupWriter {
   Bandwidth nic_rating_;
 };
 
-class Drafter {
+class ClusterWriter {
  public:
-  Drafter(Import& import, const ImportHints& hints) : import_(import), hints_(hints) {}
+  ClusterWriter(Import& import, const ImportHints& hints) : import_(import), hints_(hints) {}
 
   Json draft() {
     SiteInventory inventory = take_inventory(import_.files);
@@ -296,7 +298,8 @@ class Drafter {
     Json nodes = Json::array();
     for (std::size_t index = 0; index < groups_.size(); ++index) {
       const std::string stem = stem_for(choices[index]);
-      const int use = ++uses[stem];
+      ++uses[stem];
+      const int use = uses[stem];
       GroupWriter writer(groups_[index], choices[index], hints_);
       nodes.push(writer.write(use == 1 ? stem : fmt::format("{}.{}", stem, use), several_nodes, custom_gpus));
       fastest_nic_ = std::max(fastest_nic_, writer.nic_rating());
@@ -357,7 +360,7 @@ class Drafter {
 
 }  // namespace
 
-Json draft_cluster(Import import, const ImportHints& hints) { return Drafter(import, hints).draft(); }
+Json draft_cluster(Import import, const ImportHints& hints) { return ClusterWriter(import, hints).draft(); }
 
 void place_runs(Import& import, const ImportHints& hints) {
   group_nodes(take_inventory(import.files).nodes, {}, import.profile.measurements, hints);

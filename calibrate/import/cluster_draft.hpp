@@ -5,8 +5,8 @@
 
 namespace gputwin::calibrate {
 
-/// The cluster that the files describe, as a scenario takes it, without its calibration. Each guess is in an "assumed"
-/// of it. Throws InputError where the files leave a node's GPUs unknown and the hints do not help.
+/// Gives the cluster that the files describe, as a scenario takes it, without its calibration. Each guess is in an
+/// "assumed" of it. Throws InputError where the files leave a node's GPUs unknown and the hints do not help.
 Json draft_cluster(Import import, const ImportHints& hints);
 
 /// Gives the runs whose logs do not show their nodes the number that they have on that cluster.

@@ -1,4 +1,4 @@
-// nvbandwidth and CUDA's p2pBandwidthLatencyTest, which both print a title and then a matrix of devices.
+// Reads nvbandwidth and CUDA's p2pBandwidthLatencyTest, which both print a title and then a matrix of devices.
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ void read_row(const ToolOutput& output, std::size_t line, int row, std::vector<C
   }
 }
 
-/// The cells that hold a reading, in the first matrix after a title. Its header ends with the columns' numbers.
+/// Gives the cells that hold a reading, in the first matrix after a title. Its header ends with the columns' numbers.
 std::vector<Cell> matrix_after(const ToolOutput& output, std::size_t title) {
   const auto& lines = output.lines();
   std::vector<Cell> cells;
@@ -44,7 +44,7 @@ std::vector<Cell> matrix_after(const ToolOutput& output, std::size_t title) {
   return cells;
 }
 
-/// The matrix under the first of the titles that has one.
+/// Gives the matrix under the first of the titles that has one.
 std::vector<Cell> matrix_titled(const ToolOutput& output, const Words& titles) {
   const auto& lines = output.lines();
   for (const std::string_view title : titles) {

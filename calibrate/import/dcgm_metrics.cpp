@@ -1,4 +1,4 @@
-// One or more scrapes of the DCGM exporter, in Prometheus's text format.
+// Reads one or more scrapes of the DCGM exporter, in Prometheus's text format.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -26,7 +26,7 @@ std::string label(std::string_view line, std::string_view name) {
 
 struct Gpu {
   std::string name;
-  /// By metric, its value in each scrape.
+  /// Each metric has a value for each scrape.
   std::map<std::string_view, std::vector<double>> series;
   std::vector<std::string> slices;
 

@@ -13,26 +13,25 @@
 
 namespace gputwin::calibrate {
 
-/// What is known of the GPU in one slot.
+/// This is known of the GPU in one slot.
 struct CardFacts {
-  /// The driver's name for it, or the catalogue's for the same. It is empty where no file gives one.
+  /// This is the driver's name for it, or the catalogue's for the same. It is empty where no file gives one.
   std::string name;
-  /// The site's word for it in Slurm's files.
+  /// This is the site's word for it in Slurm's files.
   std::string type;
-  /// Such as 8.9.
   std::optional<double> compute_capability;
   std::optional<Bytes> memory;
   std::optional<Watts> tdp;
   std::optional<Watts> power_limit;
   std::optional<Bandwidth> pcie_bandwidth;
-  /// Its active NVLinks together, each way.
+  /// All its active NVLinks together have this rate each way.
   std::optional<Bandwidth> link_bandwidth;
 
   [[nodiscard]] const std::string& label() const { return name.empty() ? type : name; }
   bool operator==(const CardFacts&) const = default;
 };
 
-/// What one file says of some nodes.
+/// One file says this of some nodes.
 struct NodeFacts {
   /// It is empty where the file names none.
   std::vector<std::string> hosts;
@@ -43,11 +42,11 @@ struct NodeFacts {
   std::set<std::string> uuids;
   std::optional<bool> peer_to_peer;
   std::optional<Interconnect> interconnect;
-  /// The NVLinks by which a GPU reaches the others.
+  /// This is the NVLinks by which a GPU reaches the others.
   std::optional<int> nvlinks;
   std::optional<int> gpus_per_host_link;
   std::optional<int> nics;
-  /// The NICs that are there, where no file says which of them carry collectives.
+  /// This is the NICs that are there, where no file says which of them carry collectives.
   std::optional<int> nic_ports;
   std::optional<Bandwidth> nic_bandwidth;
   std::optional<int> cpus;
@@ -59,7 +58,7 @@ struct NodeFacts {
   bool in_gres = false;
   /// Slurm offers MIG slices on it, which do not show how many cards it has.
   bool has_slices = false;
-  /// Its features in slurm.conf that describe a GPU, such as "A100 40gb pcie".
+  /// These are its features in slurm.conf that describe a GPU, such as "A100 40gb pcie".
   std::string featured_gpu;
   /// Its name or its features say that it has GPUs.
   bool said_to_have_gpus = false;
@@ -73,21 +72,21 @@ struct NodeFacts {
   bool operator==(const NodeFacts&) const = default;
 };
 
-/// All that was read from one file.
+/// All this was read from one file.
 struct Findings {
   std::string file;
-  /// Such as "nccl-tests log".
+  /// It is a phrase such as "nccl-tests log".
   std::string kind;
   std::vector<Measurement> measurements;
   std::vector<NodeFacts> nodes;
   std::optional<NetworkKind> network;
-  /// The hosts under each leaf switch.
+  /// These are the hosts under each leaf switch.
   std::vector<std::vector<std::string>> leaves;
   /// Slurm starts no job on these hosts, so they stay out of the cluster whatever other files say of them.
   std::vector<std::string> unusable_hosts;
-  /// By the name that a host gives itself, the name that Slurm has for it.
+  /// This maps the name that a host gives itself to Slurm's name for it.
   std::map<std::string, std::string> slurm_names;
-  /// What was deduced, skipped, or seen and not used.
+  /// These are what was deduced, skipped, or seen and not used.
   std::vector<std::string> notes;
   /// Guesses about the measurements, which go into the profile.
   std::vector<std::string> assumed;
@@ -95,13 +94,13 @@ struct Findings {
   Assumptions assumed_of_cluster;
 };
 
-/// The catalogue's GPU that the user names for a site's type of GPU, or for a list of hosts.
+/// The user names this GPU of the catalogue for a site's type of GPU, or for a list of hosts.
 struct StandIn {
   std::string type;
   std::string gpu;
 };
 
-/// What the user adds where the files are silent.
+/// The user adds these where the files are silent.
 struct ImportHints {
   std::optional<CollectiveOp> collective;
   std::optional<std::string> gpu;

@@ -75,7 +75,7 @@ void use_slurm_names(std::vector<Findings>& files) {
   }
 }
 
-/// The nodes that a measurement can have been taken on.
+/// Gives the nodes that a measurement can have been taken on.
 std::vector<const NodeFacts*> nodes_behind(const Measurement& measurement, const std::vector<NodeFacts>& inventory) {
   std::vector<const NodeFacts*> nodes;
   for (const NodeFacts& node : inventory) {
@@ -195,7 +195,7 @@ class FileReader {
   std::size_t failures_ = 0;
 };
 
-/// The same file's readings, which may have been taken for those of other ranks, nodes or GPUs.
+/// Tells whether both hold the same file's readings, which may have been taken for those of other ranks, nodes or GPUs.
 bool rereads(const Measurement& later, const Measurement& earlier) {
   const auto is_same = [](const Sample& a, const Sample& b) {
     constexpr double rounding = 1e-4;
@@ -208,14 +208,12 @@ bool rereads(const Measurement& later, const Measurement& earlier) {
 
 }  // namespace
 
-Findings import_file(const fs::path& path, const ImportHints& hints) {
-  return FileReader(hints).read({path}).files.front();
-}
-
 Import import_files(const std::vector<fs::path>& paths, const ImportHints& hints) {
   Import all = FileReader(hints).read(paths);
   all.network = hints.network;
-  for (const Findings& findings : all.files) all.network = all.network ? all.network : findings.network;
+  for (const Findings& findings : all.files) {
+    if (!all.network) all.network = findings.network;
+  }
   use_slurm_names(all.files);
   const std::vector<NodeFacts> inventory = take_inventory(all.files).nodes;
   Profile read;

@@ -8,14 +8,10 @@
 
 namespace gputwin::calibrate {
 
-/// Detects what kind of file this is, and reads it. GPUs get their catalogue names where they have one.
-Findings import_file(const std::filesystem::path& path, const ImportHints& hints = {});
-
 struct Import {
   std::vector<Findings> files;
-  /// The profiles among the files, merged, and then the measurements and notes of the others. Not yet fitted.
+  /// It merges the profiles among the files, and then the measurements and notes of the others. It is not yet fitted.
   Profile profile;
-  /// Of all the files together.
   std::optional<NetworkKind> network;
 };
 

@@ -15,12 +15,12 @@ namespace {
 using Names = std::vector<std::string>;
 using Nodes = std::vector<NodeFacts*>;
 
-/// What files without a host's name say of one node.
+/// Files without a host's name say this of one node.
 struct Listing {
   NodeFacts facts;
-  /// The first of those files.
+  /// This is the first of those files.
   std::filesystem::path file;
-  /// The kinds of file that list all of a node's GPUs. Each describes a node once.
+  /// These are the kinds of file that list all of a node's GPUs. Each describes a node once.
   std::set<std::string> kinds;
 };
 
@@ -29,7 +29,7 @@ bool overlap(const Set& a, const Set& b) {
   return std::ranges::any_of(a, [&](const auto& item) { return b.contains(item); });
 }
 
-/// Whether the two are of different nodes, even if their GPUs are of one kind.
+/// Tells whether the two are of different nodes, even if their GPUs are of one kind.
 bool are_two_nodes(const Listing& a, const Listing& b) {
   const bool same_kind = overlap(a.kinds, b.kinds);
   const bool counts_differ = a.facts.gpus.size() != b.facts.gpus.size();
@@ -45,7 +45,7 @@ bool names_its_gpus(const NodeFacts& node) { return !node.gpus.empty() && !node.
 
 std::string name_of_file(const Listing& listing) { return printable(listing.file.filename().string()); }
 
-class Stocktaker {
+class InventoryBuilder {
  public:
   SiteInventory take(const std::vector<Findings>& files) {
     add_slurm_nodes(files);
@@ -109,7 +109,8 @@ class Stocktaker {
     for (const NodeFacts& node : inventory_.nodes) {
       if (is_unknown(node)) hosts.push_back(node.hosts.front());
     }
-    if (std::erase_if(inventory_.nodes, is_unknown) == 0) return;
+    if (hosts.empty()) return;
+    std::erase_if(inventory_.nodes, is_unknown);
     inventory_.assumed.push_back({fmt::format("{} is left out, because no NodeName line defines it; add that line",
                                               printable(compress_hosts(hosts), longest_list))});
   }
@@ -137,7 +138,8 @@ class Stocktaker {
       const NodeFacts& node = inventory_.nodes[index];
       if (node.gpus.empty()) continue;
       NodeFacts* kind = kind_of(index);
-      merger_.merge(kind != nullptr ? *kind : kinds[as_slurm_has_it_[index]].emplace_back(), node);
+      if (kind == nullptr) kind = &kinds[as_slurm_has_it_[index]].emplace_back();
+      merger_.merge(*kind, node);
     }
     for (std::size_t index = 0; index < as_slurm_has_it_.size(); ++index) {
       if (const NodeFacts* kind = kind_of(index)) take_from_twins(*kind, inventory_.nodes[index]);
@@ -178,7 +180,7 @@ class Stocktaker {
     known.push_back(std::move(listing));
   }
 
-  /// Those of the most GPUs come first, and then those that name them, because the others can only add to these.
+  /// Listings of the most GPUs come first, and then those that name them, because the others can only add to these.
   static void sort_by_extent(std::vector<Listing>& listings) {
     std::ranges::stable_sort(listings, std::greater(), [](const Listing& listing) {
       return std::pair(listing.facts.gpus.size(), names_its_gpus(listing.facts));
@@ -243,9 +245,7 @@ class Stocktaker {
     };
     const auto is_in_partition = [](const NodeFacts& node) { return !node.partitions.empty(); };
     const auto hints_at_gpus = [&](const NodeFacts& node) {
-      const auto is_of_gpus = [](const std::string& partition) {
-        return lower_case(partition).find("gpu") != std::string::npos;
-      };
+      const auto is_of_gpus = [](const std::string& partition) { return contains(lower_case(partition), "gpu"); };
       return node.said_to_have_gpus || node.has_slices || std::ranges::any_of(node.partitions, is_of_gpus);
     };
     if (std::ranges::any_of(inventory_.nodes, hints_at_gpus))
@@ -311,6 +311,6 @@ class Stocktaker {
 
 }  // namespace
 
-SiteInventory take_inventory(const std::vector<Findings>& files) { return Stocktaker().take(files); }
+SiteInventory take_inventory(const std::vector<Findings>& files) { return InventoryBuilder().take(files); }
 
 }  // namespace gputwin::calibrate

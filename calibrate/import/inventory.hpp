@@ -7,7 +7,7 @@
 namespace gputwin::calibrate {
 
 struct SiteInventory {
-  /// One entry for each node, with all that the files say of it.
+  /// Each node has one entry, with all that the files say of it.
   std::vector<NodeFacts> nodes;
   /// Their keys are those of a cluster.
   Assumptions assumed;

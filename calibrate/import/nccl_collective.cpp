@@ -20,7 +20,7 @@ std::string letters_of(std::string_view text) {
   return letters;
 }
 
-/// Longer names first, so that "allreduce" is not also read as "reduce".
+/// Longer names come first, so that "allreduce" is not also read as "reduce".
 constexpr auto op_spellings =
     std::to_array<std::pair<std::string_view, CollectiveOp>>({{"reducescatter", reduce_scatter},
                                                               {"allreduce", all_reduce},
@@ -50,11 +50,11 @@ const NcclRun::Row& fastest_row(const NcclRun& run) {
 
 struct Ratio {
   double value = 0;
-  /// What the rounding of the columns allows.
+  /// The rounding of the columns allows this much error.
   double slack = 0;
 };
 
-/// Bus bandwidth over algorithm bandwidth.
+/// Gives bus bandwidth over algorithm bandwidth.
 Ratio bus_ratio(const NcclRun& run) {
   constexpr Bandwidth rounding = gigabytes_per_second(0.0051);
   constexpr Seconds time_rounding = microseconds(0.051);
@@ -107,7 +107,7 @@ std::optional<CollectiveOp> collective_of_program(std::string_view program) {
   return found == op_spellings.end() ? std::nullopt : std::optional(found->second);
 }
 
-Identity identify(const NcclRun& run, const ToolOutput& output, const ImportHints& hints) {
+RunCollective collective_of_run(const NcclRun& run, const ToolOutput& output, const ImportHints& hints) {
   if (const auto op = collective_of_program(run.program)) return {.op = *op};
   Ops possible;
   for (std::size_t op = 0; op < collective_op_names.size(); ++op) {

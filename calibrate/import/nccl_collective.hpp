@@ -9,17 +9,17 @@
 
 namespace gputwin::calibrate {
 
-struct Identity {
+struct RunCollective {
   CollectiveOp op = CollectiveOp::all_reduce;
-  /// How it is known, such as "from its columns"; empty where the log says so itself.
+  /// It says how `op` is known, such as "from its columns", and is empty where the log says so itself.
   std::string evidence;
 };
 
-/// Nothing for a test program that gputwin has no model of.
+/// Gives nothing for a test program that gputwin has no model of.
 std::optional<CollectiveOp> collective_of_program(std::string_view program);
 
-/// From the log, else from the columns and the file's name, else from the user. Throws where that leaves a choice.
-Identity identify(const NcclRun& run, const ToolOutput& output, const ImportHints& hints);
+/// Asks the log, then the columns and the file's name, then the user. Throws where that leaves a choice.
+RunCollective collective_of_run(const NcclRun& run, const ToolOutput& output, const ImportHints& hints);
 
 struct RankRange {
   int least = 1;
@@ -28,7 +28,7 @@ struct RankRange {
   [[nodiscard]] bool holds(int ranks) const { return ranks >= least && ranks <= most; }
 };
 
-/// The numbers of ranks that the table itself allows.
+/// Gives the numbers of ranks that the table itself allows.
 RankRange ranks_in_table(const NcclRun& run, CollectiveOp op);
 
 }  // namespace gputwin::calibrate

@@ -28,7 +28,7 @@ std::optional<double> element_bytes(std::string_view type) {
   return type.ends_with("int8") || type.starts_with("f8") ? std::optional(1.0) : std::nullopt;
 }
 
-/// Half of the last digit that is printed.
+/// Gives half of the last digit that is printed.
 double rounding_of(std::string_view number) {
   const std::size_t exponent = std::min(number.find_first_of("eE"), number.size());
   const std::size_t point = number.find('.');
@@ -45,7 +45,7 @@ bool is_ellipsis(std::string_view line) {
   return line.starts_with("...") || line.starts_with("…") || line.starts_with("snip");
 }
 
-/// Empty unless the line names a test program, such as ./build/all_reduce_perf.
+/// Gives an empty text unless the line names a test program, such as ./build/all_reduce_perf.
 std::string_view program_in(std::string_view line) {
   const std::size_t end = line.rfind("_perf");
   if (end == std::string_view::npos || contains(line, "concluded")) return {};
@@ -53,7 +53,7 @@ std::string_view program_in(std::string_view line) {
   return line.substr(line.find_last_of(" \t/\"'=") + 1);
 }
 
-/// The words that pdsh, kubectl or a CI service puts before every line, told from the two lines of a table's head.
+/// Counts the words that pdsh, kubectl or a CI service puts before every line, from the two lines of a table's head.
 std::size_t words_of_prefix(const std::vector<std::string_view>& lines) {
   const auto before_hash = [](std::string_view line) { return split(line.substr(0, line.find('#')), " \t").size(); };
   for (std::size_t at = 0; at + 1 < lines.size(); ++at) {
@@ -69,28 +69,34 @@ std::string_view without_words(std::string_view line, std::size_t count) {
   return line;
 }
 
-class Parser {
+bool tells_of_failure(std::string_view line) {
+  return contains(line, "Test NCCL failure") || contains(line, "Test CUDA failure") || contains(line, "Test failure") ||
+         contains(line, "Test timeout");
+}
+
+std::size_t debug_mark(std::string_view line) { return std::min(line.find("] NCCL INFO"), line.find(" NCCL WARN")); }
+
+/// NCCL writes "host:pid:thread [device] NCCL INFO ..." wherever the cursor is, even within a row.
+std::string_view without_debug(std::string_view line) {
+  if (debug_mark(line) == std::string_view::npos) return line.substr(0, line.find("NCCL version"));
+  const std::size_t space = line.find_last_of(" \t", line.find(':'));
+  return space == std::string_view::npos ? "" : line.substr(0, space);
+}
+
+class NcclLogParser {
  public:
   NcclLog parse(const ToolOutput& output) {
     const std::size_t prefix = words_of_prefix(output.lines());
-    for (line_ = 0; line_ < output.lines().size(); ++line_)
-      read(without_debug(without_words(output.lines()[line_], prefix)));
+    for (line_ = 0; line_ < output.lines().size(); ++line_) {
+      const std::string_view line = without_words(output.lines()[line_], prefix);
+      if (!log_.failure && tells_of_failure(line)) log_.failure = line_;
+      if (debug_mark(line) != std::string_view::npos) note_network(line.substr(debug_mark(line)));
+      read(without_debug(line));
+    }
     return std::move(log_);
   }
 
  private:
-  /// NCCL writes "host:pid:thread [device] NCCL INFO ..." wherever the cursor is, even within a row.
-  std::string_view without_debug(std::string_view line) {
-    const bool fails = contains(line, "Test NCCL failure") || contains(line, "Test CUDA failure") ||
-                       contains(line, "Test failure") || contains(line, "Test timeout");
-    if (fails && !log_.failure) log_.failure = line_;
-    const std::size_t mark = std::min(line.find("] NCCL INFO"), line.find(" NCCL WARN"));
-    if (mark == std::string_view::npos) return line.substr(0, line.find("NCCL version"));
-    note_network(line.substr(mark));
-    const std::size_t space = line.find_last_of(" \t", line.find(':'));
-    return space == std::string_view::npos ? "" : line.substr(0, space);
-  }
-
   void note_network(std::string_view message) {
     if (contains(message, "NET/IB : Using")) {
       const Words ports = split(message.substr(0, message.find(';')));
@@ -111,14 +117,18 @@ class Parser {
     }
   }
 
-  NcclRun& begin_run() {
+  void begin_run() {
     has_table_ = false;
     in_table_ = false;
-    return log_.runs.emplace_back(NcclRun{.line = line_, .program = std::exchange(program_, {})});
+    log_.runs.push_back({.line = line_, .program = program_});
+    program_.clear();
   }
 
-  /// The run whose table has not begun.
-  NcclRun& coming_run() { return log_.runs.empty() || has_table_ ? begin_run() : log_.runs.back(); }
+  /// Gives the run whose table has not begun.
+  NcclRun& coming_run() {
+    if (log_.runs.empty() || has_table_) begin_run();
+    return log_.runs.back();
+  }
 
   void read(std::string_view line) {
     const Words words = split(line, " \t#");
@@ -126,7 +136,8 @@ class Parser {
     if (const std::string_view program = program_in(line); !program.empty()) {
       program_ = program;
     } else if (words[0] == "nThread") {
-      begin_run().one_thread = whole_number(word_after(words, "nGpus"), limits::gpus).value_or(1) > 1;
+      begin_run();
+      log_.runs.back().one_thread = whole_number(word_after(words, "nGpus"), limits::gpus).value_or(1) > 1;
     } else if (words[0] == "Rank") {
       read_rank(line, words);
     } else if (words[0] == "size" && has_word(words, "busbw")) {
@@ -185,11 +196,18 @@ class Parser {
     cells_.insert(cells_.end(), words.begin(), words.end());
     NcclRun& run = log_.runs.back();
     std::size_t at = 3;
-    if (run.reduction && at < cells_.size() && is_word(cells_[at])) run.reduction = cells_[at++];
-    if (run.root && at < cells_.size()) run.root = cells_[at++];
+    if (run.reduction && at < cells_.size() && is_word(cells_[at])) {
+      run.reduction = cells_[at];
+      ++at;
+    }
+    if (run.root && at < cells_.size()) {
+      run.root = cells_[at];
+      ++at;
+    }
     constexpr std::size_t half = 4;
     if (cells_.size() < at + half) return;
-    add_row(std::exchange(cells_, {}), at, run);
+    add_row(cells_, at, run);
+    cells_.clear();
   }
 
   /// `at` is the column of the first time.
@@ -216,7 +234,7 @@ class Parser {
 
   NcclLog log_;
   std::size_t line_ = 0;
-  /// Named before the run that it belongs to.
+  /// A log names the program before the run that it belongs to.
   std::string program_;
   bool has_table_ = false;
   bool in_table_ = false;
@@ -232,6 +250,6 @@ bool is_nccl_row(const Words& words) {
          is_word(words[2]) && element_bytes(words[2]);
 }
 
-NcclLog parse_nccl_log(const ToolOutput& output) { return Parser().parse(output); }
+NcclLog parse_nccl_log(const ToolOutput& output) { return NcclLogParser().parse(output); }
 
 }  // namespace gputwin::calibrate

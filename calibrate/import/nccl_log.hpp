@@ -10,7 +10,7 @@
 
 namespace gputwin::calibrate {
 
-/// One table of an nccl-tests log, as printed.
+/// A run is one table of an nccl-tests log, as printed.
 struct NcclRun {
   struct Rank {
     std::string host;
@@ -21,19 +21,19 @@ struct NcclRun {
   };
   struct Row {
     Bytes bytes;
-    /// The size over that of `count` elements: the ranks, where the size is that of all of them together.
+    /// This is the size over that of `count` elements: the ranks, where the size is that of all of them together.
     std::optional<double> shares;
     Seconds time;
     std::optional<Seconds> in_place;
     Bandwidth bus;
-    /// How far the true values may lie from the printed ones.
+    /// The true values may lie this far from the printed ones.
     Seconds time_rounding;
     Bandwidth bus_rounding;
   };
 
-  /// Where it starts.
+  /// The run starts on this line.
   std::size_t line = 0;
-  /// The test program without `_perf`, if the log names it.
+  /// This is the test program without `_perf`, if the log names it.
   std::string program;
   bool one_thread = false;
   /// The ranks were split into groups that ran side by side.
@@ -42,7 +42,7 @@ struct NcclRun {
   std::map<int, Rank> ranks;
   /// Dots, or the user, say that Rank lines were left out.
   bool elided = false;
-  /// Nothing without such a column; a blank cell is empty.
+  /// These are absent without such a column, and empty for a blank cell.
   std::optional<std::string> reduction;
   std::optional<std::string> root;
   std::vector<Row> rows;
@@ -52,13 +52,13 @@ struct NcclLog {
   std::vector<NcclRun> runs;
   std::optional<NetworkKind> network;
   std::optional<int> nics;
-  /// The first line that tells of a failure.
+  /// This is the first line that tells of a failure.
   std::optional<std::size_t> failure;
-  /// Rows of a table that could not be read.
+  /// These are rows of a table that could not be read.
   std::vector<std::size_t> broken_rows;
 };
 
-/// Whether the words are a whole row of a table, which is all that some excerpts keep.
+/// Tells whether the words are a whole row of a table, which is all that some excerpts keep.
 bool is_nccl_row(const Words& words);
 
 NcclLog parse_nccl_log(const ToolOutput& output);

@@ -27,7 +27,7 @@ std::vector<NcclRun> joined(std::vector<NcclRun> runs) {
   return series;
 }
 
-/// Empty for a run that can be used.
+/// Gives an empty text for a run that can be used.
 std::string flaw_in(const NcclRun& run) {
   if (run.rows.empty()) return "it failed or was cut off before any timing";
   if (run.wrong_results) return "it FAILED its check of the results";
@@ -79,9 +79,9 @@ bool moves_nothing(const NcclRun& run) {
          std::ranges::none_of(run.rows, [](const NcclRun::Row& row) { return row.bus.positive(); });
 }
 
-class Reader {
+class NcclTestsReader {
  public:
-  Reader(const ToolOutput& output, const ImportHints& hints)
+  NcclTestsReader(const ToolOutput& output, const ImportHints& hints)
       : output_(output), hints_(hints), log_(parse_nccl_log(output)) {}
 
   Findings read() {
@@ -89,9 +89,12 @@ class Reader {
     std::string first_flaw = "it has no table of times";
     for (const NcclRun& run : log_.runs) {
       const std::string flaw = flaw_in(run);
-      if (flaw.empty()) usable.push_back(run);
-      if (!flaw.empty() && findings_.notes.empty()) first_flaw = flaw;
-      if (!flaw.empty()) note(run.line, "a run is skipped: " + flaw);
+      if (flaw.empty()) {
+        usable.push_back(run);
+        continue;
+      }
+      if (findings_.notes.empty()) first_flaw = flaw;
+      note(run.line, "a run is skipped: " + flaw);
     }
     if (usable.empty()) throw FailedRun(why_none_is_usable(first_flaw));
     if (log_.failure) note(*log_.failure, "a run failed here; the rows before it are used");
@@ -139,7 +142,7 @@ class Reader {
       add_lone_gpu(run, "");
       return;
     }
-    const auto [op, evidence] = identify(run, output_, hints_);
+    const auto [op, evidence] = collective_of_run(run, output_, hints_);
     borrow_ranks(run, op);
     const RankLayout layout = layout_of(run, op, hints_);
     if (layout.ranks == 0) {
@@ -177,7 +180,7 @@ class Reader {
   const ToolOutput& output_;
   const ImportHints& hints_;
   NcclLog log_;
-  /// The ranks of the last run that listed them all.
+  /// These are the ranks of the last run that listed them all.
   std::map<int, NcclRun::Rank> whole_list_;
   Findings findings_{.kind = "nccl-tests log"};
 };
@@ -191,6 +194,8 @@ bool is_nccl_tests(const ToolOutput& output) {
          std::ranges::any_of(output.lines(), [](std::string_view line) { return is_nccl_row(split(line)); });
 }
 
-Findings read_nccl_tests(const ToolOutput& output, const ImportHints& hints) { return Reader(output, hints).read(); }
+Findings read_nccl_tests(const ToolOutput& output, const ImportHints& hints) {
+  return NcclTestsReader(output, hints).read();
+}
 
 }  // namespace gputwin::calibrate

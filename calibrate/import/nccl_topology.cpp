@@ -1,4 +1,4 @@
-// What NCCL writes to NCCL_TOPO_DUMP_FILE, or a cloud's hints for NCCL_TOPO_FILE.
+// Reads what NCCL writes to NCCL_TOPO_DUMP_FILE, or a cloud's hints for NCCL_TOPO_FILE.
 
 #include <fmt/format.h>
 #include <pugixml.hpp>
@@ -13,7 +13,7 @@
 namespace gputwin::calibrate {
 namespace {
 
-/// By PCI device number.
+/// The keys are PCI device numbers.
 constexpr auto known_gpus = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"0x1db1", "V100-SXM2-16GB"},
     {"0x1db5", "V100-SXM2-32GB"},
@@ -32,7 +32,7 @@ constexpr auto known_gpus = std::to_array<std::pair<std::string_view, std::strin
 
 std::string_view attribute(const pugi::xml_node& node, const char* name) { return node.attribute(name).value(); }
 
-class Survey : public pugi::xml_tree_walker {
+class TopologyWalker : public pugi::xml_tree_walker {
  public:
   bool for_each(pugi::xml_node& element) override {
     if (depth() > limits::nesting) return false;
@@ -106,10 +106,10 @@ class Survey : public pugi::xml_tree_walker {
   std::optional<NetworkKind> network_;
   int cards_ = 0;
   int unclassed_ = 0;
-  /// By speed. Only the fastest carry collectives.
+  /// This counts the ports of each speed. Only the fastest carry collectives.
   std::map<double, int> ports_;
   std::map<pugi::xml_node, int> gpus_by_switch_;
-  /// By GPU, its NVLinks.
+  /// This counts the NVLinks of each GPU.
   std::map<pugi::xml_node, int> links_;
   std::map<pugi::xml_node, std::set<std::string_view>> peers_;
 };
@@ -133,11 +133,11 @@ Findings read_nccl_topology(const ToolOutput& output) {
     output.fail(
         "this is an NCCL graph file, which holds rings and not hardware; give the file that NCCL_TOPO_DUMP_FILE names");
   }
-  Survey survey;
-  if (!document.traverse(survey)) {
+  TopologyWalker walker;
+  if (!document.traverse(walker)) {
     output.fail(fmt::format("nested more than {} levels deep; give the file that NCCL wrote", limits::nesting));
   }
-  return survey.conclude(output);
+  return walker.conclude(output);
 }
 
 }  // namespace gputwin::calibrate

@@ -8,12 +8,12 @@
 
 namespace gputwin::calibrate {
 
-/// Nodes that differ only in their names.
+/// These nodes differ only in their names.
 struct LikeNodes {
   /// Its hosts are all of theirs, or none.
   NodeFacts facts;
   int count = 0;
-  /// The measurements that can have been taken on them.
+  /// These are the measurements that can have been taken on them.
   std::vector<const Measurement*> measurements;
 };
 

@@ -1,14 +1,16 @@
 #include "calibrate/import/node_merge.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace gputwin::calibrate {
 namespace {
 
 template <class Facts, class... Members>
 void take_given(Facts& into, const Facts& more, Members... members) {
-  ((into.*members = more.*members ? more.*members : into.*members), ...);
+  const auto take = [&](auto member) {
+    if (more.*member) into.*member = more.*member;
+  };
+  (take(members), ...);
 }
 
 }  // namespace
@@ -79,7 +81,8 @@ void NodeMerger::merge_gpus(NodeFacts& into, const NodeFacts& more) {
   const bool counted = into.in_slurm && !into.gpus.empty() && !into.may_have_more_gpus;
   into.may_have_more_gpus = more.may_have_more_gpus && (into.may_have_more_gpus || into.gpus.empty());
   if (!counted && into.gpus.size() < more.gpus.size()) {
-    const NodeFacts part{.gpus = std::exchange(into.gpus, more.gpus)};
+    const NodeFacts part{.gpus = into.gpus};
+    into.gpus = more.gpus;
     merge_cards(into, part);
   }
   merge_cards(into, more);

@@ -8,11 +8,11 @@ namespace gputwin::calibrate {
 /// Compares and joins what different files say of a node.
 class NodeMerger {
  public:
-  /// Whether the two may have the same GPUs, in number and in kind.
+  /// Tells whether the two may have the same GPUs, in number and in kind.
   bool agree(const NodeFacts& a, const NodeFacts& b);
-  /// Whether each GPU of the node with fewer is of a kind that the other has.
+  /// Tells whether each GPU of the node with fewer is of a kind that the other has.
   bool share_kinds(const NodeFacts& a, const NodeFacts& b);
-  /// Whether only a word of the site's own, which the catalogue lacks, names these GPUs.
+  /// Tells whether only a word of the site's own, which the catalogue lacks, names these GPUs.
   bool has_only_site_words(const NodeFacts& node);
 
   /// What `more` says wins, but for a name that says less.

@@ -7,7 +7,7 @@
 namespace gputwin::calibrate {
 namespace {
 
-/// Whether some GPU reaches another only over PCIe, even by way of a third.
+/// Tells whether some GPU reaches another only over PCIe, even by way of a third.
 bool has_islands(const std::vector<std::vector<int>>& links) {
   std::vector<std::size_t> reached{0};
   std::vector<bool> seen(links.size());

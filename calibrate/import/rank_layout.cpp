@@ -21,12 +21,12 @@ struct Shape {
   [[nodiscard]] int ranks() const { return nodes * per_node; }
 };
 
-/// The ways in which launchers place ranks, from the most usual on.
+/// Launchers place ranks in these ways, of which the most usual comes first.
 enum class Placing : std::uint8_t { node_by_node, round_robin, on_any_device };
 
-class Deduction {
+class RankLayoutSolver {
  public:
-  Deduction(const NcclRun& run, CollectiveOp op, const ImportHints& hints)
+  RankLayoutSolver(const NcclRun& run, CollectiveOp op, const ImportHints& hints)
       : run_(run),
         hints_(hints),
         listed_(run.ranks.empty() ? 0 : run.ranks.rbegin()->first + 1),
@@ -40,10 +40,10 @@ class Deduction {
   }
 
   [[nodiscard]] RankLayout layout() const {
-    if (std::ssize(run_.ranks) == possible_.least && (!run_.elided || is_pinned())) return whole_list();
+    if (std::ssize(run_.ranks) == possible_.least && (!run_.elided || has_known_ranks())) return whole_list();
     if (possible_.least == 1) return {};
     RankLayout layout = cut_list();
-    if (!is_pinned()) {
+    if (!has_known_ranks()) {
       layout.guesses.push_back(
           fmt::format("Rank lines are missing, and the run is taken to have had {} ranks; import again with --ranks",
                       layout.ranks));
@@ -52,7 +52,7 @@ class Deduction {
   }
 
  private:
-  [[nodiscard]] bool is_pinned() const { return possible_.least == possible_.most; }
+  [[nodiscard]] bool has_known_ranks() const { return possible_.least == possible_.most; }
   [[nodiscard]] bool has_gaps() const { return std::ssize(run_.ranks) < listed_; }
   [[nodiscard]] int hosts() const { return static_cast<int>(lines_by_host_.size()); }
 
@@ -60,7 +60,7 @@ class Deduction {
     RankLayout layout{.ranks = listed_, .nodes = hosts(), .whole = true};
     const bool even =
         std::ranges::all_of(lines_by_host_, [&](const auto& host) { return host.second * hosts() == listed_; });
-    if (!is_pinned() && (!even || hints_.nodes > hosts())) {
+    if (!has_known_ranks() && (!even || hints_.nodes > hosts())) {
       layout.guesses.push_back(fmt::format(
           "the {} Rank lines are taken to be all that the run had; import again with --ranks if some were cut",
           listed_));
@@ -146,7 +146,7 @@ class Deduction {
     return shapes;
   }
 
-  /// The fewest ranks that fill such nodes; or the roundest number, where the table shows it only roughly.
+  /// Gives the fewest ranks that fill such nodes; or the roundest number, where the table shows it only roughly.
   [[nodiscard]] std::optional<int> ranks_in_nodes_of(int per_node) const {
     const int fewest = (possible_.least + per_node - 1) / per_node * per_node;
     if (fewest > possible_.most) return std::nullopt;
@@ -159,7 +159,7 @@ class Deduction {
     return roundest;
   }
 
-  /// Whether the ranks that would share a node are those that share a host, each on its own device.
+  /// Tells whether the ranks that would share a node are those that share a host, each on its own device.
   [[nodiscard]] bool allows(const Shape& shape, Placing placing) const {
     const bool cyclic = placing == Placing::round_robin;
     std::map<int, std::string_view> host_of;
@@ -176,10 +176,10 @@ class Deduction {
 
   const NcclRun& run_;
   const ImportHints& hints_;
-  /// One more than the highest rank that has a line.
+  /// This is one more than the highest rank that has a line.
   int listed_;
   RankRange table_;
-  /// What the table, the lines and --ranks together allow.
+  /// This is what the table, the lines and --ranks together allow.
   RankRange possible_;
   std::map<std::string_view, int> lines_by_host_;
   bool shows_devices_ = false;
@@ -193,7 +193,7 @@ int usual_gpus_per_node(std::string_view gpu) {
 }
 
 RankLayout layout_of(const NcclRun& run, CollectiveOp op, const ImportHints& hints) {
-  return Deduction(run, op, hints).layout();
+  return RankLayoutSolver(run, op, hints).layout();
 }
 
 }  // namespace gputwin::calibrate

@@ -13,7 +13,7 @@ namespace gputwin::calibrate {
 /// Most servers with this GPU have so many, and few have more.
 int usual_gpus_per_node(std::string_view gpu);
 
-/// How many ranks a run of nccl-tests had, and on how many nodes.
+/// A run of nccl-tests had this many ranks, on this many nodes.
 struct RankLayout {
   /// It is zero where nothing shows it.
   int ranks = 0;

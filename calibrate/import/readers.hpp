@@ -5,7 +5,7 @@
 
 namespace gputwin::calibrate {
 
-// For each kind of file: whether this is one, and what it says. A reader throws InputError with the true cause.
+// Each kind of file has a test that recognises it, and a reader that throws InputError with the true cause.
 
 bool is_nccl_tests(const ToolOutput& output);
 Findings read_nccl_tests(const ToolOutput& output, const ImportHints& hints);
@@ -13,7 +13,7 @@ Findings read_nccl_tests(const ToolOutput& output, const ImportHints& hints);
 bool is_smi_topology(const ToolOutput& output);
 Findings read_smi_topology(const ToolOutput& output);
 
-/// The matrix of `nvidia-smi topo -p2p`.
+/// Recognises the matrix of `nvidia-smi topo -p2p`.
 bool is_smi_peer_status(const ToolOutput& output);
 Findings read_smi_peer_status(const ToolOutput& output);
 
@@ -35,7 +35,7 @@ Findings read_peer_test(const ToolOutput& output);
 bool is_dcgm_metrics(const ToolOutput& output);
 Findings read_dcgm_metrics(const ToolOutput& output);
 
-/// slurm.conf, gres.conf or topology.conf.
+/// Recognises slurm.conf, gres.conf or topology.conf.
 bool is_slurm_config(const ToolOutput& output);
 /// They are read together, because a partition in one file may name the nodes of another. Each gets its findings.
 std::vector<Findings> read_slurm_configs(const std::vector<const ToolOutput*>& outputs);
@@ -43,12 +43,12 @@ std::vector<Findings> read_slurm_configs(const std::vector<const ToolOutput*>& o
 /// `links[a][b]` is the number of NVLinks between two GPUs. This sets the node's interconnect and its links.
 void read_nvlinks(const std::vector<std::vector<int>>& links, NodeFacts& node);
 
-/// The guess that a card with MIG slices is described whole.
+/// Gives the guess that a card with MIG slices is described whole.
 inline Assumption whole_cards() {
   return {R"(cards that have MIG slices are described whole; give a "mig" layout)", "mig"};
 }
 
-/// The rate each way of a PCIe link of this many gigatransfers a second on each lane.
+/// Gives the rate each way of a PCIe link of this many gigatransfers a second on each lane.
 inline Bandwidth pcie_rate(double gigatransfers, int lanes) {
   const double coding = gigatransfers < 8 ? 0.8 : 128.0 / 130;
   return gigabytes_per_second(gigatransfers * lanes * coding / 8);

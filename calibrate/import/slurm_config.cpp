@@ -66,7 +66,7 @@ class GresReader {
 
   struct Node {
     NodeFacts facts;
-    /// A row for each line that has Links, with -1 in the device's own place.
+    /// Each line that has Links gives a row, with -1 in the device's own place.
     std::vector<std::vector<int>> links;
   };
 

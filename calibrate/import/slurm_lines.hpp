@@ -15,17 +15,17 @@ namespace gputwin::calibrate {
 struct SlurmLine {
   const ToolOutput* file = nullptr;
   std::size_t line = 0;
-  /// Its first key. Keys are in lower case, and a key with two spellings has one.
+  /// This is its first key. Keys are in lower case, and a key with two spellings has one.
   std::string kind;
   std::map<std::string, std::string> values;
   /// Its first key comes again, so two records run together. Of any other key the last value counts.
   bool is_doubled = false;
-  /// A word that is no KEY=VALUE.
+  /// This word is no KEY=VALUE.
   std::string stray;
 
   [[nodiscard]] bool has(const std::string& key) const { return values.contains(key); }
   [[nodiscard]] std::string at(const std::string& key) const { return has(key) ? values.at(key) : ""; }
-  [[noreturn]] void fail(std::string_view problem_and_mend) const { file->fail(line, problem_and_mend); }
+  [[noreturn]] void fail(std::string_view problem_and_fix) const { file->fail(line, problem_and_fix); }
   /// `what` names the text in an error.
   [[nodiscard]] int count_in(std::string_view what, std::string_view text, int most) const;
 };
@@ -38,7 +38,7 @@ class SlurmFiles {
  public:
   explicit SlurmFiles(const std::vector<const ToolOutput*>& named);
 
-  /// The records of one of the named files. One that another includes has none, because they stand in that other.
+  /// Gives the records of one of the named files. One that another includes has none, because they stand in that other.
   [[nodiscard]] const std::vector<SlurmLine>& records(std::size_t file) const { return records_.at(file); }
   [[nodiscard]] bool is_included(const ToolOutput& file) const;
 

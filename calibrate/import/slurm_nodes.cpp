@@ -18,7 +18,7 @@ constexpr std::string_view digit_letters = "0123456789";
 constexpr int most_cpus = 1 << 20;
 constexpr std::size_t longest_list = 200;
 
-/// Such as 1g.5gb, a100_3g.20gb or 1g.10gb+me.
+/// Recognises a type such as 1g.5gb, a100_3g.20gb or 1g.10gb+me.
 bool is_slice(std::string_view type) {
   const std::string name = lower_case(type);
   const std::size_t mark = name.find("g.");
@@ -46,7 +46,7 @@ int number_in(const SlurmLine& record, const std::string& key, int absent, int m
   return record.has(key) ? record.count_in(key, record.at(key), most) : absent;
 }
 
-/// Those that jobs may use, so without the cores that are set aside for the system.
+/// Counts the CPUs that jobs may use, so not the cores that are set aside for the system.
 int cpus_in(const SlurmLine& record) {
   const auto factor = [&](const std::string& key) {
     return static_cast<double>(std::max(1, number_in(record, key, 1)));
@@ -191,7 +191,7 @@ class SlurmNodeReader {
     sets_.try_emplace(record.at("nodeset"), std::move(hosts));
   }
 
-  /// The hosts of a list, which may name sets, or ALL.
+  /// Gives the hosts of a list, which may name sets, or ALL.
   Hosts members_of(const SlurmLine& record, const std::string& key) {
     Hosts members;
     for (std::string& name : lists_.hosts_in(record, key)) {

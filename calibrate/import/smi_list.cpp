@@ -1,4 +1,4 @@
-// The output of `nvidia-smi -L`, and of `nvidia-smi nvlink -s`, which adds lines under each GPU.
+// Reads the output of `nvidia-smi -L`, and of `nvidia-smi nvlink -s`, which adds lines under each GPU.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -48,11 +48,11 @@ struct Listed {
   std::string_view name;
   std::string_view uuid;
   std::vector<std::string_view> slices;
-  /// By the link's number. An inactive one has no rate.
+  /// The key is the link's number. An inactive link has no rate.
   std::map<std::string_view, Bandwidth> links;
 };
 
-/// The GPUs of one node, by their index.
+/// The key is a GPU's index in its node.
 using ListedGpus = std::map<int, Listed>;
 
 class SmiListReader {
@@ -89,7 +89,10 @@ class SmiListReader {
   Listed& gpu_at(std::size_t line, std::string_view host, int index, const Listed& gpu) {
     constexpr int most_unnamed_nodes = 1024;
     const auto [known, is_new] = node_of_.try_emplace({host, index, gpu.name, gpu.uuid}, 0);
-    if (is_new && host.empty()) known->second = nodes_with_index_[index]++;
+    if (is_new && host.empty()) {
+      known->second = nodes_with_index_[index];
+      ++nodes_with_index_[index];
+    }
     if (known->second >= most_unnamed_nodes) {
       output_.fail(line, fmt::format("a file may list {} nodes without their names; put the host and a colon before "
                                      "each line, as pdsh does",
@@ -120,12 +123,12 @@ class SmiListReader {
 
   const ToolOutput& output_;
   Findings findings_{.kind = "nvidia-smi GPU list"};
-  /// By host, and by a running number where the lines name none.
+  /// The key is the host, and a running number where the lines name none.
   std::map<std::pair<std::string_view, int>, ListedGpus> listings_;
-  /// By host, index, name and UUID.
+  /// The key is a GPU's host, index, name and UUID.
   std::map<std::tuple<std::string_view, int, std::string_view, std::string_view>, int> node_of_;
   std::map<int, int> nodes_with_index_;
-  /// By host, the GPU that further lines are about.
+  /// A host's further lines are about this GPU.
   std::map<std::string_view, Listed*> last_;
 };
 

@@ -1,4 +1,4 @@
-// The output of `nvidia-smi --query-gpu=... --format=csv`, once or in a loop.
+// Reads the output of `nvidia-smi --query-gpu=... --format=csv`, once or in a loop.
 
 #include <fmt/format.h>
 
@@ -16,7 +16,7 @@
 namespace gputwin::calibrate {
 namespace {
 
-/// The table's columns by the name of their query, whatever unit the header adds.
+/// This maps the name of a query to the table's column, whatever unit the header adds.
 using Queries = std::map<std::string, std::string>;
 
 Queries queries_of(const Table& table, const ToolOutput& output) {
@@ -32,7 +32,7 @@ class Row {
  public:
   Row(const Table& table, const Queries& queries, std::size_t row) : table_(table), queries_(queries), row_(row) {}
 
-  /// Empty for a column that is absent, and for values such as [N/A].
+  /// An absent column and a value such as [N/A] read as empty.
   [[nodiscard]] std::string text(const std::string& query) const {
     const auto column = queries_.find(query);
     const std::string_view cell = column == queries_.end() ? "" : table_.text(row_, column->second);
@@ -101,7 +101,7 @@ Findings read_smi_query(const ToolOutput& output) {
   const Queries queries = queries_of(table, output);
   std::map<std::string, NodeFacts> by_host;
   std::map<std::pair<std::string, std::string>, int> slots;
-  // By host, of the rows that do not say which GPU they are of.
+  // This has each host's first row that does not say which GPU it is of.
   std::map<std::string, std::size_t> first_rows;
   std::map<std::string, std::size_t> least_gpus;
   PowerSamples power;

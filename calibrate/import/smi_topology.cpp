@@ -1,4 +1,4 @@
-// The matrices of `nvidia-smi topo -m` and `nvidia-smi topo -p2p`.
+// Reads the matrices of `nvidia-smi topo -m` and `nvidia-smi topo -p2p`.
 
 #include <fmt/format.h>
 
@@ -45,7 +45,7 @@ std::optional<std::size_t> header_of(const ToolOutput& output, bool of_statuses)
 
 bool behind_a_switch(std::string_view cell) { return cell == "PIX" || cell == "PXB"; }
 
-/// A row for each GPU, with a cell for each GPU and then for each NIC.
+/// It has a row for each GPU, with a cell for each GPU and then for each NIC.
 using Matrix = std::vector<Words>;
 
 Matrix read_matrix(const ToolOutput& output, bool of_statuses) {

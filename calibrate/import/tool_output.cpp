@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
 
-/// The length of the colour code or the `[1,0]<stdout>:` that the text starts with. Either may be inside a word.
+/// Gives the length of the colour code or the `[1,0]<stdout>:` that the text starts with. Either may be inside a word.
 std::size_t decoration_at(std::string_view text) {
   constexpr std::size_t longest = 40;
   text = text.substr(0, longest);
@@ -65,10 +65,10 @@ std::string_view ToolOutput::without_origin(std::string_view message) const {
   return message.starts_with(origin_ + ": ") ? message.substr(origin_.size() + 2) : message;
 }
 
-void ToolOutput::fail(std::string_view problem_and_mend) const { throw InputError(message(problem_and_mend)); }
+void ToolOutput::fail(std::string_view problem_and_fix) const { throw InputError(message(problem_and_fix)); }
 
-void ToolOutput::fail(std::size_t line, std::string_view problem_and_mend) const {
-  throw InputError(message(line, problem_and_mend));
+void ToolOutput::fail(std::size_t line, std::string_view problem_and_fix) const {
+  throw InputError(message(line, problem_and_fix));
 }
 
 std::optional<double> reading(std::string_view word) {

@@ -20,24 +20,24 @@ class FailedRun : public InputError {
   using InputError::InputError;
 };
 
-/// What a program printed, without colour codes and the rank tags of mpirun and srun.
+/// Holds what a program printed, without colour codes and the rank tags of mpirun and srun.
 class ToolOutput : Pinned {
  public:
   ToolOutput(std::string_view raw, std::string origin);
 
   [[nodiscard]] const std::string& origin() const { return origin_; }
   [[nodiscard]] std::string_view text() const { return text_; }
-  /// Trimmed. They point into this object.
+  /// The lines are trimmed, and point into this object.
   [[nodiscard]] const std::vector<std::string_view>& lines() const { return lines_; }
 
-  /// The file's name, and then the text.
+  /// Puts the file's name before the text.
   [[nodiscard]] std::string message(std::string_view text) const;
   /// `line` is a position in `lines`.
   [[nodiscard]] std::string message(std::size_t line, std::string_view text) const;
-  /// The other way round, for a note that has the file's name already.
+  /// Takes the file's name off again, for a note that has it already.
   [[nodiscard]] std::string_view without_origin(std::string_view message) const;
-  [[noreturn]] void fail(std::string_view problem_and_mend) const;
-  [[noreturn]] void fail(std::size_t line, std::string_view problem_and_mend) const;
+  [[noreturn]] void fail(std::string_view problem_and_fix) const;
+  [[noreturn]] void fail(std::size_t line, std::string_view problem_and_fix) const;
 
  private:
   std::string origin_;
@@ -45,7 +45,7 @@ class ToolOutput : Pinned {
   std::vector<std::string_view> lines_;
 };
 
-/// Above zero and below any placeholder for a missing value.
+/// Reads a number that is above zero and below any placeholder for a missing value.
 std::optional<double> reading(std::string_view word);
 
 }  // namespace gputwin::calibrate

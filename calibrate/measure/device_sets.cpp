@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "calibrate/import/tool_output.hpp"
 
 namespace gputwin::calibrate {

@@ -10,14 +10,14 @@ namespace gputwin::calibrate {
 /// Devices that one survey can measure together.
 struct DeviceSet {
   std::string name;
-  /// As CUDA_VISIBLE_DEVICES takes it.
+  /// This is the value for CUDA_VISIBLE_DEVICES.
   std::string visible;
 
   bool operator==(const DeviceSet&) const = default;
 };
 
-/// A process sees a MIG slice only by itself. So from what `nvidia-smi -L` lists, and within the devices that
-/// `visible` allows: the whole GPUs, and then one slice of each kind. Empty if there is no slice.
+/// A process sees a MIG slice only by itself. So this gives the whole GPUs and then one slice of each kind, from what
+/// `nvidia-smi -L` lists and `visible` allows. It gives no set if there is no slice.
 std::vector<DeviceSet> device_sets(std::string_view listing, const std::optional<std::string>& visible);
 
 }  // namespace gputwin::calibrate

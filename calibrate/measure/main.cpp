@@ -1,4 +1,4 @@
-// gputwin-measure, which `gputwin calibrate measure` hands over to. It needs no SimGrid.
+// `gputwin calibrate measure` hands over to this program, which needs no SimGrid.
 
 #include <CLI/CLI.hpp>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 namespace gputwin::calibrate {
 namespace {
 
-/// Nothing if the user only asked for help.
+/// Gives nothing if the user only asked for help.
 std::optional<MeasureOptions> parse(int argc, char** argv) {
   MeasureOptions options{.arguments = {argv + 1, argv + argc}, .shows_progress = isatty(STDERR_FILENO) != 0};
   std::string backend = "cuda";

@@ -31,7 +31,8 @@ namespace gputwin::calibrate {
 namespace fs = std::filesystem;
 namespace {
 
-/// Without a file: a node for each rank that a launcher started, else this machine's GPUs or two of its cores.
+/// Without a file, the cluster has a node for each rank that a launcher started, or else this machine's GPUs or two of
+/// its cores.
 Json cluster_for(const MeasureOptions& options, const real::Options& run) {
   if (options.cluster) {
     Cluster given = read_cluster(Field::of_file(*options.cluster));
@@ -80,7 +81,7 @@ Profile profile_of(const std::vector<std::vector<Measurement>>& by_device) {
   return profile;
 }
 
-/// By GPU of the cluster. Ranks of one host are in order of their devices.
+/// Orders the measurements by the cluster's GPUs. The ranks of one host are in the order of their devices.
 std::vector<std::vector<Measurement>> in_cluster_order(std::vector<std::vector<Measurement>> by_rank,
                                                        const Cluster& cluster) {
   std::vector<std::string> hosts;
@@ -96,7 +97,7 @@ std::vector<std::vector<Measurement>> in_cluster_order(std::vector<std::vector<M
   return by_gpu;
 }
 
-/// The two files that a survey writes. Only the process that leads it takes them.
+/// A survey writes these two files. Only the process that leads it takes them.
 struct Outputs {
   explicit Outputs(const MeasureOptions& options)
       : profile(options.profile, FileKind::profile),

@@ -10,7 +10,7 @@
 namespace gputwin::calibrate {
 
 struct MeasureOptions {
-  /// As they were given, for starting the other ranks.
+  /// The other ranks start with these arguments, as they were given.
   std::vector<std::string> arguments;
   std::string profile;
   std::optional<std::string> cluster;

@@ -7,7 +7,7 @@
 
 namespace gputwin::calibrate {
 
-/// A device's times over those of the median device of its kind.
+/// A slowdown is a device's time over that of the median device of its kind.
 struct DeviceSlowdown {
   std::string host;
   int device = 0;
@@ -15,13 +15,13 @@ struct DeviceSlowdown {
   double memory = 1;
 };
 
-/// `by_device` holds each device's measurements. Empty unless every device has GEMMs and memory traffic.
+/// `by_device` holds each device's measurements. Gives none unless every device has GEMMs and memory traffic.
 std::vector<DeviceSlowdown> slowdowns_of(const std::vector<std::vector<Measurement>>& by_device);
 
-/// A sentence for each device that is more than 5% slow.
+/// Gives a sentence for each device that is more than 5% slow.
 std::vector<std::string> straggler_notes(const std::vector<DeviceSlowdown>& slowdowns);
 
-/// As `variability.file` takes it.
+/// Gives the text that `variability.file` takes.
 std::string variability_csv(const std::vector<DeviceSlowdown>& slowdowns);
 
 }  // namespace gputwin::calibrate

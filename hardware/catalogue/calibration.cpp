@@ -25,7 +25,7 @@ bool is_like(const GpuType& gpu, const std::string& name) {
   return is_card(*known) == is_card(gpu) || !catalogue::family_named(name).empty();
 }
 
-/// Those measured on the group's own hosts come last, and so win.
+/// Profiles that were measured on the group's own hosts come last, and so win.
 Profiles in_order_for(const NodeGroup& group, const Cluster& cluster) {
   Profiles profiles;
   for (const Profile& profile : cluster.calibration) profiles.push_back(&profile);
@@ -42,22 +42,23 @@ void calibrate_gpus(Cluster& cluster) {
   for (NodeGroup& group : cluster.groups) {
     const Profiles order = in_order_for(group, cluster);
     for (int& slot : group.slots) {
-      Profiles bearing = order;
-      std::erase_if(bearing, [&](const Profile* profile) { return profile->entries_for(plain[slot]).empty(); });
-      const auto [variant, is_new] = variants.try_emplace({slot, bearing}, slot);
-      if (is_new && !changed.insert(slot).second) {
+      Profiles applying = order;
+      std::erase_if(applying, [&](const Profile* profile) { return profile->entries_for(plain[slot]).empty(); });
+      const auto [variant, is_new] = variants.try_emplace({slot, applying}, slot);
+      if (is_new && changed.contains(slot)) {
         variant->second = static_cast<int>(cluster.gpu_types.size());
         cluster.gpu_types.push_back(plain[slot]);
       }
+      changed.insert(slot);
       slot = variant->second;
       if (!is_new) continue;
-      for (const Profile* profile : bearing) profile->apply_to(cluster.gpu_types[slot]);
+      for (const Profile* profile : applying) profile->apply_to(cluster.gpu_types[slot]);
     }
   }
   for (GpuPlace& gpu : cluster.gpus) gpu.type = cluster.groups[gpu.group].slots[gpu.slot];
 }
 
-/// Whether the cluster has the measured hosts, with other links than this group's.
+/// Tells whether the cluster has the measured hosts, with other links than this group's.
 bool on_other_links(const Measurement& curve, const NodeGroup& group, const Cluster& cluster) {
   const bool scales_with_nics = curve.nodes == 1 || curve.nic_bandwidth;
   return !curve.hosts.empty() && std::ranges::any_of(cluster.groups, [&](const NodeGroup& other) {
@@ -87,7 +88,7 @@ bool knows_fabric(const Profile& profile, const Cluster& cluster) {
   return (profile.gpus.empty() && profile.measurements.empty()) || matches_gpus(profile, cluster);
 }
 
-/// The kind that its `fabric` constants were fitted on.
+/// Gives the kind that its `fabric` constants were fitted on.
 NetworkKind fabric_of(const Profile& profile, const Cluster& cluster) {
   NetworkKind kind = cluster.network.kind;
   for (const Measurement& taken : profile.measurements) kind = taken.network.value_or(kind);
@@ -119,7 +120,7 @@ void calibrate_network(Cluster& cluster) {
 }
 
 /// Tells, figure by figure, which profile had the last word on one subject.
-class Credits {
+class FigureOrigins {
  public:
   template <class Constants>
   void add(const Profile& profile, const Profile::Entry& entry) {
@@ -157,15 +158,15 @@ class Credits {
   std::map<std::string, std::string> last_;
 };
 
-Credits credits_of(const GpuType& gpu, const NodeGroup& group, const Cluster& cluster) {
-  Credits credits;
+FigureOrigins origins_of(const GpuType& gpu, const NodeGroup& group, const Cluster& cluster) {
+  FigureOrigins origins;
   for (const Profile* profile : in_order_for(group, cluster)) {
-    for (const Profile::Entry* entry : profile->entries_for(gpu)) credits.add<GpuConstants>(*profile, *entry);
+    for (const Profile::Entry* entry : profile->entries_for(gpu)) origins.add<GpuConstants>(*profile, *entry);
     for (const Measurement& taken : profile->measurements) {
-      if (is_curve_of(taken, group, cluster)) credits.add(*profile, fmt::format("measured {}", name_of(taken.op)));
+      if (is_curve_of(taken, group, cluster)) origins.add(*profile, fmt::format("measured {}", name_of(taken.op)));
     }
   }
-  return credits;
+  return origins;
 }
 
 }  // namespace
@@ -242,20 +243,20 @@ std::vector<FigureSource> figure_sources(const Cluster& cluster, const std::vect
     const GpuType& type = cluster.type_of(gpu);
     const NodeGroup& group = cluster.group_of(gpu);
     const bool split = std::ranges::count(cluster.gpu_types, type.name, &GpuType::name) > 1;
-    credits_of(type, group, cluster).write(split ? fmt::format("{} in {}", type.name, group.name) : type.name, sources);
+    origins_of(type, group, cluster).write(split ? fmt::format("{} in {}", type.name, group.name) : type.name, sources);
   }
   if (cluster.nodes_holding(used) > 1) {
     const std::string_view kind = name_of(cluster.network.kind);
-    Credits credits;
-    credits.add_section<NetworkConstants>(cluster, &Profile::networks, {Profile::any, Profile::fabric, kind});
-    credits.write(std::string(kind), sources);
+    FigureOrigins origins;
+    origins.add_section<NetworkConstants>(cluster, &Profile::networks, {Profile::any, Profile::fabric, kind});
+    origins.write(std::string(kind), sources);
   }
   if (framework != nullptr) {
-    Credits credits;
-    credits.add_section<FrameworkConstants>(
+    FigureOrigins origins;
+    origins.add_section<FrameworkConstants>(
         cluster, &Profile::frameworks,
         {Profile::any, framework->name, on_cpu_cores(cluster) ? Profile::runner : Profile::any});
-    credits.write(framework->name, sources);
+    origins.write(framework->name, sources);
   }
   return sources;
 }

@@ -9,7 +9,7 @@
 #include "hardware/gpu.hpp"
 #include "hardware/profile.hpp"
 
-/// What is built in. Each entry keeps its `definition`, which holds the sources of its figures.
+/// The catalogue is what is built in. Each entry keeps its `definition`, which holds the sources of its figures.
 namespace gputwin::catalogue {
 
 struct GpuEntry {
@@ -23,14 +23,14 @@ const std::vector<GpuEntry>& gpus();
 const std::vector<Framework>& frameworks();
 /// Each has a `name` and keys of a node group.
 const std::vector<Field>& node_presets();
-/// The assumed constants, then the fitted ones. The entries above have them applied.
+/// Gives the assumed constants, then the fitted ones. The entries above have them applied.
 const std::vector<Profile>& profiles();
 
-/// Takes a catalogue name, a family, or what nvidia-smi prints. Null when nothing matches.
+/// Takes a catalogue name, a family, or what nvidia-smi prints. Gives null when nothing matches.
 const GpuType* find_gpu(std::string_view name);
-/// The family that the name stands for when it gives no variant; else empty.
+/// Gives the family that the name stands for, or an empty text if the name gives a variant.
 std::string family_named(std::string_view name);
-/// The mend for a name that matched nothing.
+/// Gives the fix for a name that matched nothing.
 std::string suggest_gpu(std::string_view name);
 
 }  // namespace gputwin::catalogue

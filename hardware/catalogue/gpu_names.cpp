@@ -26,7 +26,7 @@ GpuNames::Match match_of(const std::string& name, const GpuType& type) {
   if (meant->name == type.name || meant->name == type.base) return Match::variant;
   // Sites name a GPU by its memory, as in a100_80, and leave the socket out.
   const std::string word = lower_case(name);
-  const bool names_socket = word.find("sxm") != std::string::npos || word.find("pcie") != std::string::npos;
+  const bool names_socket = contains(word, "sxm") || contains(word, "pcie");
   return !names_socket && std::abs(meant->memory / type.memory - 1) < 0.05 ? Match::variant : Match::none;
 }
 

@@ -15,11 +15,11 @@ class GpuNames {
 
   explicit GpuNames(const Cluster& cluster) : cluster_(cluster) {}
 
-  /// By GPU type.
+  /// Gives a match for each GPU type.
   const std::vector<Match>& matches(const std::string& name);
-  /// Whether the cluster or the catalogue has such a GPU.
+  /// Tells whether the cluster or the catalogue has such a GPU.
   bool knows(const std::string& name);
-  /// The figure of the name that matches the type best, or 0 if none does.
+  /// Gives the figure of the name that matches the type best, or 0 if none does.
   double figure_for(int type, const std::vector<std::pair<std::string, double>>& figures);
 
  private:

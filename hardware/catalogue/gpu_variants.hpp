@@ -9,10 +9,10 @@
 
 namespace gputwin::catalogue {
 
-/// Every entry that the name can stand for, in the catalogue's order: `a100_80gb` is a module or a card.
+/// Gives every entry that the name can stand for, in the catalogue's order: `a100_80gb` is a module or a card.
 std::vector<const GpuType*> variants_named(std::string_view name);
 
-/// The same for a reader of files, which repeat few names, so answers are kept.
+/// Keeps the answers of `variants_named`, because files repeat few names.
 class KnownVariants {
  public:
   const std::vector<const GpuType*>& of(const std::string& name) {
@@ -25,10 +25,11 @@ class KnownVariants {
   std::map<std::string, std::vector<const GpuType*>> known_;
 };
 
-/// Whether two names differ only in brands, punctuation and letter case.
+/// Tells whether two names differ only in brands, punctuation and letter case.
 bool spelt_alike(std::string_view name, std::string_view other);
 
-/// Whether a site's word for a GPU is part of the driver's name, as Slurm asks of a type: `1080ti` of "GTX 1080 Ti".
+/// Tells whether a site's word for a GPU is part of the driver's name, as Slurm asks of a type: `1080ti` of "GTX 1080
+/// Ti".
 bool is_part_of_name(std::string_view word, std::string_view name);
 
 }  // namespace gputwin::catalogue

@@ -12,7 +12,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-/// "NVIDIA GeForce RTX 2080 Ti" gives rtx, 2080, ti.
+/// Splits "NVIDIA GeForce RTX 2080 Ti" into rtx, 2080 and ti.
 Words words_of(std::string_view name) {
   constexpr auto brands = std::to_array<std::string_view>({"", "nvidia", "tesla", "geforce", "amd", "instinct"});
   Words words(1);
@@ -33,7 +33,7 @@ std::string squeezed(std::string_view name) {
   return joined;
 }
 
-/// Whether a word describes this variant: `sxm` stands for any SXM socket, and `80` or `80g` for `80gb`.
+/// Tells whether a word describes this variant: `sxm` stands for any SXM socket, and `80` or `80g` for `80gb`.
 bool describes(const std::string& word, const GpuEntry& entry) {
   Words known = words_of(entry.gpu.name);
   for (const std::string& alias : entry.aliases) std::ranges::copy(words_of(alias), std::back_inserter(known));

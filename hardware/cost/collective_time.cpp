@@ -9,7 +9,7 @@
 namespace gputwin::inline hardware {
 namespace {
 
-/// In microseconds.
+/// The times are in microseconds.
 struct Latencies {
   double base;
   double nvlink_hop;
@@ -17,7 +17,7 @@ struct Latencies {
   double network_hop;
 };
 
-/// By protocol.
+/// These tables have a row for each protocol.
 constexpr std::array<Latencies, 3> ring_latencies{{{6.6, 0.6, 1.0, 2.7}, {14, 1.9, 2.5, 4.0}, {8.4, 3.4, 5.7, 14}}};
 constexpr std::array<Latencies, 3> tree_latencies{{{6.8, 0.6, 1.0, 5.0}, {14, 1.25, 1.9, 8.5}, {8.4, 4.0, 4.0, 14}}};
 constexpr Latencies nvls_latencies{0, 25, 25, 20.9};
@@ -40,6 +40,7 @@ Seconds latency_of(const Latencies& table, const Hops& hops, const GroupShape& g
 }
 
 /// Chunks pass both kinds of link in turn, so two that are about equally slow hold each other up a little.
+/// The time is (a^5 + b^5)^(1/5), a smooth maximum.
 Seconds in_series(Seconds a, Seconds b) {
   constexpr double sharpness = 5;
   const Seconds longer = std::max(a, b);
@@ -60,16 +61,21 @@ Seconds under_protocol(Seconds transfer, Bytes bus_bytes, Protocol protocol, con
   return protocol == Protocol::ll ? std::max(transfer, bus_bytes / ll_limit(group)) : transfer;
 }
 
+/// A ring takes ranks - 1 hops a lap, and each edge carries `bus_factor` times the message.
 CollectiveCost ring(CollectiveOp op, Bytes bytes, const GroupShape& group, Protocol protocol) {
   const double laps = op == CollectiveOp::all_reduce ? 2 : 1;
   // Under LL the root of a broadcast does not wait for the last rank, so one follows another down the ring.
   const bool streams = protocol == Protocol::ll && (op == CollectiveOp::broadcast || op == CollectiveOp::reduce);
-  const Hops hops{laps * (streams ? 1 : group.ranks - group.nodes), laps * (group.nodes - 1),
-                  laps * std::min(group.link_crossings, group.nodes - 1)};
+  const Hops hops{.in_node = laps * (streams ? 1 : group.ranks - group.nodes),
+                  .between_nodes = laps * (group.nodes - 1),
+                  .slow_links = laps * std::min(group.link_crossings, group.nodes - 1)};
   const Bytes edge = bytes * bus_factor(op, group.ranks);
   const Seconds transfer = in_series(edge / group.node_rate, edge / group.network_rate);
-  return {Algorithm::ring, protocol, latency_of(ring_latencies.at(static_cast<std::size_t>(protocol)), hops, group),
-          under_protocol(transfer, edge, protocol, group), edge};
+  return {.algorithm = Algorithm::ring,
+          .protocol = protocol,
+          .latency = latency_of(ring_latencies.at(static_cast<std::size_t>(protocol)), hops, group),
+          .transfer = under_protocol(transfer, edge, protocol, group),
+          .edge_bytes = edge};
 }
 
 /// Between two nodes a tree sends the data once each way. With more, a node is a leaf of one tree and inside the other.
@@ -79,12 +85,16 @@ Hops tree_hops(double in_node, const GroupShape& group) {
   return {in_node, 2 * std::floor(std::log2(group.nodes)), group.link_crossings > 0 ? 2.0 : 0.0};
 }
 
+/// The data go up and down a chain in each node and a binary tree of depth floor(log2(nodes)) between them.
 CollectiveCost tree(Bytes bytes, const GroupShape& group, Protocol protocol) {
   const Hops hops = tree_hops(2.0 * (std::ceil(1.0 * group.ranks / group.nodes) - 1), group);
   const Bytes edge = tree_network_bytes(bytes, group);
   const Seconds transfer = in_series(2 * bytes / group.node_rate, edge / group.network_rate) / group.network.tree_share;
-  return {Algorithm::tree, protocol, latency_of(tree_latencies.at(static_cast<std::size_t>(protocol)), hops, group),
-          under_protocol(transfer, 2 * bytes, protocol, group), edge};
+  return {.algorithm = Algorithm::tree,
+          .protocol = protocol,
+          .latency = latency_of(tree_latencies.at(static_cast<std::size_t>(protocol)), hops, group),
+          .transfer = under_protocol(transfer, 2 * bytes, protocol, group),
+          .edge_bytes = edge};
 }
 
 /// Each GPU sends the switch its buffer, and then its reduced share. Nodes are joined by a tree.
@@ -92,28 +102,32 @@ CollectiveCost nvls(Bytes bytes, const GroupShape& group) {
   const Bytes to_switch = bytes * (1 + 1.0 * group.nodes / group.ranks);
   const Bytes edge = tree_network_bytes(bytes, group);
   const Seconds in_node = to_switch / (group.node_rate * group.gpu->constants.switch_reduction_share);
-  return {Algorithm::nvls, Protocol::simple, latency_of(nvls_latencies, tree_hops(1, group), group),
-          in_series(in_node, edge / (group.network_rate * group.network.tree_share)), edge};
+  return {.algorithm = Algorithm::nvls,
+          .latency = latency_of(nvls_latencies, tree_hops(1, group), group),
+          .transfer = in_series(in_node, edge / (group.network_rate * group.network.tree_share)),
+          .edge_bytes = edge};
 }
 
 CollectiveCost direct(CollectiveOp op, Bytes bytes, const GroupShape& group) {
   // A rank posts its sends in turn, a batch of peers at a time.
   constexpr double peers_at_once = 8;
   const double rounds = op == CollectiveOp::all_to_all ? std::ceil((group.ranks - 1) / peers_at_once) : 1;
-  const Hops hops{group.nodes == 1 ? rounds : 0, group.nodes > 1 ? rounds : 0, group.link_crossings > 0 ? 1.0 : 0.0};
+  const Hops hops{.in_node = group.nodes == 1 ? rounds : 0,
+                  .between_nodes = group.nodes > 1 ? rounds : 0,
+                  .slow_links = group.link_crossings > 0 ? 1.0 : 0.0};
   const bool one_connection = op == CollectiveOp::send_recv && group.nodes > 1;
   const Bandwidth network =
       one_connection ? std::min(group.network_rate, group.network.connection_rate) : group.network_rate;
-  return {Algorithm::direct,
-          Protocol::simple,
-          latency_of(ring_latencies.back(), hops, group),
-          bytes / std::min(group.node_rate, network),
-          bytes,
-          bytes};
+  return {.algorithm = Algorithm::direct,
+          .latency = latency_of(ring_latencies.back(), hops, group),
+          .transfer = bytes / std::min(group.node_rate, network),
+          .edge_bytes = bytes,
+          .link_bytes = bytes};
 }
 
 /// A message that takes about as long as its latency is too short to fill the pipeline of chunks and channels, which
-/// costs time. A much longer one keeps the pipeline full, which hides some of the latency.
+/// costs time. A much longer one keeps the pipeline full, which hides some of the latency. With b
+/// as the transfer's share of the time, the latency is scaled by 1 + 4 ramp b (1 - b) - latency_overlap b^2.
 CollectiveCost with_ramp(CollectiveCost cost, const GroupShape& group) {
   const GpuConstants& gpu = group.gpu->constants;
   // On a steeper ramp, a slower link would save more latency than it costs.
@@ -133,8 +147,7 @@ bool allows(Protocol protocol, const GroupShape& group) {
 }
 
 CollectiveCost modelled(CollectiveOp op, Bytes bytes, const GroupShape& group, std::optional<Algorithm> forced) {
-  if (op == CollectiveOp::all_to_all || op == CollectiveOp::send_recv)
-    return with_ramp(direct(op, bytes, group), group);
+  if (is_direct(op)) return with_ramp(direct(op, bytes, group), group);
   CollectiveCost best{.latency = Seconds::unlimited()};
   const auto consider = [&](const CollectiveCost& bare) {
     const CollectiveCost cost = with_ramp(bare, group);
@@ -153,7 +166,7 @@ CollectiveCost modelled(CollectiveOp op, Bytes bytes, const GroupShape& group, s
   return best;
 }
 
-/// The slowest of the costs that `cost_for` gives to the group as if it were all of one of its types.
+/// Gives the slowest of the costs that `cost_for` gives to the group as if it were all of one of its types.
 template <class CostFor>
 CollectiveCost of_slowest_gpu(const GroupShape& group, CostFor cost_for) {
   CollectiveCost slowest = cost_for(group);

@@ -10,23 +10,23 @@
 
 namespace gputwin::inline hardware {
 
-/// What measurements add to the model of one group.
+/// Measurements add these to the model of one group.
 struct Corrections {
   std::map<CollectiveOp, Correction> benchmark;
-  /// The same without the benchmark's launch floor.
+  /// These leave out the benchmark's launch floor.
   std::map<CollectiveOp, Correction> training;
-  /// Under the collectives that were not measured, in a benchmark.
+  /// In a benchmark, a collective that was not measured takes at least this time.
   Seconds launch_floor;
 };
 
-/// Measured over rated speed.
+/// Each factor is a measured speed over the rated one.
 struct LinkFactors {
   double nvlink = 1;
   double pcie = 1;
   double network = 1;
 };
 
-/// What the time of a collective depends on: the size of its group, and the links that join it.
+/// The time of a collective depends on the size of its group and on the links that join it.
 struct GroupShape {
   int ranks = 1;
   int nodes = 1;
@@ -36,12 +36,12 @@ struct GroupShape {
   bool crosses_tcp = false;
   /// Each constant is the worst among the kinds of network that it crosses.
   NetworkConstants network;
-  /// Of a slow link between node groups, for each time that a ring crosses it.
+  /// A ring pays this each time that it crosses a slow link between node groups.
   Seconds link_latency;
   int link_crossings = 0;
   bool crosses_pcie = false;
   bool reduces_in_switch = false;
-  /// The bytes per second that one edge of the pattern can carry, with no other traffic about.
+  /// This is the bytes per second that one edge of the pattern can carry, with no other traffic about.
   Bandwidth node_rate = Bandwidth::unlimited();
   Bandwidth network_rate = Bandwidth::unlimited();
   /// `node_rate` is the lesser of these.
@@ -50,7 +50,7 @@ struct GroupShape {
   /// `network_rate` is the lesser of these: of the NICs and hosts, and of the spine and the links between groups.
   Bandwidth port_rate = Bandwidth::unlimited();
   Bandwidth trunk_rate = Bandwidth::unlimited();
-  /// The share of `network_rate` that is left in training, where flows collide in the switches.
+  /// This is the share of `network_rate` that is left in training, where flows collide in the switches.
   double loaded_share = 1;
   std::shared_ptr<const Corrections> corrections;
 
@@ -62,23 +62,28 @@ struct CollectiveCost {
   Algorithm algorithm = Algorithm::ring;
   Protocol protocol = Protocol::simple;
   Seconds latency;
-  /// Moving the data, with no other traffic about.
+  /// Moving the data takes this time, with no other traffic about.
   Seconds transfer;
-  /// The bytes on one edge of the pattern.
+  /// One edge of the pattern carries this much.
   Bytes edge_bytes;
-  /// What it takes of a link that others use too. This is the least that any of its algorithms takes, so that it does
-  /// not jump where a slower link changes the choice.
+  /// The collective loads a link that others use too with this much. It is the least of any of its algorithms, so that
+  /// it does not jump where a slower link changes the choice.
   Bytes link_bytes;
 
   [[nodiscard]] Seconds alone() const { return latency + transfer; }
 };
 
-/// The fastest of the algorithms and protocols that NCCL would consider, or of the protocols of `forced`.
+/// Gives the fastest of the algorithms and protocols that NCCL would consider, or of the protocols of `forced`.
 CollectiveCost collective_cost(CollectiveOp op, Bytes bytes, const GroupShape& group,
                                std::optional<Algorithm> forced = std::nullopt);
 
-/// The same in a training step, where ranks arrive late and the GPU has other work.
+/// Gives that cost in a training step, where ranks arrive late and the GPU has other work.
 CollectiveCost training_collective_cost(CollectiveOp op, Bytes bytes, const GroupShape& group,
                                         const FrameworkConstants& framework);
+
+/// Gives the points of a measured collective that tell of other groups too. A hump does not: it is where NCCL chose
+/// badly for this one. Its sizes take far longer than a larger size, or than the curve's two ends lead the model to
+/// expect.
+std::vector<CurvePoint> curve_without_humps(const Measurement& measurement, const GroupShape& group);
 
 }  // namespace gputwin::inline hardware

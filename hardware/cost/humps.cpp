@@ -1,7 +1,7 @@
-#include "hardware/cost/humps.hpp"
-
 #include <algorithm>
 #include <ranges>
+
+#include "hardware/cost/collective_time.hpp"
 
 namespace gputwin::inline hardware {
 namespace {

@@ -6,13 +6,15 @@ namespace gputwin::inline hardware {
 namespace {
 
 /// Arithmetic and memory traffic overlap, though not fully where they take about as long.
+/// The time is (arithmetic^3 + traffic^3)^(1/3), a smooth maximum.
 Seconds roofline(Seconds arithmetic, Seconds traffic) {
   return Seconds(std::cbrt(std::pow(arithmetic.value(), 3) + std::pow(traffic.value(), 3)));
 }
 
 double rounded_up(double size, double step) { return std::ceil(size / step) * step; }
 
-/// The output is cut into tiles, a multiprocessor each. Each tile has a set-up, and the last wave is partly empty.
+/// The output is cut into tiles, a multiprocessor each. Each tile has a set-up, and the last wave is partly empty:
+/// time = 2 (outputs + tail * wave) (k + depth) / (peak * share), where `wave` counts the outputs of one wave.
 Seconds arithmetic_time(const GemmShape& shape, Precision precision, const GpuType& gpu) {
   constexpr double tile = 128;
   constexpr double smallest_tile = 32;
@@ -56,7 +58,8 @@ double flash_share(const Kernel& kernel, const GpuType& gpu, const Framework& fr
 }
 
 /// The shares hold for long sequences and heads of 128. Short ones pay for the blocks that the mask cuts through,
-/// and small heads for the softmax, whose work does not shrink with them.
+/// and small heads for the softmax, whose work does not shrink with them:
+/// time = FLOPs / (peak * share) * (1 + 512 / keys) * (1 + overhead / head) / (1 + overhead / 128).
 Seconds flash_time(const Kernel& kernel, const GpuType& gpu, double share) {
   constexpr double reference_head = 128;
   constexpr double block_overhead_keys = 512;

@@ -5,10 +5,10 @@
 
 namespace gputwin::inline hardware {
 
-/// A GEMM alone on a cool GPU, as a benchmark times it.
+/// Times a GEMM alone on a cool GPU, as a benchmark does.
 Seconds gemm_time(const GemmShape& shape, Precision precision, const GpuType& gpu);
 
-/// A kernel in the middle of training, at full power.
+/// Times a kernel in the middle of training, at full power.
 Seconds kernel_time(const Kernel& kernel, const GpuType& gpu, const Framework& framework, Attention attention);
 
 }  // namespace gputwin::inline hardware

@@ -11,25 +11,25 @@ struct CurvePoint {
   Seconds time;
 };
 
-/// The good samples of a collective by rising size, with the median of those of one size.
+/// Gives the good samples of a collective by rising size, with the median of those of one size.
 std::vector<CurvePoint> curve_of(const Measurement& measurement);
 
-/// The time that one thread needs to launch for all its GPUs; zero where each GPU had its own.
+/// Gives the time that one thread needs to launch for all its GPUs, or zero where each GPU had its own.
 Seconds launch_floor(const Measurement& measurement);
 
 /// Below this many launch floors a time tells of the benchmark's host, not of the links.
 inline constexpr double floors_of_the_host = 3;
 
-/// How a measured collective departs from the model.
+/// A correction says how a measured collective departs from the model.
 class Correction {
  public:
   struct Point {
     Bytes bytes;
-    /// Measured over modelled.
+    /// This is the measured time over the modelled one.
     double ratio = 1;
   };
 
-  /// By rising size, and not empty.
+  /// There must be some points, in order of rising size.
   explicit Correction(std::vector<Point> points) : points_(std::move(points)) {}
 
   /// Interpolates between the points, and holds the last one. Below the first it fades out, unless that is all latency.

@@ -8,7 +8,7 @@ namespace {
 
 Watts full_draw(const GpuType& gpu) { return std::max(gpu.idle_power, gpu.tdp * gpu.constants.busy_power_share); }
 
-/// The inverse of `operating_point`.
+/// This is the inverse of `operating_point`.
 Watts draw_at(double speed, const GpuType& gpu) {
   const double share = std::max(std::pow(speed, gpu.constants.power_exponent), speed / gpu.constants.power_floor_slope);
   return gpu.idle_power + (full_draw(gpu) - gpu.idle_power) * share;
@@ -18,7 +18,7 @@ Watts draw_of_share(double share, const GpuType& gpu) {
   return share < 1 ? gpu.idle_power + (full_draw(gpu) - gpu.idle_power) * share : full_draw(gpu);
 }
 
-/// The largest number up to 1 that is affordable, where all smaller ones are.
+/// Gives the largest number up to 1 that is affordable, where all smaller ones are.
 template <class Affordable>
 double most_affordable(Affordable affordable) {
   if (affordable(1)) return 1;
@@ -32,7 +32,8 @@ double most_affordable(Affordable affordable) {
 
 }  // namespace
 
-/// Voltage falls with the clock, which saves much for little, until it can fall no further.
+/// Voltage falls with the clock, which saves much for little, until it can fall no further. So the share
+/// of the draw above idle is max(speed^power_exponent, speed / power_floor_slope).
 OperatingPoint operating_point(const GpuType& gpu, Watts limit) {
   const Watts full = full_draw(gpu);
   if (limit >= full) return {full, 1};
@@ -77,7 +78,8 @@ std::vector<Watts> balanced_limits(double share, const std::vector<GpuId>& gpus,
     constexpr double slowest = 1e-6;
     Watts sum;
     for (std::size_t index = 0; index < gpus.size(); ++index) {
-      sum += limits[index] = draw_at(pace * std::max(slowest, times[index] / least_time), cluster.type_of(gpus[index]));
+      limits[index] = draw_at(pace * std::max(slowest, times[index] / least_time), cluster.type_of(gpus[index]));
+      sum += limits[index];
     }
     return sum;
   };

@@ -7,13 +7,13 @@
 
 namespace gputwin::inline hardware {
 
-/// The pattern in which nccl-tests runs a collective over these GPUs.
+/// Gives the pattern in which nccl-tests runs a collective over these GPUs.
 GpuGroups benchmark_groups(CollectiveOp op, const std::vector<GpuId>& gpus);
 
-/// The nodes that a measured collective ran on, if they were like those of a group.
+/// Counts the nodes that a measured collective ran on, if they were like those of a group.
 int nodes_of(const Measurement& measurement, const NodeGroup& group);
 
-/// The group that a measured collective would have on nodes like those of `group`, by the ratings alone. The
+/// Gives the group that a measured collective would have on nodes like those of `group`, by the ratings alone. The
 /// links that the measurement names take the place of the group's.
 GroupShape benchmark_shape(const Measurement& measurement, const NodeGroup& group, const Cluster& cluster);
 

@@ -8,10 +8,10 @@
 
 namespace gputwin::inline hardware {
 
-/// Who sends to whom within a group: each to the next, each to all, the first to the second, storage to each.
+/// Within a group, each sends to the next, each to all, the first to the second, or storage to each.
 enum class Pattern : std::uint8_t { ring, all_to_all, pairs, storage };
 
-/// Groups of GPUs of one size that make the same transfer side by side.
+/// These groups of GPUs are of one size, and make the same transfer side by side.
 struct GpuGroups {
   Pattern pattern = Pattern::ring;
   int size = 1;

@@ -4,7 +4,7 @@ namespace gputwin::inline hardware {
 
 struct LinkLoad {
   int link = 0;
-  /// The bytes that cross the link for each byte of the flow.
+  /// This many bytes cross the link for each byte of the flow.
   double weight = 1;
 };
 

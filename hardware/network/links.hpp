@@ -11,11 +11,15 @@
 namespace gputwin::inline hardware {
 
 enum class LinkKind : std::uint8_t { nvlink, pcie, host_link, storage, nic, tcp_stack, spine, group_link };
-/// As a sentence names them.
+/// Sentences name the links by these words.
 inline constexpr auto link_kind_names =
     std::to_array<std::string_view>({"NVLink", "PCIe", "the shared PCIe links to the host", "storage", "the NICs",
                                      "the TCP stack", "the oversubscribed spine", "the link between node groups"});
 constexpr const auto& names_of(LinkKind /*kind*/) { return link_kind_names; }
+
+constexpr bool is_inside_node(LinkKind kind) {
+  return kind == LinkKind::nvlink || kind == LinkKind::pcie || kind == LinkKind::host_link || kind == LinkKind::storage;
+}
 
 enum class Direction : std::uint8_t { out, in };
 
@@ -27,7 +31,7 @@ class Links {
   [[nodiscard]] int count() const { return static_cast<int>(capacities_.size()); }
   [[nodiscard]] Bandwidth capacity(int link) const { return capacities_[link]; }
   [[nodiscard]] LinkKind kind(int link) const { return kinds_[link]; }
-  /// The node group that has this link in one of its nodes. The spine and the links between groups are in none.
+  /// Gives the node group that has this link in one of its nodes. The spine and the links between groups are in none.
   [[nodiscard]] std::optional<int> group(int link) const {
     return link < std::ssize(groups_) ? std::optional(groups_[link]) : std::nullopt;
   }
@@ -38,12 +42,12 @@ class Links {
   [[nodiscard]] int nic(GpuId gpu, Direction way) const { return pick(gpus_[gpu].nic, way); }
   [[nodiscard]] int tcp_stack(int node, Direction way) const { return pick(nodes_[node].tcp_stack, way); }
   [[nodiscard]] int storage(int node) const { return nodes_[node].storage; }
-  /// For a host's own traffic with this GPU of another node: the NIC on the GPU's rail, and the link above its leaf.
+  /// A host's own traffic with a GPU of another node takes the NIC on that GPU's rail, and the link above its leaf.
   [[nodiscard]] int host_nic(int node, GpuId peer, Direction way) const { return pick(port_of(node, peer).nic, way); }
   [[nodiscard]] std::optional<int> host_spine(int node, GpuId peer, Direction way) const;
-  /// Between the leaf switch of this GPU and the spine. A non-blocking fabric has none.
+  /// Gives the link between this GPU's leaf switch and the spine. A non-blocking fabric has none.
   [[nodiscard]] std::optional<int> spine(GpuId gpu, Direction way) const;
-  /// The side of `Network::links[index]` on which this node lies. A shared pipe counts only on the way out.
+  /// Gives the side of `Network::links[index]` on which this node lies. A shared pipe counts only on the way out.
   [[nodiscard]] std::optional<int> group_link(int index, int node, Direction way) const;
 
   /// Nodes with the same number hang on the same leaf switches.
@@ -63,7 +67,7 @@ class Links {
   struct NodeLinks {
     int tcp_stack = 0;
     int storage = 0;
-    /// Of a node without GPUs: its NICs as one.
+    /// A node without GPUs has its NICs here, as one.
     GpuLinks port;
   };
 
@@ -81,7 +85,7 @@ class Links {
   std::vector<int> groups_;
   std::vector<GpuLinks> gpus_;
   std::vector<NodeLinks> nodes_;
-  /// By link and side, the first of its pairs.
+  /// Each side of each link has the first of its pairs here.
   std::vector<std::array<int, 2>> group_links_;
 };
 

@@ -17,17 +17,9 @@ MeasuredNodes::Size size_of(const GpuGroups& groups, const GroupShape& shape, co
   return {nodes, static_cast<int>((ranks + nodes - 1) / nodes)};
 }
 
-/// Whether the nodes' traffic is TCP, as it was when it was measured.
+/// Tells whether the nodes' traffic is TCP, as it was when it was measured.
 bool measured_tcp(const Measurement* curve, NetworkKind network) {
   return network == NetworkKind::ethernet && curve != nullptr && curve->network.value_or(network) == network;
-}
-
-/// A curve between like nodes says nothing of the spine, of a link between groups, or of TCP that it did not use.
-double factor_on(LinkKind link, const MeasuredNodes::Finding& finding, bool knows_tcp) {
-  if (link == LinkKind::nvlink) return finding.factors.nvlink;
-  if (link == LinkKind::pcie || link == LinkKind::host_link) return finding.factors.pcie;
-  const bool measured = link == LinkKind::nic || (link == LinkKind::tcp_stack && knows_tcp);
-  return measured ? finding.factors.network * finding.nic_factor : 1;
 }
 
 }  // namespace
@@ -50,40 +42,55 @@ const MeasuredNodes* MeasuredFabric::nodes_of_group(int group, const std::vector
   return &nodes_.try_emplace({group, curves}, cluster_, group, curves).first->second;
 }
 
-const MeasuredNodes::Finding& MeasuredFabric::finding_for(const MeasuredNodes& nodes, Pattern pattern,
-                                                          MeasuredNodes::Size size) {
-  const auto [known, is_new] = findings_.try_emplace({&nodes, pattern, size});
-  if (is_new) known->second = nodes.find(pattern, size);
+const MeasuredNodes::Scaling& MeasuredFabric::cached_scaling(const MeasuredNodes& nodes, Pattern pattern,
+                                                             MeasuredNodes::Size size) {
+  const auto [known, is_new] = scalings_.try_emplace({&nodes, pattern, size});
+  if (is_new) known->second = nodes.scaling_for(pattern, size);
   return known->second;
+}
+
+/// A curve between like nodes says nothing of the spine, of a link between groups, or of TCP that it did not use.
+double MeasuredFabric::GroupScaling::factor_on(LinkKind link) const {
+  if (link == LinkKind::nvlink) return scaling.factors.nvlink;
+  if (link == LinkKind::pcie || link == LinkKind::host_link) return scaling.factors.pcie;
+  const bool measured = link == LinkKind::nic || (link == LinkKind::tcp_stack && knows_tcp);
+  return measured ? scaling.factors.network * scaling.nic_factor : 1;
+}
+
+std::map<int, MeasuredFabric::GroupScaling> MeasuredFabric::by_node_group(const GpuGroups& groups,
+                                                                          const GroupShape& shape) {
+  const MeasuredNodes::Size size = size_of(groups, shape, cluster_);
+  const std::vector<const GpuType*> types = shape.gpus();
+  std::map<int, GroupScaling> by_group;
+  for (const GpuId gpu : groups.gpus) by_group.try_emplace(cluster_.gpus[gpu].group);
+  for (auto& [group, own] : by_group) {
+    const MeasuredNodes* nodes = nodes_of_group(group, types);
+    if (nodes == nullptr) continue;
+    own = {.scaling = cached_scaling(*nodes, groups.pattern, size),
+           .curves = nodes->curves(),
+           .knows_tcp = measured_tcp(nodes->reference_curve(groups.pattern, size), cluster_.network.kind)};
+  }
+  return by_group;
 }
 
 void MeasuredFabric::adjust(const GpuGroups& groups, const Links& links, Route& route) {
   if (curves_.empty() || groups.pattern == Pattern::storage) return;
-  GroupShape& shape = route.shape;
-  const MeasuredNodes::Size size = size_of(groups, shape, cluster_);
-  const std::vector<const GpuType*> types = shape.gpus();
-  std::map<int, MeasuredNodes::Finding> by_group;
-  std::set<Curves> curves;
-  std::set<int> knowing_tcp;
-  for (const GpuId gpu : groups.gpus) by_group.try_emplace(cluster_.gpus[gpu].group);
-  double slowest_network = std::numeric_limits<double>::max();
-  for (auto& [group, finding] : by_group) {
-    const MeasuredNodes* nodes = nodes_of_group(group, types);
-    if (nodes != nullptr) finding = finding_for(*nodes, groups.pattern, size);
-    if (nodes != nullptr && measured_tcp(nodes->witness(groups.pattern, size), cluster_.network.kind))
-      knowing_tcp.insert(group);
-    curves.insert(nodes != nullptr ? nodes->curves() : Curves());
-    slowest_network = std::min(slowest_network, finding.factors.network);
-  }
+  const auto by_group = by_node_group(groups, route.shape);
   for (LinkLoad& load : route.loads) {
-    const auto owner = links.group(load.link);
-    if (owner) load.weight /= factor_on(links.kind(load.link), by_group.at(*owner), knowing_tcp.contains(*owner));
+    if (const auto owner = links.group(load.link)) load.weight /= by_group.at(*owner).factor_on(links.kind(load.link));
   }
-  shape.network.connection_rate *= slowest_network;
-  if (curves.size() > 1) return;
-  const MeasuredNodes::Finding& finding = by_group.begin()->second;
-  shape.corrections = finding.corrections;
-  shape.network.tree_share *= finding.tree_factor;
+  const GroupScaling& first = by_group.begin()->second;
+  double slowest_network = first.scaling.factors.network;
+  bool same_curves = true;
+  for (const auto& [group, own] : by_group) {
+    slowest_network = std::min(slowest_network, own.scaling.factors.network);
+    same_curves = same_curves && own.curves == first.curves;
+  }
+  route.shape.network.connection_rate *= slowest_network;
+  // The finer corrections belong to one kind of node, so a mixed group gets none.
+  if (!same_curves) return;
+  route.shape.corrections = first.scaling.corrections;
+  route.shape.network.tree_share *= first.scaling.tree_factor;
 }
 
 }  // namespace gputwin::inline hardware

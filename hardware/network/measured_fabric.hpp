@@ -4,12 +4,12 @@
 #include <tuple>
 #include <vector>
 
+#include "hardware/network/links.hpp"
 #include "hardware/network/measured_nodes.hpp"
 
 namespace gputwin::inline hardware {
 
 struct Route;
-class Links;
 
 /// Brings routes into line with the collectives in the cluster's profiles.
 class MeasuredFabric {
@@ -23,14 +23,23 @@ class MeasuredFabric {
 
  private:
   using Curves = std::vector<const Measurement*>;
+  /// The curves of one node group say this of one transfer.
+  struct GroupScaling {
+    MeasuredNodes::Scaling scaling;
+    Curves curves;
+    bool knows_tcp = false;
 
-  const MeasuredNodes::Finding& finding_for(const MeasuredNodes& nodes, Pattern pattern, MeasuredNodes::Size size);
+    [[nodiscard]] double factor_on(LinkKind link) const;
+  };
+
+  std::map<int, GroupScaling> by_node_group(const GpuGroups& groups, const GroupShape& shape);
+  const MeasuredNodes::Scaling& cached_scaling(const MeasuredNodes& nodes, Pattern pattern, MeasuredNodes::Size size);
 
   const Cluster& cluster_;
-  /// By node group; empty when no group has any.
+  /// Each node group has a list, unless no group has any curve.
   std::vector<Curves> curves_;
   std::map<std::pair<int, Curves>, MeasuredNodes> nodes_;
-  std::map<std::tuple<const MeasuredNodes*, Pattern, MeasuredNodes::Size>, MeasuredNodes::Finding> findings_;
+  std::map<std::tuple<const MeasuredNodes*, Pattern, MeasuredNodes::Size>, MeasuredNodes::Scaling> scalings_;
 };
 
 }  // namespace gputwin::inline hardware

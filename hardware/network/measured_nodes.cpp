@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/statistics.hpp"
-#include "hardware/cost/humps.hpp"
 #include "hardware/network/benchmark_shape.hpp"
 
 namespace gputwin::inline hardware {
@@ -20,8 +19,9 @@ std::vector<CollectiveOp> ops_in(Pattern pattern) {
   return {pattern == Pattern::pairs ? send_recv : all_to_all};
 }
 
-/// The best witnesses of a pattern's rate first. An all-reduce has several algorithms, so it says less than a gather.
-std::vector<CollectiveOp> witnesses_of(Pattern pattern) {
+/// The collectives that best show a pattern's rate come first. An all-reduce has several algorithms, so it says less
+/// than a gather.
+std::vector<CollectiveOp> reference_ops(Pattern pattern) {
   std::vector<CollectiveOp> ops = ops_in(pattern);
   for (const CollectiveOp op : {all_gather, reduce_scatter, all_reduce, broadcast, reduce, send_recv}) {
     if (std::ranges::find(ops, op) == ops.end()) ops.push_back(op);
@@ -29,7 +29,7 @@ std::vector<CollectiveOp> witnesses_of(Pattern pattern) {
   return ops;
 }
 
-/// Of the curve's largest sizes; nothing where even those are mostly latency.
+/// Compares at the curve's largest sizes, and gives nothing where even those are mostly latency.
 std::optional<double> modelled_over_measured(const Measurement& curve, const GroupShape& shape,
                                              std::optional<Algorithm> forced = std::nullopt) {
   constexpr double span = 16;
@@ -44,7 +44,7 @@ std::optional<double> modelled_over_measured(const Measurement& curve, const Gro
   return ratios.empty() ? std::nullopt : std::optional(median(ratios));
 }
 
-/// The factor on all the shape's rates at which the model meets the curve.
+/// Gives the factor on all the shape's rates at which the model meets the curve.
 double speed_factor(const Measurement& curve, GroupShape shape, std::optional<Algorithm> forced = std::nullopt) {
   constexpr int rounds = 8;
   double factor = 1;
@@ -143,7 +143,7 @@ void MeasuredNodes::choose_bench_interconnect() {
     const CurvePoint largest = curve_of(*curve).back();
     const Bytes sent = largest.bytes * std::min(1.0, bus_factor(curve->op, curve->ranks));
     const Size size = size_of(*curve);
-    const bool over_the_links = size.nodes == 1 || (size.per_node > 1 && curve->op < all_to_all);
+    const bool over_the_links = size.nodes == 1 || (size.per_node > 1 && !is_direct(curve->op));
     return !curve->interconnect && over_the_links && sent / largest.time > line_rate * beyond_a_rating;
   };
   if (std::ranges::none_of(curves_, is_beyond)) return;
@@ -168,7 +168,7 @@ const Measurement* MeasuredNodes::nearest(Size size, const std::vector<Collectiv
     const Size measured = size_of(*curve);
     const auto op = std::ranges::find(ops, curve->op);
     if (op == ops.end() || (measured.nodes > 1) != (size.nodes > 1)) continue;
-    const bool other_pattern = (curve->op >= all_to_all || ops.front() >= all_to_all) && op != ops.begin();
+    const bool other_pattern = (is_direct(curve->op) || is_direct(ops.front())) && op != ops.begin();
     const std::tuple score{other_pattern, distance(measured.per_node, size.per_node),
                            distance(measured.nodes, size.nodes), op - ops.begin()};
     if (best != nullptr && score > least) continue;
@@ -178,24 +178,24 @@ const Measurement* MeasuredNodes::nearest(Size size, const std::vector<Collectiv
   return best;
 }
 
-const Measurement* MeasuredNodes::witness(Pattern pattern, Size size) const {
-  return nearest(size, witnesses_of(pattern));
+const Measurement* MeasuredNodes::reference_curve(Pattern pattern, Size size) const {
+  return nearest(size, reference_ops(pattern));
 }
 
-GroupShape MeasuredNodes::scaled_shape(const Measurement& curve, const Finding& finding) const {
+GroupShape MeasuredNodes::scaled_shape(const Measurement& curve, const Scaling& scaling) const {
   GroupShape shape = benchmark_shape(curve, bench_, cluster_);
-  shape.speed_up(finding.factors);
-  shape.network.tree_share *= finding.tree_factor;
+  shape.speed_up(scaling.factors);
+  shape.network.tree_share *= scaling.tree_factor;
   return shape;
 }
 
 std::shared_ptr<const Corrections> MeasuredNodes::corrections_for(Pattern pattern, Size size,
-                                                                  const Finding& finding) const {
+                                                                  const Scaling& scaling) const {
   auto corrections = std::make_shared<Corrections>();
   for (const CollectiveOp op : ops_in(pattern)) {
     const Measurement* curve = nearest(size, {op});
     if (curve == nullptr) continue;
-    const GroupShape shape = scaled_shape(*curve, finding);
+    const GroupShape shape = scaled_shape(*curve, scaling);
     const Seconds of_the_host = launch_floor(*curve) * floors_of_the_host;
     if (size_of(*curve) == size) {
       const std::vector<CurvePoint> points = curve_of(*curve);
@@ -207,31 +207,33 @@ std::shared_ptr<const Corrections> MeasuredNodes::corrections_for(Pattern patter
       corrections->training.emplace(op, carried);
     }
   }
-  const Measurement* any = witness(pattern, size);
+  const Measurement* any = reference_curve(pattern, size);
   if (any != nullptr && size_of(*any) == size) corrections->launch_floor = launch_floor(*any);
   return corrections;
 }
 
 /// The curve does not say which link held it back, so all of them are scaled alike.
-void MeasuredNodes::fit_network(const Measurement& curve, Finding& finding) const {
-  const GroupShape rated = scaled_shape(curve, finding);
-  finding.tree_factor = tree_share_of(curve, rated) / rated.network.tree_share;
-  const double factor = speed_factor(curve, scaled_shape(curve, finding));
-  finding.factors = {finding.factors.nvlink * factor, finding.factors.pcie * factor, factor};
+void MeasuredNodes::fit_network(const Measurement& curve, Scaling& scaling) const {
+  const GroupShape rated = scaled_shape(curve, scaling);
+  scaling.tree_factor = tree_share_of(curve, rated) / rated.network.tree_share;
+  const double factor = speed_factor(curve, scaled_shape(curve, scaling));
+  scaling.factors = {scaling.factors.nvlink * factor, scaling.factors.pcie * factor, factor};
   if (!stands_for_nics(curve)) return;
   const Measurement on_own_nics{.op = curve.op, .ranks = curve.ranks, .nodes = curve.nodes, .network = curve.network};
-  finding.nic_factor = rated.network_rate / benchmark_shape(on_own_nics, group_, cluster_).network_rate;
+  scaling.nic_factor = rated.network_rate / benchmark_shape(on_own_nics, group_, cluster_).network_rate;
 }
 
-MeasuredNodes::Finding MeasuredNodes::find(Pattern pattern, Size size) const {
-  Finding finding;
-  if (const Measurement* curve = witness(pattern, {1, size.per_node})) {
-    const GroupShape shape = scaled_shape(*curve, finding);
-    (shape.nvlink_rate < shape.pcie_rate ? finding.factors.nvlink : finding.factors.pcie) = speed_factor(*curve, shape);
+MeasuredNodes::Scaling MeasuredNodes::scaling_for(Pattern pattern, Size size) const {
+  Scaling scaling;
+  if (const Measurement* curve = reference_curve(pattern, {1, size.per_node})) {
+    const GroupShape shape = scaled_shape(*curve, scaling);
+    double& of_slower_link = shape.nvlink_rate < shape.pcie_rate ? scaling.factors.nvlink : scaling.factors.pcie;
+    of_slower_link = speed_factor(*curve, shape);
   }
-  if (const Measurement* curve = size.nodes > 1 ? witness(pattern, size) : nullptr) fit_network(*curve, finding);
-  finding.corrections = corrections_for(pattern, size, finding);
-  return finding;
+  if (const Measurement* curve = size.nodes > 1 ? reference_curve(pattern, size) : nullptr)
+    fit_network(*curve, scaling);
+  scaling.corrections = corrections_for(pattern, size, scaling);
+  return scaling;
 }
 
 }  // namespace gputwin::inline hardware

@@ -9,7 +9,7 @@
 namespace gputwin::inline hardware {
 namespace {
 
-/// The first of the ratings that are sold which carries this rate.
+/// Gives the first of the ratings that are sold which carries this rate.
 Bandwidth usual_rating_for(Bandwidth rate) {
   constexpr auto gigabits = std::to_array<double>({1, 10, 25, 40, 50, 100, 200, 400, 800, 1600});
   constexpr double rounding = 0.999;
@@ -17,7 +17,7 @@ Bandwidth usual_rating_for(Bandwidth rate) {
   return gigabytes_per_second(*std::lower_bound(gigabits.begin(), gigabits.end() - 1, needed) / 8);
 }
 
-/// The fastest of those ratings that the GPU's PCIe link can fill.
+/// Gives the fastest of those ratings that the GPU's PCIe link can fill.
 Bandwidth rating_matched_to(const GpuType& gpu) { return usual_rating_for(gpu.pcie_bandwidth / 2); }
 
 /// Large nodes with NVLink mostly have the NICs that match their PCIe, and those of four GPUs seldom go beyond 200Gb/s.
@@ -27,13 +27,13 @@ Bandwidth commonest_rating(const GpuType& gpu, int gpus) {
   return gpus > small_node ? matched : std::min(matched, gigabytes_per_second(25));
 }
 
-/// The rates through one NIC that the curves show, by how they are read.
+/// The curves show these rates through one NIC, depending on how they are read.
 struct Readings {
-  /// Of the curves that can be read in only one way.
+  /// This rate is from the curves that can be read in only one way.
   Bandwidth certain;
-  /// Whether a ring is among those. Sends seldom fill a NIC, so they only bound its rating.
+  /// A ring is among those curves. Sends seldom fill a NIC, so they only bound its rating.
   bool settled = false;
-  /// Of an all-reduce on two nodes.
+  /// An all-reduce on two nodes can be read in these two ways.
   Bandwidth as_tree;
   Bandwidth as_ring;
   /// A node has at least this many.

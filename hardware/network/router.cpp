@@ -29,7 +29,8 @@ Router::Router(const Cluster& cluster)
       node_weights_(2 * cluster.nodes.size()) {
   for (int index = 0; index < std::ssize(cluster.network.links); ++index) {
     const auto [first, second] = cluster.network.links[index].groups;
-    group_links_[{first, second}] = group_links_[{second, first}] = index;
+    group_links_[{first, second}] = index;
+    group_links_[{second, first}] = index;
   }
 }
 
@@ -83,7 +84,10 @@ void Router::note_gpus(Gpus gpus) {
 
 void Router::collect_loads() {
   route_.loads.reserve(touched_.size());
-  for (const int link : touched_) route_.loads.push_back({link, std::exchange(weights_[link], 0)});
+  for (const int link : touched_) {
+    route_.loads.push_back({link, weights_[link]});
+    weights_[link] = 0;
+  }
   touched_.clear();
 }
 
@@ -116,7 +120,10 @@ void Router::set_rates() {
 /// Flows collide in the switches of the fabric, but RDMA does no worse there than TCP would over the same wires.
 Bandwidth Router::loaded_rate(Bandwidth fabric_rate) {
   double busiest_node = 0;
-  for (const int side : touched_nodes_) busiest_node = std::max(busiest_node, std::exchange(node_weights_[side], 0));
+  for (const int side : touched_nodes_) {
+    busiest_node = std::max(busiest_node, node_weights_[side]);
+    node_weights_[side] = 0;
+  }
   touched_nodes_.clear();
   const NetworkConstants& tcp = cluster_.network.constants_for(NetworkKind::ethernet);
   const Bandwidth over_tcp = std::min(fabric_rate, tcp.host_rate / busiest_node) * tcp.loaded_share;
@@ -176,10 +183,10 @@ void Router::add_ring_edge(Gpus from, Gpus to) {
 
 void Router::add_all_to_all(Gpus group) {
   const double share = 1.0 / static_cast<double>(group.size());
-  Census census{.all = static_cast<int>(group.size())};
+  RankCounts ranks{.all = static_cast<int>(group.size())};
   for (const GpuId gpu : group) {
-    ++census.by_group[cluster_.gpus[gpu].group];
-    ++census.by_leaf[links_.leaf(cluster_.gpus[gpu].node)];
+    ++ranks.by_group[cluster_.gpus[gpu].group];
+    ++ranks.by_leaf[links_.leaf(cluster_.gpus[gpu].node)];
   }
   for (const Gpus local : by_node(group)) {
     const int on_node = static_cast<int>(local.size());
@@ -187,20 +194,20 @@ void Router::add_all_to_all(Gpus group) {
       for (const GpuId peer : local) {
         if (peer != gpu) add_local(gpu, peer, share, on_node - 1);
       }
-      add_remote_peers(gpu, on_node, census);
+      add_remote_peers(gpu, on_node, ranks);
     }
   }
 }
 
-void Router::add_remote_peers(GpuId gpu, int on_node, const Census& census) {
-  const double share = 1.0 / census.all;
+void Router::add_remote_peers(GpuId gpu, int on_node, const RankCounts& ranks) {
+  const double share = 1.0 / ranks.all;
   const GpuPlace& place = cluster_.gpus[gpu];
   for (const Direction way : both_ways) {
-    for (const auto& [other_group, peers] : census.by_group) {
+    for (const auto& [other_group, peers] : ranks.by_group) {
       add_remote(gpu, way, other_group, share * (peers - (other_group == place.group ? on_node : 0)));
     }
-    add_spine(gpu, way, share * (census.all - census.by_leaf.at(links_.leaf(place.node))));
-    if (!has_nvlink_fabric(cluster_.group_of(gpu))) add_host(gpu, way, share * (census.all - on_node));
+    add_spine(gpu, way, share * (ranks.all - ranks.by_leaf.at(links_.leaf(place.node))));
+    if (!has_nvlink_fabric(cluster_.group_of(gpu))) add_host(gpu, way, share * (ranks.all - on_node));
   }
 }
 
@@ -243,11 +250,11 @@ void Router::add_local(GpuId from, GpuId to, double weight, int peers) {
   const GpuType& sender = cluster_.type_of(from);
   const GpuType& receiver = cluster_.type_of(to);
   const bool direct = sender.peer_to_peer && receiver.peer_to_peer && sender.family == receiver.family;
-  const auto drag = [&](const GpuType& gpu) {
+  const auto staging_cost = [&](const GpuType& gpu) {
     return direct ? 1 : std::max(1.0, gpu.constants.pcie_share / gpu.constants.staged_pcie_share);
   };
-  add(links_.pcie(from, Direction::out), weight * drag(sender));
-  add(links_.pcie(to, Direction::in), weight * drag(receiver));
+  add(links_.pcie(from, Direction::out), weight * staging_cost(sender));
+  add(links_.pcie(to, Direction::in), weight * staging_cost(receiver));
   if (direct && links_.host_link(from, Direction::out) == links_.host_link(to, Direction::out)) return;
   add(links_.host_link(from, Direction::out), weight);
   add(links_.host_link(to, Direction::in), weight);

@@ -12,13 +12,13 @@
 
 namespace gputwin::inline hardware {
 
-/// The way of a transfer that several groups make side by side.
+/// A route is the way of a transfer that several groups make side by side.
 struct Route {
   /// Its rates allow for the groups getting in the way of each other.
   GroupShape shape;
-  /// Per byte on an edge of the pattern. NVLink is left out: it is taken to be shared with no other transfer.
+  /// The loads are per byte on an edge of the pattern. NVLink is left out, as it is taken to carry no other transfer.
   std::vector<LinkLoad> loads;
-  /// The part of an edge that one connection carries. Connections are what share a link equally.
+  /// This is the part of an edge that one connection carries. Connections are what share a link equally.
   double connection_share = 1;
   LinkKind tightest = LinkKind::nvlink;
 };
@@ -29,13 +29,13 @@ class Router {
 
   [[nodiscard]] const Links& links() const { return links_; }
   Route route(const GpuGroups& groups);
-  /// From a node's memory to a GPU, its own or another node's.
+  /// Routes from a node's memory to a GPU, its own or another node's.
   Route host_route(int node, GpuId gpu);
 
  private:
   using Gpus = std::span<const GpuId>;
-  /// Where the GPUs of a group are. A large all-to-all has too many pairs to list.
-  struct Census {
+  /// Counts where the GPUs of a group are, because a large all-to-all has too many pairs to list.
+  struct RankCounts {
     int all = 0;
     std::map<int, int> by_group;
     std::map<int, int> by_leaf;
@@ -46,14 +46,14 @@ class Router {
   void add_ring(Gpus group);
   void add_ring_edge(Gpus from, Gpus to);
   void add_all_to_all(Gpus group);
-  void add_remote_peers(GpuId gpu, int on_node, const Census& census);
+  void add_remote_peers(GpuId gpu, int on_node, const RankCounts& ranks);
   void add_pair(GpuId from, GpuId to);
   void add_storage(GpuId gpu);
 
   /// `peers` is how many GPUs of the node the sender spreads its direct links over.
   void add_local(GpuId from, GpuId to, double weight, int peers);
   void add_host(GpuId gpu, Direction way, double weight);
-  /// One end of a connection to another node.
+  /// Adds one end of a connection to another node.
   void add_remote(GpuId gpu, Direction way, int other_group, double weight);
   void add_port(int nic, int node, Direction way, int other_group, double weight);
   void add_spine(GpuId gpu, Direction way, double weight);
@@ -63,7 +63,7 @@ class Router {
   void collect_loads();
   /// Works the shape's rates out from the loads.
   void set_rates();
-  /// The rate of the NICs and the spine in training. It clears `node_weights_`.
+  /// Gives the rate of the NICs and the spine in training. It clears `node_weights_`.
   Bandwidth loaded_rate(Bandwidth fabric_rate);
   [[nodiscard]] const NetworkConstants& constants_of_fabric() const {
     return cluster_.network.constants_for(cluster_.network.kind);
@@ -73,11 +73,11 @@ class Router {
   Links links_;
   MeasuredFabric measured_;
   std::map<std::pair<int, int>, int> group_links_;
-  /// The route being built; `weights_` is by link, and zero between routes.
+  /// This route is being built. `weights_` has an item for each link, which is zero between routes.
   Route route_;
   std::vector<double> weights_;
   std::vector<int> touched_;
-  /// The same for all that leaves and enters each node.
+  /// These sum all that leaves and enters each node, in the same way.
   std::vector<double> node_weights_;
   std::vector<int> touched_nodes_;
   std::vector<GpuId> sorted_;

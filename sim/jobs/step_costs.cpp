@@ -181,7 +181,7 @@ WorkProfile StepCosts::work_on(const JobModel& model, const std::vector<GpuId>& 
     // What collisions cost a job alone is lost to its neighbours too.
     const double efficiency = route.shape.loaded_share;
     for (const auto& [link, weight] : route.loads) {
-      by_link[link] += bytes * weight / (router_.links().kind(link) < LinkKind::nic ? 1 : efficiency);
+      by_link[link] += bytes * weight / (is_inside_node(router_.links().kind(link)) ? 1 : efficiency);
     }
   }
   WorkProfile work = step->work;

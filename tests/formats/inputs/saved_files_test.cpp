@@ -14,6 +14,7 @@
 #include "formats/scenario_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "study/sweep/matrix_format.hpp"
+#include "tests/calibrate/samples.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "traces/execution/execution_traces.hpp"
 

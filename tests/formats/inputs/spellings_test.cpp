@@ -8,7 +8,7 @@
 #include "base/io/table.hpp"
 #include "base/io/time_text.hpp"
 #include "base/io/yaml.hpp"
-#include "calibrate/import/import.hpp"
+#include "tests/calibrate/samples.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "tests/support/replay.hpp"
 

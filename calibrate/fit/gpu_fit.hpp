@@ -11,12 +11,12 @@ namespace gputwin::calibrate {
 
 inline constexpr std::string_view outlier_flag = "outlier";
 
-/// One kind of GPU in a profile, as the fits share it.
-struct Subject {
-  /// With the constants fitted so far. For a GPU that the catalogue lacks, a stand-in.
+/// The fits of one kind of GPU share this state.
+struct GpuFit {
+  /// It has the constants fitted so far. A GPU that the catalogue lacks has a stand-in here.
   GpuType gpu;
   bool catalogued = false;
-  /// What the fits have found, and for whom.
+  /// The fits put what they find here.
   Profile::Entry entry;
   std::vector<Measurement*> measurements;
   std::vector<std::string> notes;
@@ -30,7 +30,7 @@ struct Subject {
   [[nodiscard]] bool is_card() const {
     return gpu.usual_interconnect == Interconnect::pcie || gpu.usual_interconnect == Interconnect::nvlink_pairs;
   }
-  /// What the measurements state or show, else the usual one. A stand-in's PCIe rate proves nothing.
+  /// Gives what the measurements state or show, or else the usual one. A stand-in's PCIe rate proves nothing.
   [[nodiscard]] Interconnect interconnect() const {
     for (const Measurement* taken : measurements) {
       if (taken->interconnect) return *taken->interconnect;
@@ -51,16 +51,16 @@ struct Subject {
   }
 };
 
-/// GEMMs, memory traffic, launches and power.
-void fit_device(Subject& subject);
-/// Softmax, the optimizer and overlap, once the device is fitted.
-void fit_runner(const Subject& subject, Profile::Entry& runner);
-/// Copies to the host and between peers.
-void fit_copies(Subject& subject);
-/// Collectives. What they say of the network goes into `fabric`.
-void fit_collectives(Subject& subject, NetworkKind network, Profile::Entry& fabric);
+/// Fits GEMMs, memory traffic, launches and power.
+void fit_device(GpuFit& fit);
+/// Fits softmax, the optimizer and overlap, once the device is fitted.
+void fit_runner(const GpuFit& fit, Profile::Entry& runner);
+/// Fits copies to the host and between peers.
+void fit_copies(GpuFit& fit);
+/// What the collectives say of the network goes into `fabric`.
+void fit_collectives(GpuFit& fit, NetworkKind network, Profile::Entry& fabric);
 
-/// Predicted over measured, less one, as a profile keeps it.
+/// Gives predicted over measured, less one, as a profile keeps it.
 double residual_of(double predicted_over_measured);
 
 }  // namespace gputwin::calibrate
