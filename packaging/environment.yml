@@ -1,4 +1,5 @@
-# What gputwin and SimGrid need from conda-forge. The old C library is that of RHEL 8, which many clusters have.
+# What gputwin and SimGrid need from conda-forge; scripts/install-home adds protozero.
+# The old C library is that of RHEL 8, which many clusters have.
 channels: [conda-forge]
 dependencies:
   - gxx_linux-64 =13
@@ -14,6 +15,5 @@ dependencies:
   - libboost-devel
   - nlohmann_json
   - pugixml
-  - rapidjson
   - yaml-cpp
   - zlib

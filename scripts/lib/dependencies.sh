@@ -48,7 +48,6 @@ need_core_tools() {
   need libeigen3-dev has_library eigen3
   need libpugixml-dev has_header pugixml.hpp
   need libcli11-dev has_header CLI/CLI.hpp
-  need rapidjson-dev has_header rapidjson/reader.h
 }
 
 need_build_tools() {

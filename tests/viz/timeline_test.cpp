@@ -147,8 +147,11 @@ TEST(TimelineReader, NamesTheCauseOfARefusal) {
       {R"({"gputwin": {"version": 2}, "traceEvents": []})", "use a newer gputwin"},
       {ours + "\n" + R"({"ph": "X", "name": "a", "ts": 1, "dur": -1}]})", R"(line 2: a span's "dur")"},
       {ours + R"({"ph": "X", "name": "a", "ts": 1e99, "dur": 1}]})", R"("ts" is out of range)"},
+      {ours + R"({"ph": "X", "name": "a", "ts": 1e999}]})", R"("ts" is out of range)"},
+      {ours + R"({"ph": "X", "name": "a", "ts": 1e-999}]})", R"("ts" is out of range)"},
+      {ours + std::string(100'000, '\n') + "{\"ts\": 1e99\n}]}", "line 100001: "},
       {ours + std::string(1000, '['), "nested over 64"},
-      {ours + "{,}]}", "damaged"}};
+      {ours + "{,}]}", "damaged; copy or write it again. The parser says: unexpected ','"}};
   for (const auto& entry : causes)
     EXPECT_THAT(refusal_of([&] { load_timeline_text(entry.first); }), HasSubstr(entry.second));
 }

@@ -1,8 +1,7 @@
 #include "viz/timeline/reader.hpp"
 
 #include <fmt/format.h>
-#include <rapidjson/error/en.h>
-#include <rapidjson/reader.h>
+#include <nlohmann/json.hpp>
 #include <zlib.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <climits>
 #include <cmath>
 #include <functional>
+#include <istream>
 #include <memory>
 
 #include "base/error.hpp"
@@ -21,121 +21,115 @@ namespace gputwin::viz {
 namespace {
 
 constexpr std::size_t most_bytes = std::size_t{4} << 30U;
-constexpr std::string_view mend = "give the timeline.json, or the folder, that --out wrote";
+constexpr std::string_view advice = "give the timeline.json, or the folder, that --out wrote";
 
-/// Fills a buffer, and returns how much it filled: 0 at the end.
+/// Fills a buffer and returns how much it filled, which is 0 at the end.
 using Source = std::function<std::size_t(char*, std::size_t)>;
 
-// NOLINTBEGIN(readability-identifier-naming,readability-convert-member-functions-to-static): RapidJSON's interfaces.
-class Stream {
+/// Hands a source to the parser piece by piece, and knows how far that has read.
+class SourceBuffer final : public std::streambuf {
  public:
-  using Ch = char;
+  explicit SourceBuffer(Source source) : source_(std::move(source)), buffer_(std::size_t{1} << 16U) {}
 
-  explicit Stream(Source source) : source_(std::move(source)), buffer_(std::size_t{1} << 16U) {
-    refill();
-    if (constexpr std::string_view mark = "\xEF\xBB\xBF"; std::string_view(at_, end_).starts_with(mark)) {
-      for (std::size_t i = 0; i < mark.size(); ++i) Take();
-    }
+  /// The last character read does not count, since the parser looks one past a number.
+  [[nodiscard]] std::ptrdiff_t line() const {
+    return 1 + earlier_lines_ + (gptr() == eback() ? 0 : std::count(eback(), gptr() - 1, '\n'));
   }
+  [[nodiscard]] bool ended() const { return ended_; }
 
-  [[nodiscard]] char Peek() const { return *at_; }
-  char Take() {
-    const char letter = *at_;
-    line_ += letter == '\n' ? 1 : 0;
-    if (++at_ >= end_) refill();
-    return letter;
-  }
-  [[nodiscard]] std::size_t Tell() const { return bytes_; }
-  char* PutBegin() { return nullptr; }
-  void Put(char /*letter*/) {}
-  std::size_t PutEnd(char* /*begin*/) { return 0; }
-
-  [[nodiscard]] std::size_t line() const { return line_; }
-  [[nodiscard]] bool ended() const { return at_ == end_; }
-
- private:
-  void refill() {
-    const std::size_t count = source_(buffer_.data(), buffer_.size() - 1);
+ protected:
+  int_type underflow() override {
+    earlier_lines_ += std::count(eback(), egptr(), '\n');
+    setg(nullptr, nullptr, nullptr);
+    const std::size_t count = source_(buffer_.data(), buffer_.size());
     bytes_ += count;
     if (bytes_ > most_bytes) throw InputError("larger than the limit of 4 GiB; write the timeline with fewer GPUs");
-    buffer_[count] = '\0';
-    at_ = buffer_.data();
-    end_ = at_ + count;
+    setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
+    ended_ = count == 0;
+    return ended_ ? traits_type::eof() : traits_type::to_int_type(buffer_.front());
   }
 
+ private:
   Source source_;
   std::vector<char> buffer_;
-  const char* at_ = nullptr;
-  const char* end_ = nullptr;
   std::size_t bytes_ = 0;
-  std::size_t line_ = 1;
+  std::ptrdiff_t earlier_lines_ = 0;
+  bool ended_ = false;
 };
 
-class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
+/// Takes the parser's events, and passes each whole trace event to the builder.
+class EventHandler final : public nlohmann::json::json_sax_t {
  public:
-  explicit Handler(LoadedTimeline& timeline) : timeline_(timeline), builder_(timeline) {}
+  EventHandler(LoadedTimeline& timeline, const SourceBuffer& input)
+      : timeline_(timeline), input_(input), builder_(timeline) {}
 
-  bool StartObject() {
-    if (open() == event_depth && section_ == Section::events)
-      event_ = {.notes = {static_cast<std::uint32_t>(timeline_.notes.size())}};
-    if (depth_ == 2 && key_ == "gputwin") section_ = Section::about;
-    if (section_ == Section::events && depth_ == event_depth + 1) in_arguments_ = key_ == "args";
+  bool start_object(std::size_t /*members*/) override {
+    open();
+    if (in_event()) event_ = {.notes = {static_cast<std::uint32_t>(timeline_.notes.size())}};
+    if (depth_ == 2 && is("gputwin")) section_ = Section::about;
+    if (section_ == Section::events && depth_ == event_depth + 1) in_arguments_ = is("args");
     return true;
   }
-  bool EndObject(rapidjson::SizeType /*members*/) {
-    if (depth_ == event_depth && section_ == Section::events) builder_.add(event_);
+  bool end_object() override {
+    if (in_event()) builder_.add(event_);
     return close();
   }
-  bool StartArray() {
-    if (open() == 1 || (depth_ == 2 && key_ == "traceEvents" && !is_ours_)) refuse_foreign_trace();
-    if (depth_ == 2 && key_ == "traceEvents") {
+  bool start_array(std::size_t /*items*/) override {
+    open();
+    const bool holds_events = depth_ == 2 && is("traceEvents");
+    if (depth_ == 1 || (holds_events && !is_ours_)) refuse_foreign_trace();
+    if (holds_events) {
       section_ = Section::events;
       has_events_ = true;
     }
     return true;
   }
-  bool EndArray(rapidjson::SizeType /*items*/) { return close(); }
-  bool Key(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    key_.assign(text, length);
+  bool end_array() override { return close(); }
+  bool key(std::string& text) override {
+    key_ = text;
     return true;
   }
-  bool String(const char* letters, rapidjson::SizeType length, bool /*copy*/) {
-    const std::string_view text(letters, length);
+  bool string(std::string& text) override {
     if (in_argument()) add_note(timeline_.words.add(text), 0);
     if (!in_event()) return true;
     if (is("ph")) event_.phase = text.size() == 1 ? text.front() : '\0';
     if (is("name")) event_.name = timeline_.words.add(text);
     if (is("cat")) event_.category = timeline_.words.add(text);
     if (std::uint64_t id = 0; (is("bind_id") || is("message")) && text.starts_with("0x")) {
-      std::from_chars(letters + 2, letters + length, id, 16);
+      std::from_chars(text.data() + 2, text.data() + text.size(), id, 16);
       event_.message = id;
     }
     return true;
   }
-  bool Bool(bool value) {
+  bool boolean(bool value) override {
     if (in_argument() && is("critical")) event_.notes.critical = value;
     if (in_event() && (is("flow_out") || is("sends"))) event_.sends = value;
     if (section_ == Section::about && is("abridged")) timeline_.abridged = value;
     return true;
   }
-  /// RapidJSON 1.1 overflows on some exponents, so numbers are converted here.
-  bool RawNumber(const char* letters, rapidjson::SizeType length, bool /*copy*/) {
+  bool number_integer(std::int64_t value) override { return number(static_cast<double>(value)); }
+  bool number_unsigned(std::uint64_t value) override { return number(static_cast<double>(value)); }
+  bool number_float(double value, const std::string& text) override {
     constexpr double largest = 1e24;
-    double value = 0;
-    if (std::from_chars(letters, letters + length, value).ec != std::errc() || std::abs(value) > largest)
-      throw InputError(fmt::format("the number of \"{}\" is out of range; write the timeline again", printable(key_)));
-    if (in_argument()) add_note(none, value);
-    if (section_ == Section::about) read_about(value);
-    if (!in_event()) return true;
-    if (is("pid")) event_.process = identifier(value);
-    if (is("tid")) event_.thread = identifier(value);
-    if (is("ts")) event_.start = microseconds(value);
-    if (is("dur")) event_.duration = microseconds(value);
-    return true;
+    const bool underflows = value == 0 && text.find_first_of("123456789") < text.find_first_of("eE");
+    if (underflows || std::abs(value) > largest) refuse_number();
+    return number(value);
   }
-  // NOLINTEND(readability-identifier-naming,readability-convert-member-functions-to-static)
+  bool null() override { return true; }
+  bool binary(binary_t& /*bytes*/) override { return true; }
 
-  [[nodiscard]] bool is_ours() const { return is_ours_; }
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
+    constexpr int number_overflow = 406;
+    if (error.id == number_overflow) refuse_number();
+    if (!is_ours_) return false;
+    if (input_.ended()) throw InputError("this timeline is cut short; copy or write it again");
+    // The library puts its own tag and the place before " - ".
+    const std::string_view message = error.what();
+    const std::string_view cause = message.substr(message.find(" - ") + 3);
+    throw InputError("this timeline is damaged; copy or write it again. The parser says: " + printable(cause, 200));
+  }
+
   [[nodiscard]] bool has_events() const { return has_events_; }
   void finish() { builder_.finish(); }
 
@@ -145,7 +139,11 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 
   [[noreturn]] static void refuse_foreign_trace() {
     throw InputError(fmt::format(
-        R"(gputwin did not write this; {}. A profiler's trace opens through a scenario with "replay")", mend));
+        R"(gputwin did not write this; {}. A profiler's trace opens through a scenario with "replay")", advice));
+  }
+
+  [[noreturn]] void refuse_number() const {
+    throw InputError(fmt::format("the number of \"{}\" is out of range; write the timeline again", printable(key_)));
   }
 
   static std::int64_t identifier(double value) { return std::llround(std::clamp(value, -1e18, 1e18)); }
@@ -153,13 +151,25 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   [[nodiscard]] bool in_event() const { return section_ == Section::events && depth_ == event_depth; }
   [[nodiscard]] bool in_argument() const { return in_arguments_ && depth_ == event_depth + 1; }
 
-  int open() {
-    if (++depth_ > limits::nesting) throw InputError(fmt::format("nested over {} deep; {}", limits::nesting, mend));
-    return depth_;
+  void open() {
+    ++depth_;
+    if (depth_ > limits::nesting) throw InputError(fmt::format("nested over {} deep; {}", limits::nesting, advice));
   }
   bool close() {
-    if (--depth_ == 1) section_ = Section::other;
+    --depth_;
+    if (depth_ == 1) section_ = Section::other;
     if (depth_ == event_depth) in_arguments_ = false;
+    return true;
+  }
+
+  bool number(double value) {
+    if (in_argument()) add_note(none, value);
+    if (section_ == Section::about) read_about(value);
+    if (!in_event()) return true;
+    if (is("pid")) event_.process = identifier(value);
+    if (is("tid")) event_.thread = identifier(value);
+    if (is("ts")) event_.start = microseconds(value);
+    if (is("dur")) event_.duration = microseconds(value);
     return true;
   }
 
@@ -182,6 +192,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
 
   LoadedTimeline& timeline_;
+  const SourceBuffer& input_;
   TimelineBuilder builder_;
   TraceEvent event_;
   std::string key_;
@@ -194,21 +205,15 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 
 LoadedTimeline load_timeline(Source source, const std::string& origin) {
   LoadedTimeline timeline;
-  Handler handler(timeline);
-  std::optional<Stream> stream;
+  SourceBuffer input(std::move(source));
+  EventHandler handler(timeline, input);
   try {
-    stream.emplace(std::move(source));
-    const rapidjson::ParseResult result =
-        rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(*stream, handler);
-    if (result.IsError() && handler.is_ours()) {
-      throw InputError(stream->ended() ? "this timeline is cut short; copy or write it again"
-                                       : fmt::format("this timeline is damaged; copy or write it again. {}",
-                                                     rapidjson::GetParseError_En(result.Code())));
-    }
+    std::istream stream(&input);
+    nlohmann::json::sax_parse(stream, &handler);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: line {}: {}", origin, stream ? stream->line() : 1, error.what()));
+    throw InputError(fmt::format("{}: line {}: {}", origin, input.line(), error.what()));
   }
-  if (!handler.has_events()) throw InputError(fmt::format("{}: this is not a timeline; {}", origin, mend));
+  if (!handler.has_events()) throw InputError(fmt::format("{}: this is not a timeline; {}", origin, advice));
   handler.finish();
   return timeline;
 }
