@@ -48,7 +48,7 @@ TEST_F(OnCpus, LeavesWhatIsNeededToRepeatTheRun) {
 
 TEST_F(OnCpus, RanksGetTheKernelsThatTheirNamesAskFor) {
 #ifndef __x86_64__
-  GTEST_SKIP() << "names x86-64 kernels";
+  GTEST_SKIP() << "needs x86-64, whose kernels it names";
 #endif
   const Outcome outcome =
       run(tiny_training,
@@ -188,12 +188,20 @@ TEST_F(Endless, LeavesNoProcessEvenIfItIsKilled) {
   EXPECT_TRUE(eventually([&] { return processes_naming(scratch.path("out")).empty(); }));
 }
 
+bool machine_can_shape_links() {
+  constexpr auto probe = R"(PATH=$PATH:/usr/sbin:/sbin
+    [ $(id -u) = 0 ] || as_root="--user --map-root-user"
+    unshare --net --uts $as_root sh -c 'ip link add name a type veth peer name b &&
+      tc qdisc add dev a root tbf rate 1gbit burst 128kb latency 100ms')";
+  return run_program({"sh", "-c", probe}, Environment()).status == 0;
+}
+
 TEST_F(OnCpus, RunsAcrossTwoHostsUnderMpirun) {
+  if (!machine_can_shape_links()) GTEST_SKIP() << "needs network namespaces with veth and tbf";
   const Outcome outcome = run_program({source_path("scripts/shaped-link"), "1gbit", GPUTWIN_PROGRAM, "real",
                                        source_path("scenarios/real/cpu-two-hosts.json"), "--backend", "cpu", "--out",
                                        scratch.path("out"), "--repeats", "1", "--set", "collective.bytes=200kB",
                                        "--set", R"(cluster.nodes.0.hosts=["right", "left"])"});
-  if (outcome.status == 3 && !fs::exists(scratch.path("out"))) GTEST_SKIP() << outcome.out;
   ASSERT_EQ(outcome.status, 0) << outcome.out;
   const Field first = output("run.json")["devices"].items().at(0);
   EXPECT_EQ(first["host"].text(), "left");
@@ -242,8 +250,7 @@ TEST(GpuRanks, StartWithoutMpiOnTheScenariosDevicesOnly) {
 
 TEST(Cuda, PassesTheGpuCheck) {
   if (!fs::exists(built("gputwin-rank-cuda"))) GTEST_SKIP() << "needs CUDA and NCCL";
-  if (const Outcome probe = run_program({built("gputwin-rank-cuda"), "devices"}); probe.status != 0)
-    GTEST_SKIP() << probe.out;
+  if (run_program({"nvidia-smi", "-L"}, Environment()).status != 0) GTEST_SKIP() << "needs a GPU";
   const Scratch scratch;
   const Outcome outcome =
       run_program({source_path("scripts/gpu-check"), scratch.path()}, {{"GPUTWIN_BUILD", built("")}});

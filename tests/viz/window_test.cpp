@@ -167,7 +167,7 @@ TEST_F(RealWindow, SimulatesAWhatIf) {
 class NoDisplay : public testing::Test {
  protected:
   void SetUp() override {
-    if (!has_viewer()) GTEST_SKIP() << "the viewer was not built";
+    if (!has_viewer()) GTEST_SKIP() << "needs the viewer";
     ASSERT_EQ(run_gputwin({"run", scratch.write("step.json", small_pipeline), "--out", scratch.path("out")}).status, 0);
   }
 
@@ -186,9 +186,9 @@ TEST_F(NoDisplay, PointsToTheReport) {
 }
 
 TEST_F(NoDisplay, TakesAScreenshotOfTwoRuns) {
+  if (!fs::exists("/usr/share/glvnd/egl_vendor.d/50_mesa.json")) GTEST_SKIP() << "needs Mesa's EGL";
   const Outcome outcome =
       view({"out", "step.json", "--set", "training.plan.pp=4", "--screenshot", "a.png", "--state", "state.json"});
-  if (outcome.status == 3) GTEST_SKIP() << outcome.err;
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(Field::of_file(scratch.path("state.json"))["runs"].items().size(), 2);
   // A blank picture packs into a few kilobytes.
