@@ -16,7 +16,7 @@ inline constexpr int missing_component = 3;
 inline constexpr int run_failed = 4;
 }  // namespace exit_status
 
-/// A run that ended early: a rank died or hung, a device or a check failed, or the user interrupted it.
+/// The run ended early: a rank died or hung, a device or a check failed, or the user interrupted it.
 class RunFailure : public std::runtime_error {
  public:
   explicit RunFailure(const std::string& message, int status = exit_status::run_failed)

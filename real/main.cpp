@@ -26,7 +26,7 @@ Seconds parse_timeout(const std::string& text) {
   }
 }
 
-/// Nothing if the user only asked for help.
+/// Gives nothing if the user only asked for help.
 std::optional<Options> parse(int argc, char** argv) {
   Options options{.arguments = {argv + 1, argv + argc}};
   std::string folder;

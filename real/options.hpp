@@ -15,15 +15,15 @@ enum class BackendKind : std::uint8_t { cuda, cpu };
 inline constexpr auto backend_names = std::to_array<std::string_view>({"cuda", "cpu"});
 constexpr const auto& names_of(BackendKind /*kind*/) { return backend_names; }
 
-/// How often a step or a collective runs.
+/// Says how often a step or a collective runs.
 struct Repetition {
   int warm_up = 2;
   std::int64_t repeats = 7;
-  /// Of a dispatched job: the file that holds the number of steps done. Such a run keeps no timeline.
+  /// A dispatched job counts its steps in this file. Such a run keeps no timeline.
   std::string progress_file;
 };
 
-/// What the ranks do in place of the scenario's workload, if `folder` is set: measure their devices and links.
+/// If `folder` is set, the ranks measure their devices and links in place of running the scenario's workload.
 struct Survey {
   std::string folder;
   bool quick = false;
@@ -32,9 +32,9 @@ struct Survey {
   bool checks_devices = true;
 };
 
-/// The command line of `gputwin real`.
+/// Holds the command line of `gputwin real`.
 struct Options {
-  /// As it was given, without the program's name.
+  /// These are as they were given, without the program's name.
   std::vector<std::string> arguments;
   std::string scenario;
   std::vector<std::string> overrides;
@@ -44,9 +44,9 @@ struct Options {
   Repetition repetition;
   Survey survey;
   Seconds timeout{120};
-  /// Of the dispatcher: whether a preempted command is suspended or ended, and on CPUs, the OpenBLAS kernels of a job
-  /// that has no device.
+  /// The dispatcher suspends a preempted command, or else ends it.
   bool suspends = true;
+  /// On CPUs, a job that has no device runs these OpenBLAS kernels.
   std::string host_core = "Prescott";
 };
 

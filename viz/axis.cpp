@@ -13,7 +13,7 @@ namespace {
 
 constexpr double day = 86400;
 
-/// The least of 1, 2 and 5 times a power of ten that is not below this.
+/// Gives the least of 1, 2 and 5 times a power of ten that is not below this.
 double round_step(double least) {
   const double power = std::pow(10, std::floor(std::log10(least)));
   for (const double factor : {1, 2, 5}) {

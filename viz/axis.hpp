@@ -12,9 +12,9 @@ struct Tick {
   std::string label;
 };
 
-/// At most about `most` round times, in the unit that suits them, with enough digits to tell them apart.
+/// Gives at most about `most` round times, in the unit that suits them, with enough digits to tell them apart.
 std::vector<Tick> time_ticks(Period period, int most);
-/// From zero to a round number at or above `largest`.
+/// Gives ticks from zero to a round number at or above `largest`.
 std::vector<Tick> number_ticks(double largest, int most);
 
 }  // namespace gputwin::viz

@@ -72,6 +72,7 @@ Colour blend(Colour from, Colour to, double part) {
 Colour heat(double level, Colour darkest) { return blend(0xF1F4F7, darkest, level > 0 ? std::min(level, 1.0) : 0); }
 
 Colour ink_on(Colour ground) {
+  // These are the weights of luma in ITU-R BT.601.
   return 0.299 * channel(ground, 16) + 0.587 * channel(ground, 8) + 0.114 * channel(ground, 0) > 130 ? ink : white;
 }
 

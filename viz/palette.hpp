@@ -6,8 +6,8 @@
 
 namespace gputwin::viz {
 
-/// 0xRRGGBB. The hues are those of Okabe and Ito, and of Paul Tol's muted scheme, which colour-blind readers tell
-/// apart.
+/// A colour is 0xRRGGBB. The hues are those of Okabe and Ito, and of Paul Tol's muted scheme, which colour-blind
+/// readers tell apart.
 using Colour = std::uint32_t;
 
 inline constexpr Colour white = 0xFFFFFF;
@@ -17,15 +17,15 @@ inline constexpr Colour rule_colour = 0xD5DAE0;
 inline constexpr Colour accent = 0x0072B2;
 inline constexpr Colour alarm = 0xB04A00;
 
-/// The same for a kind of span or a part of a chart wherever it is shown. Unknown kinds go by `position`.
+/// A kind of span or a part of a chart has the same colour wherever it is shown. Unknown kinds go by `position`.
 Colour colour_of(std::string_view kind, std::size_t position = 0);
 /// Runs of jobs are all of a few kinds, so neighbours are told apart by a shade that follows the name.
 bool is_shaded_by_name(std::string_view kind);
 Colour shaded(Colour colour, std::uint32_t name);
 Colour blend(Colour from, Colour to, double part);
-/// From light at 0 to dark at 1.
+/// The colour runs from light at 0 to dark at 1.
 Colour heat(double level, Colour darkest = accent);
-/// Of text on that ground.
+/// Gives the colour in which text is readable on that ground.
 Colour ink_on(Colour ground);
 
 }  // namespace gputwin::viz

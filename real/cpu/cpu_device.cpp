@@ -17,7 +17,7 @@
 namespace gputwin::real {
 namespace {
 
-/// What follows the colon on the first line that begins with `key`.
+/// Gives what follows the colon on the first line that begins with `key`.
 std::string entry_of(const char* path, std::string_view key) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
@@ -51,7 +51,7 @@ class CpuDevice final : public Device {
 
   [[nodiscard]] DeviceInfo info() const override { return describe_core(); }
   [[nodiscard]] bool supports(Precision precision) const override { return precision == Precision::fp32; }
-  /// Within the second-level cache of most cores.
+  /// A tile fits in the second-level cache of most cores.
   [[nodiscard]] Bytes score_tile() const override { return mebibytes(0.5); }
   [[nodiscard]] bool loads_kernels_lazily() const override { return false; }
   [[nodiscard]] Bytes free_memory() const override { return host_memory("MemAvailable"); }

@@ -4,7 +4,7 @@
 
 namespace gputwin::real {
 
-/// One thread of this processor: OpenBLAS for products, MPI between ranks.
+/// A device is one thread of this processor. It uses OpenBLAS for products and MPI between ranks.
 Backend cpu_backend();
 
 }  // namespace gputwin::real

@@ -8,7 +8,7 @@
 
 namespace gputwin::real {
 
-/// The times of a CPU's marks. The thread that moves transfers reaches some of them.
+/// Keeps the times of a CPU's marks. The thread that moves transfers reaches some of them.
 class Marks {
  public:
   void restart() {

@@ -18,8 +18,8 @@
 namespace gputwin::real {
 namespace {
 
-/// Below Open MPI's eager limit for TCP. Larger messages wait for a reply, which on a busy link queues behind the data
-/// that goes the other way, and halves the rate.
+/// A chunk stays below Open MPI's eager limit for TCP. Larger messages wait for a reply, which on a busy link queues
+/// behind the data that goes the other way, and halves the rate.
 constexpr std::size_t chunk_bytes = std::size_t{60} << 10U;
 
 void check(int status, std::string_view call) {
@@ -43,7 +43,7 @@ void add_terms(const Round::Receive& arrived, Precision precision) {
   }
 }
 
-/// What the thread that runs the kernels shares with the one that moves the transfers.
+/// The thread that runs the kernels shares this with the one that moves the transfers.
 struct Shared {
   Marks& marks;
   std::mutex mutex;
@@ -66,12 +66,13 @@ class MpiCommunicator final : public Communicator {
     return flight;
   }
 
-  /// With the lock held. Returns whether anything happened.
+  /// The caller holds the lock. Returns whether anything happened.
   bool drive() {
     if (queue_.empty()) return false;
     const std::size_t before = sends_.size() + receives_.size();
-    for (; !receives_.empty() && done(receives_.front().first); receives_.pop_front()) {
+    while (!receives_.empty() && done(receives_.front().first)) {
       add_terms(receives_.front().second, queue_.front().precision);
+      receives_.pop_front();
     }
     while (!sends_.empty() && done(sends_.front())) sends_.pop_front();
     if (!sends_.empty() || !receives_.empty()) return sends_.size() + receives_.size() < before;
@@ -102,7 +103,8 @@ class MpiCommunicator final : public Communicator {
     }
     Queued& current = queue_.front();
     if (current.posted == 0) shared_.marks.reach(current.flight.begin);
-    post(current.rounds[current.posted++]);
+    post(current.rounds[current.posted]);
+    ++current.posted;
   }
 
   void post(const Round& round) {
@@ -110,15 +112,17 @@ class MpiCommunicator final : public Communicator {
       for (std::size_t at = 0; at < whole.bytes; at += chunk_bytes) {
         const Round::Receive chunk{whole.peer, whole.data + at, std::min(chunk_bytes, whole.bytes - at),
                                    whole.terms == nullptr ? nullptr : whole.terms + at};
+        receives_.emplace_back(MPI_REQUEST_NULL, chunk);
         check(MPI_Irecv(chunk.data, static_cast<int>(chunk.bytes), MPI_BYTE, group_[chunk.peer], tag_, MPI_COMM_WORLD,
-                        &receives_.emplace_back(MPI_REQUEST_NULL, chunk).first),
+                        &receives_.back().first),
               "MPI_Irecv");
       }
     }
     for (const Round::Send& whole : round.sends) {
       for (std::size_t at = 0; at < whole.bytes; at += chunk_bytes) {
+        sends_.emplace_back();
         check(MPI_Isend(whole.data + at, static_cast<int>(std::min(chunk_bytes, whole.bytes - at)), MPI_BYTE,
-                        group_[whole.peer], tag_, MPI_COMM_WORLD, &sends_.emplace_back()),
+                        group_[whole.peer], tag_, MPI_COMM_WORLD, &sends_.back()),
               "MPI_Isend");
       }
     }
@@ -128,7 +132,7 @@ class MpiCommunicator final : public Communicator {
   int tag_;
   Shared& shared_;
   std::deque<Queued> queue_;
-  /// Of the round under way.
+  /// These requests belong to the round under way.
   std::deque<MPI_Request> sends_;
   std::deque<std::pair<MPI_Request, Round::Receive>> receives_;
 };
@@ -154,7 +158,8 @@ class Network final : public MpiNetwork {
   ~Network() override { stop(); }
 
   Communicator* join(const Group& group) override {
-    const int tag = tags_++;
+    const int tag = tags_;
+    ++tags_;
     const auto own = std::ranges::find(group, rank_);
     if (own == group.end()) return nullptr;
     const std::scoped_lock lock(shared_.mutex);

@@ -10,19 +10,19 @@
 
 namespace gputwin::real {
 
-/// The transfers of one CPU rank. MPI moves data only while it is being called, so a thread calls it beside the
+/// Moves the transfers of one CPU rank. MPI moves data only while it is being called, so a thread calls it beside the
 /// kernels.
 class MpiNetwork : Pinned {
  public:
   virtual ~MpiNetwork() = default;
 
-  /// Every rank joins the same groups in the same order. Null where this one is no member.
+  /// Every rank joins the same groups in the same order. It gives null where this one is no member.
   virtual Communicator* join(const Group& group) = 0;
   virtual void drive_until(Mark mark) = 0;
   virtual void close() = 0;
 };
 
-/// Once in the life of a process.
+/// A process can call this only once in its life.
 std::unique_ptr<MpiNetwork> open_mpi_network(Identity identity, Marks& marks, Heartbeat& heartbeat);
 std::string mpi_version();
 

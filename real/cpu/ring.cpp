@@ -94,7 +94,7 @@ class RoundWriter {
   const Transfer& transfer_;
   int position_;
   int size_;
-  /// That the message is cut into.
+  /// The message is cut into this many parts.
   int parts_;
   std::vector<Round> rounds_;
 };

@@ -7,7 +7,7 @@
 
 namespace gputwin::real {
 
-/// Messages that are under way together. Peers are positions in the group.
+/// The messages of a round are under way together. Peers are positions in the group.
 struct Round {
   struct Send {
     int peer = 0;
@@ -18,7 +18,7 @@ struct Round {
     int peer = 0;
     std::byte* data = nullptr;
     std::size_t bytes = 0;
-    /// Added to what arrives, unless null.
+    /// Unless this is null, it is added to what arrives.
     const std::byte* terms = nullptr;
   };
 
@@ -26,8 +26,8 @@ struct Round {
   std::vector<Receive> receives;
 };
 
-/// One rank's part in a transfer, by the algorithms that the simulator assumes of NCCL: a ring, a chain to or from a
-/// root, or direct sends. What a rank keeps of its own data is a message to itself.
+/// Gives one rank's part in a transfer, by the algorithms that the simulator assumes of NCCL: a ring, a chain to or
+/// from a root, or direct sends. What a rank keeps of its own data is a message to itself.
 std::vector<Round> rounds_of(const Transfer& transfer, int position, int size);
 
 }  // namespace gputwin::real

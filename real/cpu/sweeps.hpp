@@ -5,7 +5,7 @@
 
 namespace gputwin::real {
 
-// The CPU's kernels that are bound by memory; see `Sweep`.
+// These are the CPU's kernels that are bound by memory; see `Sweep`.
 
 void fill_uniform(float* out, std::size_t count, std::uint64_t seed);
 void combine(const float* in, float* out, std::size_t count);

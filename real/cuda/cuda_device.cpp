@@ -14,7 +14,7 @@
 namespace gputwin::real {
 namespace {
 
-/// What cuBLAS recommends for Hopper, and more than it needs elsewhere.
+/// cuBLAS recommends this much for Hopper, and needs less elsewhere.
 constexpr std::size_t library_workspace = std::size_t{32} << 20U;
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
@@ -113,12 +113,12 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] bool supports(Precision precision) const override {
-    // By precision, the first compute capability that has it.
+    // Each precision came with this compute capability.
     constexpr std::array first{0, 80, 53, 80, 89};
     return properties_.major * 10 + properties_.minor >= first.at(static_cast<std::size_t>(precision));
   }
 
-  /// Enough for each launch to fill the GPU.
+  /// A tile is large enough for each launch to fill the GPU.
   [[nodiscard]] Bytes score_tile() const override { return mebibytes(256); }
   [[nodiscard]] bool loads_kernels_lazily() const override { return true; }
 
@@ -200,7 +200,8 @@ class CudaDevice final : public Device {
     for (std::size_t index = 0; index < groups.size(); ++index) {
       const Group& group = groups[index];
       const std::size_t size = NcclCommunicator::key_size();
-      const std::string key = keys.at(group.front()).substr(size * keys_used[group.front()]++, size);
+      const std::string key = keys.at(group.front()).substr(size * keys_used[group.front()], size);
+      ++keys_used[group.front()];
       const auto own = std::ranges::find(group, rendezvous.rank());
       if (own == group.end()) continue;
       connected[index] = &communicators_.emplace_back(key, static_cast<int>(own - group.begin()),

@@ -4,7 +4,7 @@
 
 namespace gputwin::real {
 
-/// An NVIDIA GPU: cuBLAS for products, NCCL between ranks. A process opens one at a time.
+/// A device is an NVIDIA GPU. It uses cuBLAS for products and NCCL between ranks. A process opens one at a time.
 Backend cuda_backend();
 
 }  // namespace gputwin::real

@@ -20,7 +20,7 @@ inline OwnedStream make_stream(bool urgent) {
   return OwnedStream(stream);
 }
 
-/// A GPU's marks. The events are made once, and used again after each restart.
+/// Keeps a GPU's marks. The events are made once, and used again after each restart.
 class Events {
  public:
   /// The first mark is time zero.
@@ -35,7 +35,8 @@ class Events {
       check(cudaEventCreate(&made), "cudaEventCreate");
       events_.emplace_back(made);
     }
-    const auto mark = static_cast<Mark>(used_++);
+    const auto mark = static_cast<Mark>(used_);
+    ++used_;
     check(cudaEventRecord(event(mark), stream), "cudaEventRecord");
     return mark;
   }

@@ -16,7 +16,7 @@ constexpr int block_threads = 256;
 /// Kernels stride over whatever a grid of this size does not cover.
 constexpr std::size_t most_blocks = std::size_t{1} << 20U;
 
-/// What one load or store moves at most.
+/// One load or store moves at most a pack.
 template <class T>
 struct alignas(16) Pack {
   static constexpr int size = 16 / sizeof(T);
@@ -57,7 +57,7 @@ __global__ void combine_kernel(const Pack<T>* __restrict__ in, Pack<T>* __restri
   }
 }
 
-/// The largest of some numbers, and the sum of their exponentials relative to it.
+/// Holds the largest of some numbers, and the sum of their exponentials relative to it.
 struct Normaliser {
   float largest;
   float sum;
@@ -84,7 +84,7 @@ __device__ Normaliser merged_over_block(Normaliser own) {
   return all;
 }
 
-/// A block for each row. A thread writes only the packs that it has read itself, so `out` may be `in`.
+/// Each row has a block. A thread writes only the packs that it has read itself, so `out` may be `in`.
 template <class T>
 __global__ void softmax_kernel(const Pack<T>* in, Pack<T>* out, std::size_t rows, unsigned packs) {
   for (std::size_t row = blockIdx.x; row < rows; row += gridDim.x) {

@@ -87,7 +87,10 @@ bool NcclCommunicator::poll(Heartbeat& heartbeat) {
   ncclResult_t trouble = ncclSuccess;
   check(ncclCommGetAsyncError(communicator_, &trouble), "ncclCommGetAsyncError");
   if (trouble != ncclInProgress) check(trouble, "a transfer");
-  for (; !flights_.empty() && events_.reached(flights_.front().end); flights_.pop_front()) heartbeat.advance();
+  while (!flights_.empty() && events_.reached(flights_.front().end)) {
+    flights_.pop_front();
+    heartbeat.advance();
+  }
   return !flights_.empty() && events_.reached(flights_.front().begin);
 }
 

@@ -10,7 +10,7 @@
 
 namespace gputwin::real {
 
-/// An NCCL communicator with a stream of its own.
+/// Each NCCL communicator has a stream of its own.
 class NcclCommunicator final : public Communicator {
  public:
   /// The first rank of a group makes its key, and gives it to the others.
@@ -24,7 +24,7 @@ class NcclCommunicator final : public Communicator {
   Flight start(const Transfer& transfer) override;
   /// Throws if NCCL has met an error. Returns whether a transfer has begun and not ended.
   bool poll(Heartbeat& heartbeat);
-  /// Before the marks are used again.
+  /// Call this before the marks are used again.
   void forget_flights() { flights_.clear(); }
   /// The whole group calls it. The destructor does not, since after a failure it would wait for ever.
   void close();

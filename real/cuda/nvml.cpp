@@ -7,11 +7,11 @@
 namespace gputwin::real {
 namespace {
 
-// The values of nvml.h, which the toolkit may lack.
+// These are the values of nvml.h, which the toolkit may lack.
 constexpr int core_clock = 1;
 constexpr int memory_clock = 2;
 constexpr int die_sensor = 0;
-/// The software power cap, the hardware slowdown, the two thermal slowdowns and the power brake.
+/// The bits stand for the software power cap, the hardware slowdown, the two thermal slowdowns and the power brake.
 constexpr unsigned long long power_or_heat = 0x4U | 0x8U | 0x20U | 0x40U | 0x80U;
 
 }  // namespace

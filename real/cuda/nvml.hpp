@@ -6,19 +6,19 @@
 
 namespace gputwin::real {
 
-/// One GPU's sensors. The library comes with the driver and not with the toolkit, so it is loaded at run time; without
-/// it every reading is absent. Nothing here changes a setting.
+/// Reads one GPU's sensors. The library comes with the driver and not with the toolkit, so it is loaded at run time;
+/// without it every reading is absent. Nothing here changes a setting.
 class Nvml : Pinned {
  public:
   explicit Nvml(const std::string& pci_bus_id);
   ~Nvml();
 
   [[nodiscard]] Sensors read() const;
-  /// Empty if unknown.
+  /// Gives "" if it is unknown.
   [[nodiscard]] std::string driver_version() const;
 
  private:
-  /// False if the function is missing or fails.
+  /// Gives false if the function is missing or fails.
   template <class... Arguments>
   bool call(const char* name, Arguments... arguments) const;
 

@@ -100,7 +100,7 @@ Products::Products(cudaStream_t stream, std::span<std::byte> workspace) : librar
   cublasHandle_t blas = nullptr;
   check(cublasCreate(&blas), "cublasCreate");
   libraries_->blas.reset(blas);
-  // In this order: setting the stream resets the workspace.
+  // The order matters, since setting the stream resets the workspace.
   check(cublasSetStream(blas, stream), "cublasSetStream");
   check(cublasSetWorkspace(blas, workspace.data(), workspace.size()), "cublasSetWorkspace");
   cublasLtHandle_t light = nullptr;

@@ -9,7 +9,7 @@
 
 namespace gputwin::real {
 
-/// Matrix products on one stream: by cuBLAS, and in fp8 by cuBLASLt. All of them add up in fp32.
+/// Runs matrix products on one stream, with cuBLAS or in fp8 with cuBLASLt. All of them add up in fp32.
 class Products : Pinned {
  public:
   /// `workspace` is device memory that the libraries may use for as long as this object lasts.

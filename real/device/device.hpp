@@ -19,19 +19,19 @@ class Rendezvous;
 class Heartbeat;
 
 struct DeviceInfo {
-  /// As the driver, or the processor, gives it.
+  /// The driver, or the processor, gives this name.
   std::string name;
-  /// Tells it from every other device of its host; empty for a CPU core.
+  /// This tells it from every other device of its host. A CPU core has none.
   std::string id;
   Bytes memory;
-  /// The versions of the driver and the libraries.
+  /// These are the versions of the driver and the libraries.
   std::map<std::string, std::string> software;
 };
 
-/// What the device's sensors say at one moment. What they cannot tell is absent.
+/// Holds what the device's sensors say at one moment. What they cannot tell is absent.
 struct Sensors {
   std::optional<Watts> power;
-  /// Since some time before the run.
+  /// The energy counts from some time before the run.
   std::optional<Joules> energy;
   std::optional<int> core_mhz;
   std::optional<int> memory_mhz;
@@ -40,7 +40,7 @@ struct Sensors {
   bool throttled = false;
 };
 
-/// `batch` products of an m x k and a k x n matrix, rows first and without gaps. The result is in the working
+/// Describes `batch` products of an m x k and a k x n matrix, rows first and without gaps. The result is in the working
 /// precision. fp8 needs the right operand transposed, and sizes that are multiples of 16.
 struct Product {
   int m = 1;
@@ -56,7 +56,7 @@ struct Product {
   [[nodiscard]] Flops flops() const { return Flops(2.0 * m * n * k * batch); }
 };
 
-/// A kernel bound by memory. Its arrays lie one after another, each `rows` x `width` elements.
+/// A sweep is a kernel that is bound by memory. Its arrays lie one after another, each `rows` x `width` elements.
 struct Sweep {
   /// `combine` makes x / 2 + y. `softmax` normalises rows, in place if need be. `adam` takes weights, gradients and
   /// the two moments, and gives new weights and moments, all in fp32.
@@ -65,7 +65,7 @@ struct Sweep {
   static constexpr int granule = 8;
 
   Kind kind = Kind::combine;
-  /// fp32, fp16 or bf16.
+  /// It is fp32, fp16 or bf16.
   Precision precision = Precision::fp32;
   std::size_t rows = 1;
   int width = granule;
@@ -75,12 +75,12 @@ struct Sweep {
   [[nodiscard]] int arrays_written() const { return kind == Kind::adam ? 3 : 1; }
 };
 
-/// Device memory, aligned to `Device::alignment`.
+/// Device memory is aligned to `Device::alignment`.
 using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
-/// Ranks, in the order of their positions.
+/// A group lists ranks in the order of their positions.
 using Group = std::vector<int>;
 
-/// One GPU or one CPU core. Kernels run in order, and may run after the call that queues them has returned.
+/// A device is one GPU or one CPU core. Kernels run in order, and may run after the call that queues them has returned.
 /// Every failure throws.
 class Device : Pinned {
  public:
@@ -90,45 +90,45 @@ class Device : Pinned {
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
   [[nodiscard]] virtual bool supports(Precision precision) const = 0;
-  /// The size in which attention scores are best worked through.
+  /// Attention scores are best worked through in tiles of this size.
   [[nodiscard]] virtual Bytes score_tile() const = 0;
-  /// A kernel's first launch may then take long, and wait for everything under way.
+  /// If so, a kernel's first launch may take long, and wait for everything under way.
   [[nodiscard]] virtual bool loads_kernels_lazily() const = 0;
   [[nodiscard]] virtual Bytes free_memory() const = 0;
   [[nodiscard]] virtual Sensors sensors() const = 0;
 
   virtual Memory allocate(std::size_t bytes) = 0;
-  /// Host memory that the device copies to and from at its best rate.
+  /// Gives host memory that the device copies to and from at its best rate.
   virtual Memory allocate_on_host(std::size_t bytes) { return allocate(bytes); }
   /// Both come after the kernels queued so far, and return when they are done.
   virtual void upload(std::span<const std::byte> host, std::byte* to) = 0;
   virtual void download(const std::byte* from, std::span<std::byte> host) = 0;
 
-  /// Numbers between -1 and 1. Read as fp8 or fp32, the bytes of bf16 ones are finite too.
+  /// Writes numbers between -1 and 1. Read as fp8 or fp32, the bytes of bf16 ones are finite too.
   virtual void fill_random(std::byte* to, std::size_t elements, Precision precision, std::uint64_t seed) = 0;
   virtual void multiply(const Product& product, const std::byte* left, const std::byte* right, std::byte* result) = 0;
   virtual void sweep(const Sweep& sweep, const std::byte* in, std::byte* out) = 0;
 
   /// Makes now time zero, and forgets all marks. Nothing may be under way.
   virtual void restart_clock() = 0;
-  /// The end of the kernels queued so far.
+  /// Marks the end of the kernels queued so far.
   virtual Mark mark() = 0;
   /// Later kernels wait for the mark.
   virtual void hold_until(Mark mark) = 0;
   /// The caller waits for the mark.
   virtual void await(Mark mark) = 0;
-  /// By the device's own timer, of a mark that has been reached.
+  /// Gives the time by the device's own timer. The mark must have been reached.
   [[nodiscard]] virtual Seconds time_of(Mark mark) const = 0;
 
-  /// Every rank calls this once, with the same groups. By group, its communicator, which the device owns; null where
-  /// this rank is no member.
+  /// Every rank calls this once, with the same groups. It gives each group's communicator, which the device owns, or
+  /// null where this rank is no member.
   virtual std::vector<Communicator*> connect(const std::vector<Group>& groups, Rendezvous& rendezvous) = 0;
   /// Every rank calls this once nothing is under way. A rank that fails does not, since it would wait for the others.
   virtual void disconnect() = 0;
 };
 
 struct Backend {
-  /// The devices of this host; throws MissingComponent where there are none.
+  /// Lists the devices of this host, and throws MissingComponent where there are none.
   std::vector<DeviceInfo> (*list)();
   std::unique_ptr<Device> (*open)(int ordinal, Heartbeat& heartbeat);
 };

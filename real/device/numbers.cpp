@@ -10,6 +10,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+/// A normal number is (-1)^sign x 1.mantissa x 2^(exponent - bias), as in IEEE 754. A change of format therefore shifts
+/// the mantissa and adds the difference of the biases to the exponent.
 struct Format {
   unsigned exponent_bits;
   unsigned mantissa_bits;

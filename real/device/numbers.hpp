@@ -12,8 +12,8 @@ constexpr std::size_t width_of(Precision precision) {
   return static_cast<std::size_t>(element_size(precision).value());
 }
 
-/// The host's view of a device's numbers; fp8 is E4M3. Narrowing cuts towards zero, and flushes what is too small to be
-/// a normal number.
+/// These convert between the host's floats and a device's numbers, of which fp8 is E4M3. Narrowing cuts towards zero,
+/// and flushes what is too small to be a normal number.
 void store_number(float value, Precision precision, std::byte* to);
 float load_number(const std::byte* from, Precision precision);
 

@@ -138,7 +138,8 @@ class Dispatcher : Pinned {
     if (progress.restarting) return;
     Seconds remaining = std::min(progress.remaining, jobs_[job].remaining());
     if (alarms_[job].positive() && remaining <= alarms_[job] * (1 + 1e-9)) {
-      remaining = std::min(remaining, std::exchange(alarms_[job], {}));
+      remaining = std::min(remaining, alarms_[job]);
+      alarms_[job] = {};
       decide_by(ledger_.now());
     }
     ledger_.reach(job, remaining);
@@ -186,9 +187,9 @@ class Dispatcher : Pinned {
   Seconds decide_at_ = Seconds::unlimited();
   bool decided_ = false;
   std::vector<JobProcess> jobs_;
-  /// The jobs that have a process or should have one.
+  /// These jobs have a process or should have one.
   std::set<JobId> live_;
-  /// By job, the work left at which the policy wants to decide again.
+  /// The policy wants to decide again when a job has this much work left.
   std::vector<Seconds> alarms_;
 };
 

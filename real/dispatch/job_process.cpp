@@ -15,7 +15,7 @@
 namespace gputwin::real {
 namespace {
 
-/// From SIGTERM to SIGKILL.
+/// SIGKILL follows SIGTERM after this time.
 constexpr Seconds grace(10);
 /// A step that ended this recently has been followed by next to no work.
 constexpr Seconds just_now(0.02);

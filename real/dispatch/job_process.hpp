@@ -17,30 +17,31 @@ namespace gputwin::real {
 /// where that will not do, ended and started anew.
 class JobProcess {
  public:
-  /// One process of the job.
+  /// A run is one process of the job.
   struct Run {
     std::vector<GpuId> gpus;
     std::int64_t steps = 0;
-    /// While it was not suspended.
+    /// This leaves out the time that it was suspended.
     Seconds time;
   };
 
   JobProcess(JobId id, const Job& job, const Machine& machine, TimedSpeeds& speeds);
 
-  /// Nothing stops it. No GPUs means the host.
+  /// Nullopt stops the job, and an empty list runs it on the host.
   void want(std::optional<std::vector<GpuId>> gpus) { wanted_ = std::move(gpus); }
-  /// Whether it is still at work on a device that the other job is to have.
+  /// Says whether it is still at work on a device that the other job is to have.
   [[nodiscard]] bool hinders(const JobProcess& other) const;
   /// Call it often. `unhindered` lets it start or go on.
   void tend(bool unhindered);
-  /// For good, with time to save its state.
+  /// Ends the job for good, and gives it time to save its state.
   void cancel();
 
   [[nodiscard]] bool is_wanted() const { return wanted_.has_value(); }
   [[nodiscard]] bool has_process() const { return process_ != nullptr; }
-  /// Once it has ended by itself.
+  /// It has an ending only once it has ended by itself.
   [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
-  /// At speed 1: counted from its steps, or else estimated from its speeds. Never nothing, while it has not ended.
+  /// Gives the work left at speed 1, counted from its steps or else estimated from its speeds. It is never zero, since
+  /// only the end of the process ends the job.
   [[nodiscard]] Seconds remaining() const;
   [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
@@ -68,7 +69,7 @@ class JobProcess {
   State state_ = State::running;
   std::vector<Run> runs_;
   std::optional<Ending> ending_;
-  /// The work that is done, that of one of this run's steps, and that of a second of it.
+  /// `done_` is all the work so far. This run adds `step_work_` with each step, or `listed_speed_` each second.
   Seconds done_;
   Seconds step_work_;
   double listed_speed_ = 0;

@@ -52,8 +52,8 @@ Environment Machine::environment(const std::vector<GpuId>& gpus) const {
     environment["CUDA_DEVICE_ORDER"] = environment_for(BackendKind::cuda, {}).at("CUDA_DEVICE_ORDER");
     return environment;
   }
-  environment["OMP_NUM_THREADS"] = environment["OPENBLAS_NUM_THREADS"] =
-      std::to_string(std::max<std::size_t>(1, gpus.size()));
+  const std::string threads = std::to_string(std::max<std::size_t>(1, gpus.size()));
+  environment.insert({{"OMP_NUM_THREADS", threads}, {"OPENBLAS_NUM_THREADS", threads}});
   if (gpus.empty()) {
     environment["OPENBLAS_CORETYPE"] = options_.host_core;
     return environment;

@@ -11,7 +11,7 @@
 
 namespace gputwin::real {
 
-/// The scenario's GPUs as devices of this machine, and how a job is put on them.
+/// Maps the scenario's GPUs to devices of this machine, and puts jobs on them.
 class Machine {
  public:
   /// Throws unless this machine has every one of them.
@@ -19,22 +19,22 @@ class Machine {
 
   [[nodiscard]] const Cluster& cluster() const { return scenario_.cluster; }
   [[nodiscard]] const Options& options() const { return options_; }
-  /// Both by GPU.
+  /// Both lists have an entry for each GPU.
   [[nodiscard]] const std::vector<RankPlacement>& placements() const { return placements_; }
   [[nodiscard]] const std::vector<DeviceInfo>& devices() const { return devices_; }
 
-  /// What shows a process these devices and no others. With none it runs on the host.
+  /// Gives the variables that show a process these devices and no others. With none it runs on the host.
   [[nodiscard]] Environment environment(const std::vector<GpuId>& gpus) const;
-  /// Whether a suspended process can go on with other devices: only a CPU core is like another of its type.
+  /// Says whether a suspended process can go on with other devices: only a CPU core is like another of its type.
   [[nodiscard]] bool interchangeable(const std::vector<GpuId>& old_gpus, const std::vector<GpuId>& new_gpus) const;
-  /// Whether the training's precision and memory are within those of the devices.
+  /// Says whether the training's precision and memory are within those of the devices.
   [[nodiscard]] bool can_train(const Training& training, const std::vector<GpuId>& gpus) const;
   /// Runs steps of the training on the devices, into `folder`/out. Its scenario is written to `folder`.
   [[nodiscard]] Command training_command(const Training& training, const std::vector<GpuId>& gpus,
                                          const std::filesystem::path& folder, const Repetition& repetition) const;
 
  private:
-  /// One node of just these devices.
+  /// Gives a cluster of one node with just these devices.
   [[nodiscard]] Cluster part(const std::vector<GpuId>& gpus) const;
 
   const Scenario& scenario_;

@@ -74,7 +74,10 @@ const JobModel::Form* TimedSpeeds::form_on(const JobModel& model, const std::vec
     if (form.gpus != std::ssize(gpus)) continue;
     const auto speed_of = [&](GpuId gpu) { return speeds_.at({&form, machine_.cluster().gpus[gpu].type}); };
     const double speed = speed_of(std::ranges::min(gpus, {}, speed_of));
-    if (speed > best_speed) std::tie(best, best_speed) = std::pair(&form, speed);
+    if (speed > best_speed) {
+      best = &form;
+      best_speed = speed;
+    }
   }
   return best;
 }

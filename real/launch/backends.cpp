@@ -85,13 +85,13 @@ void check_device_is(const DeviceInfo& device, const GpuType& type, const std::s
   }
   const GpuType* known = catalogue::find_gpu(device.name);
   if (device.name == type.name || (known != nullptr && (known->name == type.name || known->name == type.base))) return;
-  const std::string mend = known != nullptr
-                               ? fmt::format(R"("{}")", known->name)
-                               : fmt::format(R"({{"base": "{}", "name": "{}"}}, with its own figures)",
-                                             type.base.empty() ? printable(type.name) : type.base, device.name);
+  const std::string replacement = known != nullptr
+                                      ? fmt::format(R"("{}")", known->name)
+                                      : fmt::format(R"({{"base": "{}", "name": "{}"}}, with its own figures)",
+                                                    type.base.empty() ? printable(type.name) : type.base, device.name);
   throw InputError(
       fmt::format(R"({} is {} in the scenario, and the device is {}; run on that hardware, or set its "gpu" to {})",
-                  place, printable(type.name), device.name, mend));
+                  place, printable(type.name), device.name, replacement));
 }
 
 }  // namespace gputwin::real

@@ -11,16 +11,17 @@
 
 namespace gputwin::real {
 
-/// Throws MissingComponent if it was not built.
+/// Throws MissingComponent if the program was not built.
 std::filesystem::path rank_program(BackendKind backend);
 
-/// Asks the rank program.
+/// Asks the rank program for this machine's devices.
 std::vector<DeviceInfo> list_devices(BackendKind backend, Seconds timeout);
 
-/// The OpenBLAS kernels that a CPU type's name asks for: Nehalem for `cpu-nehalem`. Empty for the processor's own.
+/// Gives the OpenBLAS kernels that a CPU type's name asks for, such as Nehalem for `cpu-nehalem`, or "" for the
+/// default.
 std::string blas_core_of(const GpuType& type);
 
-/// What a process needs to play a device of this type.
+/// Gives the variables that a process needs to play a device of this type.
 Environment environment_for(BackendKind backend, const GpuType& type);
 
 /// Each throws an InputError, which `place` begins, unless the scenario's type is what is there.

@@ -12,7 +12,7 @@
 namespace gputwin::real {
 namespace {
 
-/// From the likeliest cause of a standstill to the least likely.
+/// The order runs from the likeliest cause of a standstill to the least likely.
 enum class Symptom : std::uint8_t { lost, suspended, silent, waiting, none };
 constexpr auto symptom_texts = std::to_array<std::string_view>(
     {"can no longer be reached", "has been suspended", "does not respond", "waits for others"});
@@ -36,16 +36,16 @@ RankStatus RankStatus::parse(const std::string& text) {
 }
 
 HangDetector::HangDetector(std::vector<std::string> names, Seconds timeout)
-    : names_(std::move(names)), timeout_(timeout), heard_(names_.size()) {}
+    : names_(std::move(names)), timeout_(timeout), latest_(names_.size()) {}
 
-void HangDetector::hear(int rank, const RankStatus& status, Seconds now) {
-  if (status.beat != heard_[rank].status.beat) heard_[rank] = {status, now};
+void HangDetector::update(int rank, const RankStatus& status, Seconds now) {
+  if (status.beat != latest_[rank].status.beat) latest_[rank] = {status, now};
 }
 
-std::optional<std::string> HangDetector::verdict(Seconds now) const {
+std::optional<std::string> HangDetector::diagnosis(Seconds now) const {
   const Seconds long_time = timeout_ / 2;
   std::vector<Symptom> symptoms;
-  for (const auto& [status, at] : heard_) {
+  for (const auto& [status, at] : latest_) {
     Symptom& symptom = symptoms.emplace_back(Symptom::none);
     if (status.finished) continue;
     if (status.idle + (now - at) < timeout_) return std::nullopt;
@@ -58,7 +58,7 @@ std::optional<std::string> HangDetector::verdict(Seconds now) const {
   constexpr std::size_t most_named = 4;
   std::vector<std::string> named;
   for (std::size_t rank = 0; rank < symptoms.size() && named.size() < most_named; ++rank) {
-    const std::string& activity = heard_[rank].status.activity;
+    const std::string& activity = latest_[rank].status.activity;
     if (symptoms[rank] != worst) continue;
     named.push_back(fmt::format("{} {}{}", names_[rank], symptom_texts.at(static_cast<std::size_t>(worst)),
                                 activity.empty() ? "" : ", while " + activity));

@@ -9,11 +9,11 @@
 
 namespace gputwin::real {
 
-/// What a supervisor tells the others about its rank.
+/// A supervisor tells the others this about its rank.
 struct RankStatus {
-  /// Rises with every report.
+  /// It rises with every report.
   std::int64_t beat = 0;
-  /// Since the rank last got work done, and since it gave any sign of life.
+  /// `idle` counts from when the rank last got work done, and `silent` from its last sign of life.
   Seconds idle;
   Seconds silent;
   bool suspended = false;
@@ -28,23 +28,23 @@ struct RankStatus {
 /// clocks.
 class HangDetector {
  public:
-  /// `names` is by rank.
+  /// `names` has a name for each rank.
   HangDetector(std::vector<std::string> names, Seconds timeout);
 
-  void hear(int rank, const RankStatus& status, Seconds now);
-  /// Nothing while some rank has got work done within the timeout.
-  [[nodiscard]] std::optional<std::string> verdict(Seconds now) const;
+  void update(int rank, const RankStatus& status, Seconds now);
+  /// Gives nothing as long as some rank has got work done within the timeout.
+  [[nodiscard]] std::optional<std::string> diagnosis(Seconds now) const;
 
  private:
-  struct Heard {
+  struct Latest {
     RankStatus status{.beat = -1};
-    /// When its beat last changed.
+    /// The beat last changed at this time.
     Seconds at;
   };
 
   std::vector<std::string> names_;
   Seconds timeout_;
-  std::vector<Heard> heard_;
+  std::vector<Latest> latest_;
 };
 
 }  // namespace gputwin::real

@@ -22,8 +22,8 @@ namespace gputwin::real {
 namespace fs = std::filesystem;
 namespace {
 
-/// Set for the supervisors that we start ourselves. They leave their status in run.json and exit with 0, which keeps
-/// mpirun from adding its own account of a failure.
+/// This variable is set for the supervisors that we start ourselves. They leave their status in run.json and exit with
+/// 0, which keeps mpirun from adding its own account of a failure.
 constexpr const char* own_supervisor = "GPUTWIN_OWN_SUPERVISOR";
 
 void clear_rendezvous_folder(const Options& options) { clear_sessions(rendezvous_folder(options.folder)); }
@@ -41,24 +41,25 @@ Command rank_command(const Scenario& scenario, const Options& options, const Tas
   return command;
 }
 
-int keep(const Scenario& scenario, const Options& options, Identity identity, RunFolder& folder, std::ostream& out,
-         std::ostream& log) {
+int supervise(const Scenario& scenario, const Options& options, Identity identity, RunFolder& folder, std::ostream& out,
+              std::ostream& log) {
   const Session session = open_session(rendezvous_folder(options.folder), identity, options.timeout);
   const Task task{write_scenario(scenario).compact(), options.repetition, identity.rank,
                   placements_for(scenario, options, session.hosts), options.survey};
-  Supervision watch{.session = session.folder, .identity = identity, .timeout = options.timeout};
+  Supervision supervision{.session = session.folder, .identity = identity, .timeout = options.timeout};
   for (int rank = 0; rank < identity.ranks; ++rank)
-    watch.names.push_back(rank_name(rank, task.placements[rank], scenario.cluster));
+    supervision.names.push_back(rank_name(rank, task.placements[rank], scenario.cluster));
   write_atomically(session_file::task(session.folder, identity.rank), encode(task));
-  const auto verdict = supervise_rank(rank_command(scenario, options, task, session.folder), watch);
-  if (verdict ? !verdict->reports : identity.rank > 0) return verdict ? verdict->status : 0;
+  const auto failure = supervise_rank(rank_command(scenario, options, task, session.folder), supervision);
+  if (failure && !failure->reports) return failure->status;
+  if (!failure && identity.rank > 0) return 0;
 
   const auto devices = read_if_present(session_file::devices(session.folder));
   folder.note_devices(task.placements, devices ? decode<std::vector<DeviceInfo>>(*devices) : std::vector<DeviceInfo>());
-  if (verdict) {
-    log << "error: " << verdict->message << '\n' << std::flush;
-    folder.close(verdict->status, verdict->message);
-    return verdict->status;
+  if (failure) {
+    log << "error: " << failure->message << '\n' << std::flush;
+    folder.close(failure->status, failure->message);
+    return failure->status;
   }
   std::vector<RankRecord> records(identity.ranks);
   for (int rank = 0; rank < identity.ranks; ++rank) {
@@ -106,24 +107,28 @@ std::vector<Command> supervisor_commands(const Options& options, int ranks) {
   return {supervisor};
 }
 
-/// Returns what went wrong with a supervisor itself, if anything.
+/// Waits until all have ended, one has failed or the user interrupts. Returns what went wrong, if anything.
+std::string await_supervisors(std::list<ProcessTree>& supervisors) {
+  for (; !interrupted(); sleep_for(Seconds(0.005))) {
+    bool all_ended = true;
+    for (int rank = 0; ProcessTree & supervisor : supervisors) {
+      const auto ending = supervisor.ending();
+      if (ending && !ending->succeeded()) {
+        const std::string name = supervisors.size() > 1 ? fmt::format("the supervisor of rank {}", rank) : "mpirun";
+        return name + " " + ending->text();
+      }
+      all_ended = all_ended && ending.has_value();
+      ++rank;
+    }
+    if (all_ended) break;
+  }
+  return "";
+}
+
 std::string run_supervisors(const std::vector<Command>& commands) {
   std::list<ProcessTree> supervisors;
   for (const Command& command : commands) supervisors.emplace_back(command);
-  std::string trouble;
-  for (std::size_t ended = 0; ended < supervisors.size() && trouble.empty() && !interrupted();
-       sleep_for(Seconds(0.005))) {
-    ended = 0;
-    for (int index = 0; ProcessTree & supervisor : supervisors) {
-      const auto ending = supervisor.ending();
-      if (ending) ++ended;
-      if (ending && !ending->succeeded()) {
-        trouble = fmt::format("{} {}", commands.size() > 1 ? fmt::format("the supervisor of rank {}", index) : "mpirun",
-                              ending->text());
-      }
-      ++index;
-    }
-  }
+  std::string trouble = await_supervisors(supervisors);
   for (const ProcessTree& supervisor : supervisors) supervisor.terminate();
   for (ProcessTree& supervisor : supervisors) supervisor.wait(Seconds(5));
   return trouble;
@@ -146,11 +151,10 @@ int run_as_supervisor(const Scenario& scenario, const Options& options, Identity
   RunFolder folder(scenario, options);
   if (identity.rank == 0 && !own) folder.open(log);
   try {
-    std::ostream nowhere(nullptr);
     std::ostringstream errors;
-    const int status = keep(scenario, options, identity, folder, out, own ? errors : log);
+    const int status = supervise(scenario, options, identity, folder, out, own ? errors : log);
     // Our launcher tells of an interrupt itself.
-    (interrupted() ? nowhere : log) << errors.str();
+    if (!interrupted()) log << errors.str();
     return own ? 0 : status;
   } catch (const std::exception& error) {
     if (own && interrupted()) return 0;
@@ -175,7 +179,7 @@ int run_on_ranks(const Scenario& scenario, const Options& options, std::ostream&
   try {
     const auto ranks = static_cast<int>(check_this_machine(scenario, options).size());
     if (ranks > 1) return launch(options, ranks, folder);
-    const int status = keep(scenario, options, {}, folder, out, log);
+    const int status = supervise(scenario, options, {}, folder, out, log);
     clear_rendezvous_folder(options);
     return status;
   } catch (const std::exception& error) {

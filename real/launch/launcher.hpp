@@ -11,7 +11,7 @@ namespace gputwin::real {
 /// them all on this machine. Returns the exit status; whatever has not been reported to `log` is thrown.
 int run_on_ranks(const Scenario& scenario, const Options& options, std::ostream& out, std::ostream& log);
 
-/// Whether this is the process that the user started, or the first of those that their launcher did.
+/// Says whether this is the process that the user started, or the first of those that their launcher did.
 bool leads_the_run();
 
 }  // namespace gputwin::real

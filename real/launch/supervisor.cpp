@@ -21,7 +21,7 @@ fs::path session_file::devices(const fs::path& session) { return session / "devi
 
 namespace {
 
-Verdict parse_verdict(const std::string& text) {
+RankFailure parse_failure(const std::string& text) {
   const std::size_t space = text.find(' ');
   return {static_cast<int>(parse_number(text.substr(0, space)).value_or(exit_status::run_failed)),
           text.substr(space + 1)};
@@ -29,26 +29,26 @@ Verdict parse_verdict(const std::string& text) {
 
 class Supervisor {
  public:
-  Supervisor(Command command, const Supervision& watch)
-      : supervision_(watch),
-        rank_(watch.identity.rank),
-        interval_(std::clamp(watch.timeout / 10, Seconds(0.05), Seconds(2))),
+  Supervisor(Command command, const Supervision& supervision)
+      : supervision_(supervision),
+        rank_(supervision.identity.rank),
+        interval_(std::clamp(supervision.timeout / 10, Seconds(0.05), Seconds(2))),
         program_(command.words.front()),
-        hang_detector_(watch.names, watch.timeout),
+        hang_detector_(supervision.names, supervision.timeout),
         child_(with_heartbeat(std::move(command))) {}
 
-  std::optional<Verdict> run() {
+  std::optional<RankFailure> run() {
     try {
       for (Seconds next_round; !finished(); sleep_for(Seconds(status_.finished ? 0.002 : 0.01))) {
         check_interrupt();
         if (clock_.elapsed() < next_round) continue;
         next_round = clock_.elapsed() + interval_;
-        if (const auto failure = read_if_present(supervision_.session / "failure")) return parse_verdict(*failure);
+        if (const auto failure = read_if_present(supervision_.session / "failure")) return parse_failure(*failure);
         detect_hang();
       }
       return std::nullopt;
     } catch (const RunFailure& failure) {
-      return claim({failure.status(), failure.what(), true});
+      return claim({failure.status(), failure.what(), /*reports=*/true});
     }
   }
 
@@ -83,10 +83,10 @@ class Supervisor {
     if (ending.signal == 0 && supervision_.identity.ranks > 1) sleep_for(Seconds(0.3));
     const std::string& name = supervision_.names[rank_];
     if (const auto error = read_if_present(session_file::error(supervision_.session, rank_))) {
-      const Verdict own = parse_verdict(*error);
+      const RankFailure own = parse_failure(*error);
       throw RunFailure(fmt::format("{}: {}", name, own.message), own.status);
     }
-    if (ending.status == 127) {
+    if (ending.status == cannot_start_status) {
       throw RunFailure(
           fmt::format("{}: {} cannot start; put the libraries that `ldd` misses on LD_LIBRARY_PATH", name, program_),
           exit_status::missing_component);
@@ -98,10 +98,15 @@ class Supervisor {
     const Seconds now = clock_.elapsed();
     const std::uint64_t advances = heartbeat_.advances();
     const std::uint64_t waits = heartbeat_.waits();
-    if (std::exchange(advances_, advances) != advances) advanced_ = now;
-    if (std::exchange(waits_, waits) != waits) waited_ = now;
-    status_ = {status_.beat + 1,   now - advanced_,  now - std::max(advanced_, waited_),
-               child_.suspended(), status_.finished, heartbeat_.activity()};
+    if (advances != advances_) advanced_ = now;
+    if (waits != waits_) waited_ = now;
+    advances_ = advances;
+    waits_ = waits;
+    ++status_.beat;
+    status_.idle = now - advanced_;
+    status_.silent = now - std::max(advanced_, waited_);
+    status_.suspended = child_.suspended();
+    status_.activity = heartbeat_.activity();
     write_atomically(status_file(rank_), status_.text());
   }
 
@@ -111,15 +116,16 @@ class Supervisor {
     if (status_.idle < interval_) return;
     const Seconds now = clock_.elapsed();
     for (int rank = 0; rank < supervision_.identity.ranks; ++rank) {
-      hang_detector_.hear(rank, RankStatus::parse(read_if_present(status_file(rank)).value_or("")), now);
+      hang_detector_.update(rank, RankStatus::parse(read_if_present(status_file(rank)).value_or("")), now);
     }
-    if (const auto verdict = hang_detector_.verdict(now)) throw RunFailure(*verdict);
+    if (const auto diagnosis = hang_detector_.diagnosis(now)) throw RunFailure(*diagnosis);
   }
 
-  [[nodiscard]] Verdict claim(Verdict verdict) const {
-    const fs::path failure = supervision_.session / "failure";
-    if (write_atomically(failure, fmt::format("{} {}", verdict.status, verdict.message), false)) return verdict;
-    return parse_verdict(read_if_present(failure).value_or(""));
+  /// The first supervisor to record a failure reports it, and the others take that one as their own.
+  [[nodiscard]] RankFailure claim(RankFailure failure) const {
+    const fs::path file = supervision_.session / "failure";
+    if (write_atomically(file, fmt::format("{} {}", failure.status, failure.message), false)) return failure;
+    return parse_failure(read_if_present(file).value_or(""));
   }
 
   const Supervision& supervision_;
@@ -130,7 +136,7 @@ class Supervisor {
   Heartbeat heartbeat_;
   HangDetector hang_detector_;
   RankStatus status_;
-  /// The heartbeat's counts as last seen, and when they changed.
+  /// These are the heartbeat's counts as last seen, and the times when they changed.
   std::uint64_t advances_ = 0;
   std::uint64_t waits_ = 0;
   Seconds advanced_;
@@ -141,8 +147,8 @@ class Supervisor {
 
 }  // namespace
 
-std::optional<Verdict> supervise_rank(Command command, const Supervision& watch) {
-  return Supervisor(std::move(command), watch).run();
+std::optional<RankFailure> supervise_rank(Command command, const Supervision& supervision) {
+  return Supervisor(std::move(command), supervision).run();
 }
 
 }  // namespace gputwin::real

@@ -17,7 +17,7 @@ void add_starts(const std::vector<Operation>& ops, std::vector<Start>& starts) {
   }
 }
 
-/// Of the bodies that are in use.
+/// Leaves out the bodies that no routine uses.
 std::vector<Start> starts_of(const Role& role) {
   std::vector<Start> starts;
   std::set<int> bodies;
@@ -25,7 +25,9 @@ std::vector<Start> starts_of(const Role& role) {
     for (const Segment& segment : routine.segments) {
       add_starts(segment.before, starts);
       add_starts(segment.after, starts);
-      if (segment.body && bodies.insert(*segment.body).second) add_starts(role.bodies[*segment.body].ops, starts);
+      if (!segment.body || bodies.contains(*segment.body)) continue;
+      bodies.insert(*segment.body);
+      add_starts(role.bodies[*segment.body].ops, starts);
     }
   }
   return starts;
@@ -75,7 +77,7 @@ Transfer Channels::transfer(const End& end, const Start& start) const {
   return transfer;
 }
 
-/// In an order that all ranks agree on, so that they can run one after another.
+/// All ranks agree on the order, so the transfers can run one after another.
 std::vector<std::pair<const Channels::End*, Transfer>> Channels::different_transfers() const {
   std::map<std::tuple<int, CollectiveOp, std::size_t>, std::pair<const End*, Transfer>> different;
   for (const Start& start : starts_of(role_)) {

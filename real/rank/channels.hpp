@@ -7,13 +7,13 @@
 
 namespace gputwin::real {
 
-/// One GPU's ends of a program's channels.
+/// Holds one GPU's ends of a program's channels.
 class Channels {
  public:
-  /// A group that the GPU belongs to. Beside a wider stage it has several on one slot.
+  /// An end is a group that the GPU belongs to. Beside a wider stage it has several on one slot.
   struct End {
     int slot = 0;
-    /// Its position among all the program's groups.
+    /// This is the position among all the program's groups.
     int group = 0;
     Stream stream = Stream::data;
     Communicator* communicator = nullptr;
@@ -22,9 +22,9 @@ class Channels {
   /// Connects every group of the program; all ranks call it together.
   Channels(const Rank& rank, const Training& training, const Program& program, const Worker& worker);
 
-  /// Null for a rank that is alone.
+  /// Gives null for a rank that is alone.
   [[nodiscard]] Communicator* everyone() const { return everyone_; }
-  /// Reading samples has none.
+  /// The slot that reads samples has no ends.
   [[nodiscard]] const std::vector<End>& ends(int slot) const { return by_slot_[slot]; }
   [[nodiscard]] Transfer transfer(const End& end, const Start& start) const;
 
@@ -41,7 +41,6 @@ class Channels {
   std::vector<std::vector<End>> by_slot_;
 };
 
-/// The GPU's worker.
 const Worker& worker_of(GpuId gpu, const Program& program);
 
 }  // namespace gputwin::real

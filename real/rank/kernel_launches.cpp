@@ -26,12 +26,12 @@ Product product_of(const GemmShape& shape, Precision precision) {
   // Frameworks pad and transpose the operands of fp8 products, and the program counts the transposes.
   const bool fp8 = precision == Precision::fp8;
   const int step = fp8 ? 16 : 1;
-  return {whole(shape.m, step),
-          whole(shape.n, step),
-          whole(shape.k, step),
-          whole(shape.batch),
-          fp8 ? Transposed::right : shape.transposed,
-          precision};
+  return {.m = whole(shape.m, step),
+          .n = whole(shape.n, step),
+          .k = whole(shape.k, step),
+          .batch = whole(shape.batch),
+          .transposed = fp8 ? Transposed::right : shape.transposed,
+          .precision = precision};
 }
 
 struct Operands {
@@ -73,9 +73,10 @@ KernelLaunches::KernelLaunches(const Kernel& kernel, const Setting& setting) {
   }
 }
 
-/// A tile of queries at a time, against as many keys as the mask leaves to a query on average.
+/// Takes a tile of queries at a time, against as many keys as the mask leaves to a query on average.
 void KernelLaunches::add_attention(const Kernel& kernel, Bytes tile) {
   const GemmShape& all = kernel.shape;
+  // The kernel's FLOPs over those of unmasked products are the share of the keys that a query sees.
   const int keys = whole(all.n * (kernel.flops / (all.flops() * kernel.products)), Sweep::granule);
   const double rows_that_fit = std::max(1.0, tile / (element_size(kernel.precision) * keys));
   const int row_tiles = whole(std::ceil(all.m / rows_that_fit));
@@ -87,7 +88,9 @@ void KernelLaunches::add_attention(const Kernel& kernel, Bytes tile) {
   const GemmShape to_scores{1.0 * rows, 1.0 * keys, all.k, 1.0 * heads};
   const GemmShape from_scores = input_gradient_of(to_scores);
   const Launch scores{.work = product_of(to_scores, kernel.precision), .writes_scores = true};
-  const Launch softmax{Sweep{Sweep::Kind::softmax, kernel.precision, std::size_t{1} * rows * heads, keys}, true, true};
+  const Launch softmax{.work = Sweep{Sweep::Kind::softmax, kernel.precision, std::size_t{1} * rows * heads, keys},
+                       .reads_scores = true,
+                       .writes_scores = true};
   const Launch values{.work = product_of(from_scores, kernel.precision), .reads_scores = true};
   const Launch gradient{.work = product_of(weight_gradient_of(from_scores), kernel.precision), .reads_scores = true};
   if (kernel.products == forward_attention_products) {

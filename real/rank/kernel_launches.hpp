@@ -9,11 +9,11 @@
 
 namespace gputwin::real {
 
-/// The launches that carry out one kernel of a program.
+/// Holds the launches that carry out one kernel of a program.
 class KernelLaunches {
  public:
   struct Setting {
-    /// Of the tensors between the products.
+    /// The tensors between the products have this precision.
     Precision working = Precision::fp32;
     Bytes score_tile;
     /// The kernel belongs to the optimizer's step.

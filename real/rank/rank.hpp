@@ -10,7 +10,7 @@
 
 namespace gputwin::real {
 
-/// What a runner works with.
+/// Holds all that a runner works with.
 struct Rank {
   const Task& task;
   const Scenario& scenario;
@@ -19,11 +19,11 @@ struct Rank {
   Heartbeat& heartbeat;
 
   [[nodiscard]] const RankPlacement& placement() const { return task.placements[task.rank]; }
-  /// By GPU of the cluster, the rank that plays it.
+  /// Gives the rank that plays each GPU of the cluster, or -1.
   [[nodiscard]] std::vector<int> ranks_of_gpus() const;
-  /// Every rank, in the order of their GPUs.
+  /// Gives every rank, in the order of their GPUs.
   [[nodiscard]] Group everyone() const;
-  /// The part of the device's free memory that is this rank's: CPU ranks share their host's. All ranks call it
+  /// Gives this rank's part of the device's free memory, since CPU ranks share their host's. All ranks call it
   /// together.
   [[nodiscard]] Bytes available_memory() const;
 };

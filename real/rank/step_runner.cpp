@@ -68,7 +68,8 @@ void StepRunner::run(const Start& start) {
   std::vector<Mark>& ends = lane.open.emplace_back();
   for (const Channels::End& end : channels_.ends(start.slot)) {
     const Transfer transfer = channels_.transfer(end, start);
-    ends.push_back(transfer_marks_.emplace_back(start_in(workspace_, *end.communicator, transfer)).end);
+    transfer_marks_.push_back(start_in(workspace_, *end.communicator, transfer));
+    ends.push_back(transfer_marks_.back().end);
     log_.transfers.push_back({start.slot, end.group, start.op, Bytes(static_cast<double>(bytes_in(transfer)))});
     lane.buffers_sends = start.buffered && transfer.to;
   }
@@ -80,7 +81,10 @@ void StepRunner::run(const Wait& wait) {
   // this rank's next message before it does.
   if (lane.buffers_sends) return;
   std::vector<Mark> awaited;
-  for (; std::ssize(lane.open) > wait.pending; lane.open.pop_front()) awaited = std::move(lane.open.front());
+  while (std::ssize(lane.open) > wait.pending) {
+    awaited = std::move(lane.open.front());
+    lane.open.pop_front();
+  }
   if (awaited.empty()) return;
   const Mark begin = end_work();
   for (const Mark mark : awaited) device_.hold_until(mark);

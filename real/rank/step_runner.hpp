@@ -9,7 +9,7 @@
 
 namespace gputwin::real {
 
-/// By body, then by operation; nothing for a start or a wait.
+/// Each body has an entry for each of its operations, which is empty for a start or a wait.
 using BodyLaunches = std::vector<std::vector<std::optional<KernelLaunches>>>;
 BodyLaunches launches_for(const Role& role, Precision precision, Bytes score_tile);
 
@@ -24,13 +24,13 @@ class StepRunner {
   void issue();
   /// Waits for the step and all its transfers, and returns when they ended.
   Seconds finish();
-  /// After `finish`.
+  /// Call this after `finish`.
   [[nodiscard]] StepLog log() const;
 
  private:
-  /// What has been started on a slot.
+  /// Follows what has been started on a slot.
   struct Lane {
-    /// The ends of the flights of each start, from the first that has not been waited for.
+    /// Each start that has not been waited for has the ends of its flights here.
     std::deque<std::vector<Mark>> open;
     bool buffers_sends = false;
   };
@@ -51,9 +51,9 @@ class StepRunner {
   int call_ = 0;
   std::optional<Mark> working_since_;
   std::map<int, Lane> lanes_;
-  /// The ends of the latest layers.
+  /// These mark the ends of the latest layers.
   std::deque<Mark> layers_;
-  /// The log without its times, and the marks that will give them.
+  /// The log has no times yet; the marks below will give them.
   StepLog log_;
   std::vector<Flight> work_marks_;
   std::vector<Flight> transfer_marks_;

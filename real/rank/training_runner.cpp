@@ -22,7 +22,7 @@ void for_each_kernel(const BodyLaunches& body_launches, Visit visit) {
   }
 }
 
-/// As large as the plan's tensors together, or more where one operand needs it.
+/// The workspace is as large as the plan's tensors together, or larger where one operand needs it.
 Workspace::Sizes sizes_for(const Footprint& footprint, const BodyLaunches& body_launches, const Channels& channels) {
   Workspace::Sizes sizes = channels.needs();
   for_each_kernel(body_launches, [&](const KernelLaunches& launches) { sizes.cover(launches.needs()); });
@@ -49,8 +49,8 @@ class SensorLog {
   Sensors summary() {
     // The energy counter is the better measure, but it moves only about ten times a second.
     const std::optional<Joules> energy = device_.sensors().energy;
-    if (energy && first_energy_ && supervision_.elapsed() > Seconds(1)) {
-      summary_.power = (*energy - *first_energy_) / supervision_.elapsed();
+    if (energy && first_energy_ && watch_.elapsed() > Seconds(1)) {
+      summary_.power = (*energy - *first_energy_) / watch_.elapsed();
       return summary_;
     }
     for (const Watts power : powers_)
@@ -61,7 +61,7 @@ class SensorLog {
  private:
   const Device& device_;
   std::optional<Joules> first_energy_;
-  Stopwatch supervision_;
+  Stopwatch watch_;
   std::vector<Watts> powers_;
   Sensors summary_;
 };

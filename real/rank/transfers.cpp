@@ -18,7 +18,7 @@ std::size_t shares_of(CollectiveOp op, int ranks) {
   return cut ? ranks : 1;
 }
 
-/// The numbers that go into a checked transfer, and those that must come out.
+/// Gives the numbers that go into a checked transfer, and those that must come out.
 class Answers {
  public:
   Answers(const Transfer& transfer, const Communicator& communicator)
@@ -27,7 +27,8 @@ class Answers {
         ranks_(communicator.size()),
         share_(transfer.elements / shares_of(transfer.op, ranks_)) {}
 
-  /// Small and whole, so that a sum is exact even in bf16. In a large group the ranks take turns to add something.
+  /// An input is a whole number up to 8, so that a sum of 32 is exact even in bf16. In a large group the ranks take
+  /// turns to add something.
   [[nodiscard]] float input(int position, std::size_t index) const {
     constexpr int most_terms = 32;
     const std::size_t turns = (ranks_ + most_terms - 1) / most_terms;
@@ -36,7 +37,7 @@ class Answers {
     return static_cast<float>(1 + (mixed >> 61U));
   }
 
-  /// Nothing where this rank is promised no result.
+  /// Gives nothing where this rank is promised no result.
   [[nodiscard]] std::optional<float> output(std::size_t index) const {
     const auto owner = static_cast<int>(index / share_);
     switch (transfer_.op) {
@@ -58,7 +59,7 @@ class Answers {
     return transfer_.from ? std::optional(input(*transfer_.from, index)) : std::nullopt;
   }
 
-  /// The first elements of the stretches that are checked, each `window()` long.
+  /// Gives the first elements of the stretches that are checked, each of which is `window()` long.
   [[nodiscard]] std::vector<std::size_t> windows() const {
     std::vector<std::size_t> starts;
     for (std::size_t first = 0; first < transfer_.elements; first += share_) {
@@ -130,8 +131,8 @@ void check_transfer(Device& device, Workspace& workspace, Communicator& communic
 
 void start_together(Device& device, Workspace& workspace, Communicator* everyone) {
   device.await(device.mark());
-  // The first rendezvous takes up the wait for late ranks, so that all leave the second at once.
-  for (int rendezvous = 0; everyone != nullptr && rendezvous < 2; ++rendezvous) {
+  // The first barrier takes up the wait for late ranks, so that all leave the second at once.
+  for (int barrier = 0; everyone != nullptr && barrier < 2; ++barrier) {
     device.await(start_in(workspace, *everyone, {CollectiveOp::all_reduce, Precision::fp32, 1}).end);
   }
   device.restart_clock();

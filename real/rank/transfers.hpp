@@ -4,7 +4,7 @@
 
 namespace gputwin::real {
 
-/// A transfer of at least `bytes`, in whole elements and equal shares. It has no memory and no peers yet.
+/// Gives a transfer of at least `bytes`, in whole elements and equal shares. It has no memory and no peers yet.
 Transfer sized_transfer(CollectiveOp op, Bytes bytes, Precision precision, int ranks);
 std::size_t bytes_in(const Transfer& transfer);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
@@ -38,7 +37,9 @@ std::byte* Workspace::Region::next(std::size_t bytes) {
   bytes = aligned(bytes);
   if (bytes > size) throw std::logic_error("an operand is larger than its workspace");
   if (used + bytes > size) used = 0;
-  return start + std::exchange(used, used + bytes);
+  std::byte* const operand = start + used;
+  used += bytes;
+  return operand;
 }
 
 }  // namespace gputwin::real

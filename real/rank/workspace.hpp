@@ -7,14 +7,14 @@
 
 namespace gputwin::real {
 
-/// The memory that kernels and transfers work in. One half holds random numbers and is only read, so values never
+/// Kernels and transfers work in this memory. One half holds random numbers and is only read, so values never
 /// drift; the other takes the results. Each use moves on through them, so that no cache holds an operand by luck.
 class Workspace {
  public:
   struct Sizes {
     std::size_t inputs = Device::alignment;
     std::size_t outputs = Device::alignment;
-    /// A tile of attention scores, which stays in one place.
+    /// The tile of attention scores stays in one place.
     std::size_t scores = 0;
 
     void cover(const Sizes& other);
@@ -24,7 +24,7 @@ class Workspace {
   /// Refuses, before it allocates, sizes beyond `available`.
   Workspace(Device& device, const Sizes& sizes, Bytes available);
 
-  /// Also touches every page of the outputs.
+  /// This also touches every page of the outputs.
   void randomize(Precision precision, std::uint64_t seed);
   std::byte* input(std::size_t bytes) { return inputs_.next(bytes); }
   std::byte* output(std::size_t bytes) { return outputs_.next(bytes); }

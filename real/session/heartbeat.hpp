@@ -12,10 +12,10 @@
 
 namespace gputwin::real {
 
-/// A rank's signs of life, in memory that it shares with its supervisor.
+/// Holds a rank's signs of life, in memory that it shares with its supervisor.
 class Heartbeat : Pinned {
  public:
-  /// A new one, which child processes inherit; or else the one behind an inherited descriptor.
+  /// Opens the one behind an inherited descriptor, or else makes a new one, which child processes inherit.
   explicit Heartbeat(std::optional<int> inherited = std::nullopt);
   ~Heartbeat();
 
@@ -25,7 +25,7 @@ class Heartbeat : Pinned {
   void advance() { shared_->advances.fetch_add(1, std::memory_order_relaxed); }
   /// The rank is well, and waits for others.
   void wait() { shared_->waits.fetch_add(1, std::memory_order_relaxed); }
-  /// Completes "while ...". It counts as an advance.
+  /// The text completes "while ..." in a message. Beginning counts as an advance.
   void begin(std::string_view activity);
 
   [[nodiscard]] std::uint64_t advances() const { return shared_->advances; }

@@ -11,9 +11,9 @@
 
 namespace gputwin::real {
 
-/// What a supervisor gives its rank.
+/// A supervisor gives this to its rank.
 struct Task {
-  /// Resolved, as JSON.
+  /// The scenario is resolved, and written as JSON.
   std::string scenario;
   Repetition repetition;
   int rank = 0;
@@ -29,21 +29,21 @@ struct Interval {
   [[nodiscard]] Seconds length() const { return end - start; }
 };
 
-/// Kernels with no wait between them.
+/// Records a stretch of kernels with no wait between them.
 struct WorkRecord {
-  /// A position in `Role::calls`.
+  /// This is a position in `Role::calls`.
   int call = 0;
   Interval time;
 };
 
 struct TransferRecord {
   int slot = 0;
-  /// The same on all its ranks.
+  /// The group has the same number on all its ranks.
   int group = 0;
   CollectiveOp op = CollectiveOp::send_recv;
-  /// As they were sent: in whole elements.
+  /// The size is rounded to whole elements, as it was sent.
   Bytes bytes;
-  /// From when this rank was ready for it.
+  /// It starts when this rank was ready for the transfer.
   Interval time;
 };
 
@@ -53,12 +53,12 @@ struct StallRecord {
   Interval time;
 };
 
-/// What was handed to the device.
+/// Counts what was handed to the device.
 struct Tally {
-  /// Of the program, and the launches that they became.
+  /// A kernel of the program may become several launches.
   std::int64_t kernels = 0;
   std::int64_t launches = 0;
-  /// Of the products, and of the kernels that are bound by memory.
+  /// Products count their FLOPs, and kernels that are bound by memory their traffic.
   Flops flops;
   Bytes traffic;
 };
@@ -71,25 +71,25 @@ struct StepLog {
   Tally tally;
 };
 
-/// What a rank leaves for the report.
+/// A rank leaves this for the report.
 struct RankRecord {
-  /// The repeats of the step, or those of each size of a collective.
+  /// A step has one list of repeats, and a collective has one for each size.
   std::vector<std::vector<Seconds>> times;
-  /// Of the median step.
+  /// It is the log of the median step.
   StepLog log;
   Bytes allocated;
   int checked_transfers = 0;
-  /// The mean power over the timed steps, the lowest clocks and the highest temperature.
+  /// These hold the mean power over the timed steps, the lowest clocks and the highest temperature.
   Sensors sensors;
   int cores = 1;
 };
 
-/// By repeat, the time of the slowest rank. `by_rank` holds the repeats of each.
+/// Gives the time of the slowest rank in each repeat. `by_rank` holds the repeats of each rank.
 std::vector<Seconds> slowest(const std::vector<std::vector<Seconds>>& by_rank);
-/// Of an even number, the lower of the middle two: the median is always a time that was measured.
+/// An even number of times gives the lower of the middle two, so that the median is always a time that was measured.
 std::size_t median_position(const std::vector<Seconds>& times);
 
-/// Defined for Task, RankRecord, DeviceInfo, and lists of DeviceInfo and of Seconds. The text is one line.
+/// These are defined for Task, RankRecord, DeviceInfo, and lists of DeviceInfo and of Seconds. The text is one line.
 template <class Message>
 std::string encode(const Message& message);
 template <class Message>

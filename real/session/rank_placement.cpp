@@ -15,7 +15,7 @@ struct Host {
   std::string name;
   std::deque<int> free_ranks;
   int ranks = 0;
-  /// The slots of the nodes that it already plays.
+  /// The nodes that the host already plays have this many slots.
   int slots_taken = 0;
 };
 

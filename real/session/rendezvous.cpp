@@ -25,12 +25,28 @@ namespace gputwin::real {
 namespace fs = std::filesystem;
 namespace {
 
-/// Often at first, and then seldom enough for a file server.
+/// Polls often at first, and then seldom enough for a file server.
 void pause_after(Seconds waited) { sleep_for(std::clamp(waited / 10, microseconds(500), Seconds(0.1))); }
 
 std::string random_word() {
   std::random_device source;
   return fmt::format("{:08x}{:08x}", source(), source());
+}
+
+bool is_random_word(std::string_view word) {
+  return word.size() == random_word().size() && word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool is_draft_name(std::string_view name) { return name.starts_with('.') && is_random_word(name.substr(1)); }
+
+/// After false, errno holds the cause.
+bool publish_draft(const fs::path& draft, const fs::path& path, bool replaces) {
+  if (!replaces) {
+    if (link(draft.c_str(), path.c_str()) == 0) return true;
+    // Not every file system has links; without them two writers may both succeed.
+    if (errno == EEXIST) return false;
+  }
+  return rename(draft.c_str(), path.c_str()) == 0;
 }
 
 std::string joined(const std::vector<std::string>& parts) {
@@ -43,7 +59,8 @@ std::vector<std::string> parts_of(const std::string& whole) {
   std::vector<std::string> parts;
   std::istringstream stream(whole);
   for (std::size_t size = 0; stream >> size && stream.ignore() && size <= whole.size();) {
-    stream.read(parts.emplace_back(size, '\0').data(), static_cast<std::streamsize>(size));
+    parts.emplace_back(size, '\0');
+    stream.read(parts.back().data(), static_cast<std::streamsize>(size));
   }
   return parts;
 }
@@ -134,13 +151,9 @@ std::optional<std::string> read_if_present(const fs::path& path) {
 bool write_atomically(const fs::path& path, std::string_view bytes, bool replaces) {
   const fs::path draft = path.parent_path() / ("." + random_word());
   Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  bool written = file.valid() && file.write_all(bytes);
-  if (written) {
-    file.close();
-    // Not every file system has links; without them two writers may both succeed.
-    written = (!replaces && link(draft.c_str(), path.c_str()) == 0) ||
-              ((replaces || errno != EEXIST) && rename(draft.c_str(), path.c_str()) == 0);
-  }
+  const bool drafted = file.valid() && file.write_all(bytes);
+  if (drafted) file.close();
+  const bool written = drafted && publish_draft(draft, path, replaces);
   const int cause = errno;
   unlink(draft.c_str());
   if (written || cause == EEXIST) return written;
@@ -159,7 +172,8 @@ std::string Rendezvous::await(const std::string& name) const {
 }
 
 std::vector<std::string> Rendezvous::share(std::string_view bytes) {
-  const std::string round = fmt::format("round-{}", round_++);
+  const std::string round = fmt::format("round-{}", round_);
+  ++round_;
   if (rank() > 0) {
     write_atomically(folder_ / fmt::format("{}.{}", round, rank()), bytes);
     return parts_of(await(round));
@@ -177,10 +191,7 @@ void clear_sessions(const fs::path& place) {
   std::vector<fs::path> own;
   for (fs::directory_iterator entry(place, ignored), end; entry != end; entry.increment(ignored)) {
     const std::string name = entry->path().filename();
-    const std::string word = name.substr(name.starts_with('.') ? 1 : 0);
-    const bool is_random =
-        word.size() == random_word().size() && word.find_first_not_of("0123456789abcdef") == std::string::npos;
-    if (is_random || name == "current") own.push_back(entry->path());
+    if (is_random_word(name) || is_draft_name(name) || name == "current") own.push_back(entry->path());
   }
   for (const fs::path& path : own) fs::remove_all(path, ignored);
   rmdir(place.c_str());
@@ -190,10 +201,8 @@ void clear_drafts(const fs::path& folder) {
   std::error_code ignored;
   std::vector<fs::path> drafts;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename();
-    const bool is_draft = name.starts_with('.') && name.size() == 1 + random_word().size() &&
-                          name.find_first_not_of("0123456789abcdef", 1) == std::string::npos;
-    if (is_draft && entry.is_regular_file(ignored)) drafts.push_back(entry.path());
+    if (is_draft_name(entry.path().filename().string()) && entry.is_regular_file(ignored))
+      drafts.push_back(entry.path());
   }
   for (const fs::path& draft : drafts) fs::remove(draft, ignored);
 }

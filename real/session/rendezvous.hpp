@@ -16,16 +16,15 @@ struct Identity {
   int ranks = 1;
 };
 
-/// What `mpirun`, `srun` or our own launcher put in the environment. Nothing for a process that was started alone.
+/// Reads what `mpirun`, `srun` or our own launcher put in the environment. A process that was started alone has none.
 std::optional<Identity> launched_identity();
 
-/// Nothing if the file is absent.
 std::optional<std::string> read_if_present(const std::filesystem::path& path);
 /// Readers see all of it or none. Returns false if `replaces` is false and the file exists.
 bool write_atomically(const std::filesystem::path& path, std::string_view bytes, bool replaces = true);
 
-/// Small messages between the ranks of a run, through a folder that they all see. It works under any launcher, needs
-/// no MPI and opens no port. Nothing that is timed goes through it.
+/// Passes small messages between the ranks of a run, through a folder that they all see. It works under any launcher,
+/// needs no MPI and opens no port. Nothing that is timed goes through it.
 class Rendezvous {
  public:
   /// `idle` is called again and again during a wait, and may throw to end it.
@@ -33,7 +32,7 @@ class Rendezvous {
 
   [[nodiscard]] int rank() const { return identity_.rank; }
   [[nodiscard]] int ranks() const { return identity_.ranks; }
-  /// Every rank calls this in the same order. By rank, what each gave.
+  /// Every rank calls this in the same order. It returns what each gave, in the order of the ranks.
   std::vector<std::string> share(std::string_view bytes);
 
  private:
@@ -46,13 +45,13 @@ class Rendezvous {
 };
 
 struct Session {
-  /// New for this run.
+  /// This folder is new for the run.
   std::filesystem::path folder;
-  /// By rank.
+  /// Each rank's host is at the rank's position.
   std::vector<std::string> hosts;
 };
 
-/// Where the ranks of a run into this folder meet.
+/// Gives the place where the ranks meet, for a run that writes into this folder.
 std::filesystem::path rendezvous_folder(const std::filesystem::path& folder);
 /// Removes what sessions have left at a rendezvous place, and the place if that was all.
 void clear_sessions(const std::filesystem::path& place);

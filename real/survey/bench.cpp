@@ -18,7 +18,7 @@ namespace {
 
 constexpr int readings_in_a_round = 3;
 
-/// Far more than any cache holds, so that an operand has left it by its next turn.
+/// The workspace is far larger than any cache, so that an operand has left it by its next turn.
 Workspace make_workspace(const Rank& rank, bool on_cpu) {
   const Bytes available = rank.available_memory();
   const Bytes half = std::min(on_cpu ? mebibytes(256) : gibibytes(4), available / 3);

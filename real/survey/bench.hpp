@@ -10,7 +10,7 @@
 
 namespace gputwin::real {
 
-/// What every benchmark of a survey shares: the rank, its memory, the way of timing, and the record so far.
+/// Every benchmark of a survey shares the rank, its memory, the way of timing, and the record so far.
 class Bench {
  public:
   explicit Bench(const Rank& own);
@@ -21,19 +21,19 @@ class Bench {
   const bool on_cpu;
   Workspace workspace;
 
-  /// The most that one operand or message may take.
+  /// One operand or message may take at most this much.
   [[nodiscard]] Bytes largest() const { return workspace.size() / 8; }
-  /// With this rank's place and today's date, and no samples.
+  /// Gives a measurement with this rank's place and today's date, and no samples.
   [[nodiscard]] Measurement blank(MeasurementKind kind) const;
-  /// Of any rank.
   [[nodiscard]] const std::string& gpu_of(int other) const { return gpus_[other]; }
   [[nodiscard]] const std::vector<std::string>& gpus() const { return gpus_; }
 
   /// Repeats until the median is steady or the time is up. `once` returns one reading.
   Sample settle(const std::function<Seconds()>& once);
-  /// The same for all the ranks at once; each reading is that of the slowest. A rank that has no part returns zero.
+  /// Does the same on all the ranks at once, and takes each reading from the slowest. A rank that has no part returns
+  /// zero.
   Sample settle_together(const std::function<Seconds()>& once);
-  /// By the device's timer, of as many laps of `work` as outlast the timer's grain.
+  /// Uses the device's timer, over as many laps of `work` as outlast the timer's grain.
   Sample time_kernels(const std::function<void()>& work);
 
   /// Saves it at once, so that an interrupted survey keeps it. It replaces an earlier state of the same measurement.
@@ -48,9 +48,9 @@ class Bench {
   std::vector<Measurement> recorded_;
 };
 
-/// GEMMs, memory traffic, launches, host copies and power.
+/// Measures GEMMs, memory traffic, launches, host copies and power.
 void survey_device(Bench& bench);
-/// Pairs, collectives, and a collective beside a GEMM.
+/// Measures pairs, collectives, and a collective beside a GEMM.
 void survey_links(Bench& bench);
 
 }  // namespace gputwin::real

@@ -9,7 +9,8 @@
 namespace gputwin::real {
 namespace {
 
-/// Those of a transformer's layers, forward and backward, at widths that suit the device. The first is the largest.
+/// Gives the shapes of a transformer's layers, forward and backward, at widths that suit the device. The first is the
+/// largest.
 std::vector<GemmShape> training_shapes(const Bench& bench, Precision precision) {
   const double scale = bench.on_cpu ? 1 : 8;
   const bool slow = !bench.on_cpu && precision == Precision::fp32;
@@ -55,7 +56,8 @@ void survey_sweeps(Bench& bench, MeasurementKind kind, KernelKind kernel) {
   for (Bytes traffic = std::min(bench.largest(), smallest * 64); traffic >= smallest; traffic = traffic / 4) {
     const KernelLaunches launches =
         launches_of(memory_kernel("sweep", traffic, 1, kernel), Precision::fp32, kind == MeasurementKind::optimizer);
-    taken.samples.emplace_back(time_of(launches, bench)).bytes = launches.tally().traffic;
+    Sample& sample = taken.samples.emplace_back(time_of(launches, bench));
+    sample.bytes = launches.tally().traffic;
   }
   bench.record(taken);
 }

@@ -31,7 +31,8 @@ class LinkSurvey {
     if (!bench_.quick) ops.insert(ops.end(), {all_to_all, broadcast, reduce});
     for (double done = 0; const CollectiveOp op : ops) {
       for (std::size_t group = 0; group < groups_.size(); ++group) {
-        const double share = done++ / static_cast<double>(ops.size() * groups_.size());
+        const double share = done / static_cast<double>(ops.size() * groups_.size());
+        ++done;
         bench_.begin(fmt::format("{} on {} ranks", name_of(op), groups_[group].size()), 0.65 + 0.3 * share);
         survey_collective(op, group);
       }
@@ -46,31 +47,33 @@ class LinkSurvey {
     return static_cast<int>(std::ranges::find(groups_[0], rank) - groups_[0].begin());
   }
 
-  /// There and back again, so that one clock times it.
+  /// The message goes there and back again, so that one clock times it.
   Seconds time_exchange(int peer, bool leads, Bytes size) {
     const int laps = size < mebibytes(1) ? 20 : 1;
     Device& device = bench_.device;
-    const auto round_trip = [&] {
+    const auto round_trip = [&](Bytes bytes) {
       Mark end{};
       for (const bool sends : {leads, !leads}) {
-        Transfer transfer = sized_transfer(send_recv, size, Precision::fp32, 2);
-        (sends ? transfer.to : transfer.from) = position_of(peer);
+        Transfer transfer = sized_transfer(send_recv, bytes, Precision::fp32, 2);
+        if (sends) {
+          transfer.to = position_of(peer);
+        } else {
+          transfer.from = position_of(peer);
+        }
         end = start_in(bench_.workspace, everyone(), transfer).end;
       }
       return end;
     };
     // A short trip first takes up the wait for the later of the two.
-    const Bytes timed = std::exchange(size, Bytes(4));
-    device.await(round_trip());
+    device.await(round_trip(Bytes(4)));
     device.restart_clock();
-    size = timed;
     Mark end{};
-    for (int lap = 0; lap < laps; ++lap) end = round_trip();
+    for (int lap = 0; lap < laps; ++lap) end = round_trip(size);
     device.await(end);
     return device.time_of(end) / (2 * laps);
   }
 
-  /// Within each host, one pair at a time; all the hosts at once. Between hosts, send_recv tells.
+  /// All the hosts measure at once, each one pair at a time. The send_recv collective covers the links between hosts.
   void survey_pairs() {
     bench_.begin("pairs", 0.6);
     const Group& local =
@@ -98,7 +101,7 @@ class LinkSurvey {
     if (!exists || own_ != local[0]) return;
     const Seconds time = std::max(Seconds(1e-9), decode<std::vector<Seconds>>(by_rank[local[pair[0]]]).front());
     const auto& placements = bench_.rank.task.placements;
-    Measurement& matrix = matrix_for(of_group(kind, {local[pair[0]], local[pair[1]]}));
+    Measurement& matrix = matrix_for(blank_for(kind, {local[pair[0]], local[pair[1]]}));
     matrix.samples.push_back(
         {.bytes = size,
          .between = std::array{placements[local[pair[0]]].ordinal, placements[local[pair[1]]].ordinal},
@@ -113,7 +116,7 @@ class LinkSurvey {
     return known != matrices_.end() ? *known : matrices_.emplace_back(blank);
   }
 
-  [[nodiscard]] Measurement of_group(MeasurementKind kind, const Group& group) const {
+  [[nodiscard]] Measurement blank_for(MeasurementKind kind, const Group& group) const {
     std::set<std::string> hosts;
     std::set<std::string> gpus;
     for (const int rank : group) {
@@ -138,7 +141,7 @@ class LinkSurvey {
   }
 
   void survey_collective(CollectiveOp op, std::size_t group) {
-    Measurement curve = of_group(MeasurementKind::collective, groups_[group]);
+    Measurement curve = blank_for(MeasurementKind::collective, groups_[group]);
     curve.op = op;
     curve.ranks = static_cast<int>(groups_[group].size());
     curve.nodes = static_cast<int>(curve.hosts.size());
@@ -172,7 +175,7 @@ class LinkSurvey {
       device.await(end);
       return device.time_of(end);
     };
-    Measurement taken = of_group(MeasurementKind::overlap, groups_[0]);
+    Measurement taken = blank_for(MeasurementKind::overlap, groups_[0]);
     const Seconds without = bench_.settle_together([&] { return time_gemms(false); }).time;
     const Sample with = bench_.settle_together([&] { return time_gemms(true); });
     taken.samples.push_back({.bytes = alone.bytes,
@@ -183,7 +186,7 @@ class LinkSurvey {
     if (own_ == 0) bench_.record(taken);
   }
 
-  /// What every rank has room for.
+  /// Gives the largest size that every rank has room for.
   [[nodiscard]] Bytes common_room() const {
     Bytes room = bench_.largest();
     for (const std::string& text : bench_.rank.rendezvous.share(fmt::format("{}", room.value())))
@@ -195,7 +198,7 @@ class LinkSurvey {
   int own_;
   Bytes largest_ = common_room();
   std::vector<Group> hosts_;
-  /// The first is everyone.
+  /// The first group is everyone.
   std::vector<Group> groups_;
   std::vector<Communicator*> communicators_;
   std::vector<Measurement> matrices_;

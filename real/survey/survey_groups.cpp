@@ -8,7 +8,7 @@
 namespace gputwin::real {
 namespace {
 
-/// The first `per_node` ranks of each of the first `nodes` hosts.
+/// Gives the first `per_node` ranks of each of the first `nodes` hosts.
 Group group_of(const std::vector<Group>& hosts, std::size_t nodes, std::size_t per_node) {
   Group group;
   for (std::size_t host = 0; host < std::min(nodes, hosts.size()); ++host) {
@@ -17,7 +17,8 @@ Group group_of(const std::vector<Group>& hosts, std::size_t nodes, std::size_t p
   return group;
 }
 
-/// All the ranks; the first host; and, given time, its halves, two hosts, and one rank on each host.
+/// A quick survey takes all the ranks and the first host. A full one adds that host's halves, two hosts, and one rank
+/// on each host.
 std::vector<Group> shapes_among(const std::vector<Group>& hosts, bool quick) {
   constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
   std::vector<Group> shapes{group_of(hosts, all, all), group_of(hosts, 1, all)};
@@ -34,7 +35,8 @@ std::vector<Group> by_host(const std::vector<RankPlacement>& placements) {
   std::vector<Group> hosts;
   for (int rank = 0; rank < std::ssize(placements); ++rank) {
     const auto [host, is_new] = known.try_emplace(placements[rank].host, hosts.size());
-    (is_new ? hosts.emplace_back() : hosts[host->second]).push_back(rank);
+    if (is_new) hosts.emplace_back();
+    hosts[host->second].push_back(rank);
   }
   return hosts;
 }

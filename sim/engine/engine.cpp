@@ -1,4 +1,5 @@
-// The only file that includes SimGrid. There are no actors: timers and flows are driven from SimGrid's main loop.
+// This is the only file that includes SimGrid. There are no actors: timers and flows are driven from SimGrid's main
+// loop.
 
 #include "sim/engine/engine.hpp"
 
@@ -29,7 +30,7 @@ namespace s4u = simgrid::s4u;
 namespace kernel = simgrid::kernel;
 using Links = std::vector<kernel::resource::StandardLinkImpl*>;
 
-/// A zone of two hosts, whose route is whatever it was last told: one flow can then cross any set of links.
+/// This zone has two hosts, and its route is whatever it was last told, so a flow can cross any set of links.
 class SwitchboardZone final : public kernel::routing::NetZoneImpl {
  public:
   SwitchboardZone() : NetZoneImpl("cluster") {}
@@ -59,10 +60,11 @@ class SwitchboardZone final : public kernel::routing::NetZoneImpl {
   const Links* next_ = nullptr;
 };
 
-/// Plain max-min sharing: SimGrid's defaults model TCP over the internet.
+/// Asks for plain max-min sharing, since SimGrid's defaults model TCP over the internet.
 s4u::Engine* make_engine() {
   static bool made = false;
-  if (std::exchange(made, true)) throw SimulationError("a process can run only one simulation engine");
+  if (made) throw SimulationError("a process can run only one simulation engine");
+  made = true;
   xbt_log_control_set("root.thresh:error");
   auto engine = std::make_unique<s4u::Engine>("gputwin");
   for (const char* setting : {"network/model:CM02", "network/crosstraffic:0", "network/TCP-gamma:0"}) {

@@ -7,7 +7,7 @@
 
 namespace gputwin::sim {
 
-/// SimGrid, reduced to timers and flows. A process can have one in its life, so make it inside `run_isolated`.
+/// This is SimGrid, reduced to timers and flows. A process can have one in its life, so make it inside `run_isolated`.
 class Engine {
  public:
   using Callback = std::function<void()>;
@@ -23,10 +23,10 @@ class Engine {
   void after(Seconds delay, Callback callback);
   /// `limit` must be finite if the route has no links.
   void start_flow(int route, Bytes bytes, Bandwidth limit, Callback on_arrival);
-  /// Until no timer or flow is left.
+  /// Runs until no timer or flow is left.
   void run();
-  /// The rate of a flow on each route, all at once and each within its limit. The network takes the place of the
-  /// engine's own, and may have no more links. Every route must cross one.
+  /// Gives the rate of a flow on each route, when all run at once and each within its limit. The network takes the
+  /// place of the engine's own, and may have no more links. Every route must cross one.
   std::vector<Bandwidth> steady_rates(const FlowNetwork& network, const std::vector<Bandwidth>& limits);
 
  private:

@@ -8,7 +8,8 @@ namespace {
 
 double units_in(double weight, double unit) { return std::max(1.0, std::ceil(weight / unit - 1e-6)); }
 
-/// The largest unit that wastes next to nothing. SimGrid's cost grows with the units in a weight, so they are bounded.
+/// Gives the largest unit that wastes next to nothing. SimGrid's cost grows with the units in a weight, so they are
+/// bounded.
 double unit_for(const std::vector<double>& weights) {
   constexpr double tolerance = 1e-3;
   constexpr double most_units = 4096;

@@ -14,7 +14,7 @@ std::string question_about(const FlowNetwork& network, const std::vector<Bandwid
   pack(bytes, limits);
   for (const auto& route : network.routes) {
     pack(bytes, route.size());
-    // Member by member, as the padding between them would make equal questions differ.
+    // The members go one by one, as the padding between them would make equal questions differ.
     for (const LinkLoad& load : route) {
       pack(bytes, load.link);
       pack(bytes, load.weight);
@@ -51,10 +51,11 @@ std::vector<Bandwidth> RateSolver::rates(const FlowNetwork& network, const std::
   if (network.capacities.size() > links_) {
     // SimGrid takes no new link once it runs.
     links_ = std::max(fewest_links, 2 * network.capacities.size());
-    server_.reset();
     std::optional<Engine> engine;
     server_ = std::make_unique<IsolatedServer>([&](std::string_view question) {
-      return answer_with(engine ? *engine : engine.emplace(FlowNetwork{std::vector(links_, Bandwidth(1))}), question);
+      // This runs in the child, which has its own copy of `engine`.
+      if (!engine) engine.emplace(FlowNetwork{std::vector(links_, Bandwidth(1))});
+      return answer_with(*engine, question);
     });
   }
   if (answers_.size() >= most_answers) answers_.clear();

@@ -14,7 +14,7 @@ namespace gputwin::sim {
 /// so the caller stays free to fork other simulations.
 class RateSolver {
  public:
-  /// As `Engine::steady_rates`, for a network of any size.
+  /// Does what `Engine::steady_rates` does, for a network of any size.
   std::vector<Bandwidth> rates(const FlowNetwork& network, const std::vector<Bandwidth>& limits);
 
  private:

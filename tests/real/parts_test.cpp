@@ -236,20 +236,20 @@ TEST(Devices, MustBeThoseOfTheScenario) {
 }
 
 TEST(HangDetector, BlameTheRankThatTheOthersWaitFor) {
-  HangDetector roll({"first", "second"}, Seconds(10));
+  HangDetector detector({"first", "second"}, Seconds(10));
   const auto hear = [&](int rank, const RankStatus& status, double now) {
-    roll.hear(rank, RankStatus::parse(status.text()), Seconds(now));
+    detector.update(rank, RankStatus::parse(status.text()), Seconds(now));
   };
   hear(0, {.beat = 1, .idle = Seconds(11)}, 100);
   hear(1, {.beat = 1, .idle = Seconds(9)}, 100);
-  EXPECT_EQ(roll.verdict(Seconds(100)), std::nullopt);
+  EXPECT_EQ(detector.diagnosis(Seconds(100)), std::nullopt);
   hear(0, {.beat = 2, .idle = Seconds(12)}, 101);
   hear(1, {.beat = 2, .idle = Seconds(10), .silent = Seconds(10), .activity = "warming up"}, 101);
-  EXPECT_THAT(roll.verdict(Seconds(101)).value_or(""),
+  EXPECT_THAT(detector.diagnosis(Seconds(101)).value_or(""),
               AllOf(HasSubstr("second does not respond, while warming up"), Not(HasSubstr("first"))));
   hear(0, {.beat = 2, .idle = Seconds(12)}, 108);
   hear(1, {.beat = 3, .idle = Seconds(17)}, 108);
-  EXPECT_THAT(roll.verdict(Seconds(108)).value_or(""), HasSubstr("first can no longer be reached"));
+  EXPECT_THAT(detector.diagnosis(Seconds(108)).value_or(""), HasSubstr("first can no longer be reached"));
 }
 
 TEST(Sessions, IgnoreWhatAnEarlierRunLeft) {

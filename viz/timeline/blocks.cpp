@@ -5,10 +5,13 @@
 namespace gputwin::viz {
 namespace {
 
-/// The first span past `first` that ends after `time`. It gallops, as the answer is mostly near.
+/// Gives the first span past `first` that ends after `time`. It gallops, as the answer is mostly near.
 std::size_t end_of_block(std::span<const LoadedSpan> spans, std::size_t first, std::size_t stride, Seconds time) {
   std::size_t low = first + 1;
-  for (; low + stride < spans.size() && spans[low + stride].end <= time; stride *= 2) low += stride;
+  while (low + stride < spans.size() && spans[low + stride].end <= time) {
+    low += stride;
+    stride *= 2;
+  }
   const auto rest = spans.subspan(low, std::min(stride, spans.size() - low));
   return low +
          (std::ranges::partition_point(rest, [&](const LoadedSpan& span) { return span.end <= time; }) - rest.begin());

@@ -7,7 +7,7 @@
 
 namespace gputwin::viz {
 
-/// One span, or several that are too narrow to tell apart.
+/// A block is one span, or several that are too narrow to tell apart.
 struct Block {
   Period period;
   std::uint32_t first = 0;
@@ -17,11 +17,11 @@ struct Block {
 /// Replaces `blocks` by what there is to draw of a lane: at most two for each stretch of `finest`, whatever it holds.
 void fold_spans(const LoadedLane& lane, Period view, Seconds finest, std::vector<Block>& blocks);
 
-/// Whether any of these positions, which are in order, lies in the block.
+/// Says whether any of these positions, which are in order, lies in the block.
 bool holds_any(const Block& block, std::span<const std::uint32_t> positions);
-/// The span that gives a block its colour: the longest of a few.
+/// Gives the span that colours a block, which is the longest of its first few.
 const LoadedSpan& leading_span(const LoadedLane& lane, const Block& block);
-/// The part of the block that its spans fill.
+/// Gives the part of the block that its spans fill.
 double fill_of(const LoadedLane& lane, const Block& block);
 
 }  // namespace gputwin::viz

@@ -40,7 +40,8 @@ bool holds_work(const LoadedTimeline& timeline, const LoadedLane& lane) {
 }  // namespace
 
 void TimelineBuilder::add(const TraceEvent& event) {
-  check_count(++events_, most_events, "events");
+  ++events_;
+  check_count(events_, most_events, "events");
   if (event.phase != 'X' && event.phase != 'M' && event.phase != 'C') return;
   if (event.name == none) throw InputError(R"(an event has no "name"; write the timeline again)");
   if (event.phase == 'M') {
@@ -48,7 +49,11 @@ void TimelineBuilder::add(const TraceEvent& event) {
     return;
   }
   if (!event.start) throw InputError(R"(an event has no "ts"; write the timeline again)");
-  event.phase == 'X' ? add_span(event) : add_point(event);
+  if (event.phase == 'X') {
+    add_span(event);
+  } else {
+    add_point(event);
+  }
 }
 
 int TimelineBuilder::gpu_of(std::int64_t process) {
@@ -102,9 +107,12 @@ void TimelineBuilder::add_span(const TraceEvent& event) {
     timeline_.kinds.push_back({event.category == none ? "other" : printable(timeline_.words[event.category])});
   }
   const Seconds start = event.start.value_or(Seconds());
-  LoadedSpan span{start, start + *event.duration, event.name, kind->second, none, event.notes};
-  if (event.message)
-    span.message = 2 * messages_.try_emplace(*event.message, messages_.size()).first->second + (event.sends ? 1 : 0);
+  LoadedSpan span{
+      .start = start, .end = start + *event.duration, .name = event.name, .kind = kind->second, .notes = event.notes};
+  if (event.message) {
+    const auto message = messages_.try_emplace(*event.message, messages_.size()).first;
+    span.message = 2 * message->second + (event.sends ? 1 : 0);
+  }
   lane_of(event).spans.push_back(span);
 }
 
@@ -129,7 +137,8 @@ void TimelineBuilder::finish_lanes() {
       LoadedSpan& span = lane.spans[index];
       // Rounding may leave neighbours overlapping, and every search here counts on their not doing so.
       span.start = std::max(span.start, reached);
-      reached = span.end = std::max(span.start, span.end);
+      span.end = std::max(span.start, span.end);
+      reached = span.end;
       lane.busy_before.push_back(lane.busy_before.back() + (span.end - span.start));
       timeline_.kinds[span.kind].time += (span.end - span.start) * timeline_.gpus[lane.gpu].size;
       if (span.notes.critical) lane.critical.push_back(index);
@@ -138,9 +147,13 @@ void TimelineBuilder::finish_lanes() {
     timeline_.period = {std::min(timeline_.period.from, lane.spans.front().start),
                         std::max(timeline_.period.to, reached)};
   }
+}
+
+void TimelineBuilder::finish_gpus() {
   std::set<std::pair<std::string, int>> cards;
   for (LoadedGpu& gpu : timeline_.gpus) {
-    if (gpu.node.empty() || cards.emplace(gpu.node, gpu.card).second) ++timeline_.cards;
+    if (gpu.node.empty() || !cards.contains({gpu.node, gpu.card})) ++timeline_.cards;
+    cards.emplace(gpu.node, gpu.card);
     std::ranges::copy_if(gpu.lanes, std::back_inserter(gpu.work),
                          [&](int lane) { return holds_work(timeline_, timeline_.lanes[lane]); });
     if (gpu.work.empty()) gpu.work = gpu.lanes;
@@ -171,7 +184,9 @@ void TimelineBuilder::join_messages() {
   for (std::uint32_t lane = 0; lane < timeline_.lanes.size(); ++lane) {
     for (std::uint32_t index = 0; index < timeline_.lanes[lane].spans.size(); ++index) {
       const std::uint32_t mark = std::exchange(timeline_.lanes[lane].spans[index].message, none);
-      if (mark != none) (mark % 2 == 1 ? messages[mark / 2].send : messages[mark / 2].receive) = {lane, index};
+      if (mark == none) continue;
+      SpanPlace& end = mark % 2 == 1 ? messages[mark / 2].send : messages[mark / 2].receive;
+      end = {lane, index};
     }
   }
   std::erase_if(messages,
@@ -186,6 +201,7 @@ void TimelineBuilder::join_messages() {
 void TimelineBuilder::finish() {
   timeline_.period = {Seconds::unlimited(), Seconds() - Seconds::unlimited()};
   finish_lanes();
+  finish_gpus();
   finish_counters();
   join_messages();
   if (timeline_.period.from == Seconds::unlimited()) timeline_.period = {};

@@ -8,7 +8,7 @@
 
 namespace gputwin::viz {
 
-/// The parts of a Chrome trace event that gputwin writes.
+/// Holds the parts of a Chrome trace event that gputwin writes.
 struct TraceEvent {
   char phase = 0;
   Word name = none;
@@ -38,6 +38,7 @@ class TimelineBuilder {
   int gpu_of(std::int64_t process);
   LoadedLane& lane_of(const TraceEvent& event);
   void finish_lanes();
+  void finish_gpus();
   void finish_counters();
   void join_messages();
 

@@ -9,7 +9,7 @@
 namespace gputwin::viz {
 namespace {
 
-/// Null before the first point.
+/// Gives null before the first point.
 const LoadedCounter::Point* point_at(const LoadedCounter& counter, Seconds time) {
   const auto next = std::ranges::partition_point(counter.points, [&](const auto& point) { return point.time <= time; });
   return next == counter.points.begin() ? nullptr : &*std::prev(next);
@@ -25,7 +25,8 @@ Seconds area_until(const LoadedCounter& counter, Seconds time) {
 Word Words::add(std::string_view text) {
   if (const auto known = positions_.find(text); known != positions_.end()) return known->second;
   const auto word = static_cast<Word>(texts_.size());
-  positions_.emplace(texts_.emplace_back(text), word);
+  texts_.emplace_back(text);
+  positions_.emplace(texts_.back(), word);
   return word;
 }
 

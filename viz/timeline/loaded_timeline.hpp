@@ -13,7 +13,7 @@
 
 namespace gputwin::viz {
 
-// A timeline file in memory, laid out for millions of spans: text is kept once, and sums are ready for any range.
+// A loaded timeline is laid out for millions of spans: text is kept once, and sums are ready for any range.
 
 struct Period {
   Seconds from;
@@ -24,7 +24,7 @@ struct Period {
   [[nodiscard]] double part_at(Seconds time) const { return (time - from) / length(); }
 };
 
-/// A position in `Words`.
+/// A word is a position in `Words`.
 using Word = std::uint32_t;
 inline constexpr std::uint32_t none = std::numeric_limits<std::uint32_t>::max();
 
@@ -46,18 +46,18 @@ class Words {
   std::unordered_map<std::string_view, Word> positions_;
 };
 
-/// One argument of an event: a text, or else a number.
+/// A note is one argument of an event, and holds a text or else a number.
 struct Note {
   Word key = 0;
   Word text = none;
   double number = 0;
 };
 
-/// A run of `LoadedTimeline::notes`.
+/// This is a range of `LoadedTimeline::notes`.
 struct Notes {
   std::uint32_t first = 0;
   std::uint16_t count = 0;
-  /// Of a span. It lies here to fill the padding.
+  /// The span is on the critical path. The flag lies here to fill the padding.
   bool critical = false;
 };
 
@@ -65,9 +65,9 @@ struct LoadedSpan {
   Seconds start;
   Seconds end;
   Word name = 0;
-  /// A position in `LoadedTimeline::kinds`.
+  /// This is a position in `LoadedTimeline::kinds`.
   std::uint32_t kind = 0;
-  /// A position in `LoadedTimeline::messages`.
+  /// This is a position in `LoadedTimeline::messages`.
   std::uint32_t message = none;
   Notes notes;
 };
@@ -81,17 +81,17 @@ struct SpanPlace {
 
 struct LoadedLane {
   std::string name;
-  /// A position in `LoadedTimeline::gpus`.
+  /// This is a position in `LoadedTimeline::gpus`.
   int gpu = 0;
   Notes notes;
-  /// In order, without overlaps.
+  /// The spans are in order and do not overlap.
   std::vector<LoadedSpan> spans;
-  /// By span, the time in all the earlier ones; then the total.
+  /// Entry i is the time in all the spans before span i, and the last entry is the total.
   std::vector<Seconds> busy_before;
-  /// Positions in `spans`.
+  /// These are positions in `spans`.
   std::vector<std::uint32_t> critical;
 
-  /// The first span that ends after this time, or the count of spans.
+  /// Gives the first span that ends after this time, or the count of spans.
   [[nodiscard]] std::size_t first_after(Seconds time) const;
   [[nodiscard]] Seconds busy_until(Seconds time) const;
 };
@@ -100,7 +100,7 @@ struct LoadedCounter {
   struct Point {
     Seconds time;
     double value = 0;
-    /// The integral of the earlier values.
+    /// This is the integral of the earlier values.
     Seconds area;
   };
 
@@ -119,10 +119,10 @@ struct LoadedGpu {
   std::string type;
   std::string slice;
   int card = 0;
-  /// The part of its card that it is.
+  /// A MIG slice is this part of its card.
   double size = 1;
   Notes notes;
-  /// Positions in `LoadedTimeline::lanes`; `work` leaves out those of transfers and of the host.
+  /// These are positions in `LoadedTimeline::lanes`; `work` leaves out those of transfers and of the host.
   std::vector<int> lanes;
   std::vector<int> work;
   std::optional<LoadedCounter> activity;
@@ -133,10 +133,10 @@ struct Message {
   SpanPlace receive;
 };
 
-/// A category of spans.
+/// A kind is a category of spans.
 struct Kind {
   std::string name;
-  /// On all the GPUs, with slices by their size.
+  /// The time is summed over all the GPUs, and a slice's is weighted by its size.
   Seconds time;
 };
 
@@ -147,11 +147,11 @@ struct LoadedTimeline {
   std::vector<LoadedGpu> gpus;
   std::vector<LoadedLane> lanes;
   std::vector<LoadedCounter> counters;
-  /// Those with both ends, by the start of the send.
+  /// Only messages with both ends are kept, in the order in which they are sent.
   std::vector<Message> messages;
-  /// Never empty.
+  /// The period is never empty.
   Period period;
-  /// Those of `gpus`, where the slices of one count once; and those of the whole run.
+  /// `cards` counts the GPUs that are shown, with all the slices of one as one. The whole run has `all_gpus`.
   int cards = 0;
   int all_gpus = 0;
   bool abridged = false;
@@ -159,14 +159,14 @@ struct LoadedTimeline {
   Period gap;
 
   [[nodiscard]] const LoadedSpan& span(SpanPlace place) const { return lanes[place.lane].spans[place.span]; }
-  /// Null if there is no note with this key.
+  /// Gives null if there is no note with this key.
   [[nodiscard]] const Note* find(Notes among, std::string_view key) const;
   [[nodiscard]] std::size_t span_count() const;
-  /// The part of the period in which the GPU's busiest lane of work has a span.
+  /// Gives the part of the period in which the GPU's busiest lane of work has a span.
   [[nodiscard]] double busy_share(const LoadedGpu& gpu, Period within) const;
   [[nodiscard]] double mean_busy_share(Period within) const;
   [[nodiscard]] bool do_the_same(const LoadedGpu& one, const LoadedGpu& other) const;
-  /// A sentence on what the file leaves out; empty if nothing.
+  /// Says in sentences what the file leaves out, if anything.
   [[nodiscard]] std::string omissions() const;
 };
 

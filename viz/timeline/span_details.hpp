@@ -8,12 +8,12 @@
 
 namespace gputwin::viz {
 
-/// Labels and their values, for people.
+/// These are labels and their values, for people to read.
 using Details = std::vector<std::pair<std::string, std::string>>;
 
 Details details_of(const LoadedTimeline& timeline, SpanPlace place);
 Details details_of(const LoadedTimeline& timeline, const LoadedGpu& gpu);
-/// Of a send its receive, and the other way round.
+/// Gives a send's receive, or a receive's send.
 std::optional<SpanPlace> other_end(const LoadedTimeline& timeline, SpanPlace place);
 
 }  // namespace gputwin::viz

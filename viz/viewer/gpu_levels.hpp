@@ -6,11 +6,12 @@
 
 namespace gputwin::viz {
 
-// What the cluster map colours a GPU by.
+// The cluster map colours a GPU by one of these.
 
-/// Its activity where the run recorded that, else the part of the period in which it works.
+/// Gives the GPU's activity where the run recorded that, and else the part of the period in which it works.
 double utilisation_of(const LoadedTimeline& timeline, const LoadedGpu& gpu, Period around);
-/// That of the slowest job on it at this time, else its own lasting one. Nothing where neither is known.
+/// Gives the slowdown of the slowest job on the GPU at this time, or else the GPU's own lasting one, if either is
+/// known.
 std::optional<double> slowdown_of(const LoadedTimeline& timeline, const LoadedGpu& gpu, Seconds time);
 
 }  // namespace gputwin::viz

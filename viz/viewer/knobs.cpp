@@ -34,13 +34,17 @@ struct Section {
   void add(std::string label, std::string_view key, Texts choices = {}, Texts dependants = {}) const {
     for (std::string& dependant : dependants) dependant.insert(0, path + ".");
     const std::string value = value_at(object, key);
-    knobs.push_back(
-        {std::move(label), fmt::format("{}.{}", path, key), value, value, std::move(choices), std::move(dependants)});
+    knobs.push_back({.label = std::move(label),
+                     .key = fmt::format("{}.{}", path, key),
+                     .original = value,
+                     .value = value,
+                     .choices = std::move(choices),
+                     .dependants = std::move(dependants)});
   }
 };
 
-/// `of_count` are the keys of the workload that follow from the number of GPUs.
-void add_cluster(const Field& cluster, const Texts& of_count, std::vector<Knob>& knobs) {
+/// `count_dependants` are the keys of the workload that follow from the number of GPUs.
+void add_cluster(const Field& cluster, const Texts& count_dependants, std::vector<Knob>& knobs) {
   constexpr std::size_t most_groups = 6;
   Texts gpus;
   for (const catalogue::GpuEntry& entry : catalogue::gpus()) gpus.push_back(entry.gpu.name);
@@ -50,7 +54,7 @@ void add_cluster(const Field& cluster, const Texts& of_count, std::vector<Knob>&
     const std::string name = value_at(groups[index], "name");
     group.add(name + " GPU", "gpu", gpus, {"interconnect", "interconnect_bandwidth"});
     group.add(name + " nodes", "count", {}, {"hosts"});
-    std::ranges::copy(of_count, std::back_inserter(knobs.back().dependants));
+    std::ranges::copy(count_dependants, std::back_inserter(knobs.back().dependants));
     group.add(name + " NIC rate", "nic_bandwidth");
   }
   Section{knobs, cluster["network"], "cluster.network"}.add("network", "kind", choices_of<NetworkKind>());
@@ -93,10 +97,10 @@ std::vector<Knob> knobs_of(const Field& scenario, const Field& policies) {
   std::vector<Knob> knobs;
   if (scenario.has("scheduler")) add_scheduler(scenario["scheduler"], policies, knobs);
   if (scenario.has("training")) add_training(scenario["training"], knobs);
-  Texts of_count;
-  if (scenario.has("training")) of_count = {"training.plan.dp", "training.plan.pipelines"};
-  if (scenario.has("replay")) of_count = {"replay.ranks"};
-  add_cluster(scenario["cluster"], of_count, knobs);
+  Texts count_dependants;
+  if (scenario.has("training")) count_dependants = {"training.plan.dp", "training.plan.pipelines"};
+  if (scenario.has("replay")) count_dependants = {"replay.ranks"};
+  add_cluster(scenario["cluster"], count_dependants, knobs);
   return knobs;
 }
 

@@ -10,7 +10,7 @@
 namespace gputwin::viz {
 namespace {
 
-/// A bit for each word of the query.
+/// Each word of the query has a bit.
 using Found = std::uint32_t;
 
 class Query {
@@ -72,8 +72,10 @@ class Query {
 Matches find_spans(const LoadedTimeline& timeline, std::string_view query) {
   const Query words(timeline, query);
   Matches matches;
-  for (const LoadedLane& lane : timeline.lanes)
-    matches.count += matches.by_lane.emplace_back(words.matches_in(lane)).size();
+  for (const LoadedLane& lane : timeline.lanes) {
+    matches.by_lane.push_back(words.matches_in(lane));
+    matches.count += matches.by_lane.back().size();
+  }
   return matches;
 }
 

@@ -8,13 +8,13 @@
 
 namespace gputwin::viz {
 
-/// The spans that a search finds.
+/// Holds the spans that a search finds.
 struct Matches {
-  /// By lane, positions in its spans.
+  /// Each lane has a list of positions in its spans.
   std::vector<std::vector<std::uint32_t>> by_lane;
   std::size_t count = 0;
 
-  /// The next one in time, going round at the end. Without `from`, the first.
+  /// Gives the next match in time, and starts again at the end. Without `from` it gives the first.
   [[nodiscard]] std::optional<SpanPlace> next(const LoadedTimeline& timeline, std::optional<SpanPlace> from) const;
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 using Type = Row::Type;
 
-/// About what a window holds.
+/// A window holds about this many rows.
 constexpr std::size_t few_rows = 30;
 
 /// Under its node's row, "node-3:0 H100" is "0 H100".
@@ -85,12 +85,10 @@ void Rows::add_gpu(const LoadedTimeline& timeline, int index, int parent) {
                        .gpus = {index},
                        .open = shares || (index == 0 && gpu.lanes.size() > 1)});
   for (const int lane : gpu.lanes) {
-    row_of_lane_[lane] = lane == own ? row
-                                     : add({.type = Type::lane,
-                                            .label = timeline.lanes[lane].name,
-                                            .parent = row,
-                                            .lane = lane,
-                                            .gpus = {index}});
+    row_of_lane_[lane] = row;
+    if (lane == own) continue;
+    row_of_lane_[lane] =
+        add({.type = Type::lane, .label = timeline.lanes[lane].name, .parent = row, .lane = lane, .gpus = {index}});
   }
   if (gpu.activity) add({.type = Type::activity, .label = "activity", .parent = row, .gpus = {index}});
 }

@@ -16,7 +16,7 @@ struct Row {
   std::string label;
   int parent = absent;
   int depth = 0;
-  /// Positions in the timeline's lists. A row draws its lane or counter, or else how busy its GPUs are.
+  /// These are positions in the timeline's lists. A row draws its lane or counter, or else how busy its GPUs are.
   int lane = absent;
   int counter = absent;
   std::vector<int> gpus;
@@ -27,15 +27,15 @@ struct Row {
   [[nodiscard]] bool draws_lane() const { return lane != absent && (type != Type::node || !open); }
 };
 
-/// The rows of a run: counters, then nodes, their GPUs or MIG cards and slices, and those GPUs' streams.
+/// A run's rows are its counters, then nodes, their GPUs or MIG cards and slices, and those GPUs' streams.
 class Rows {
  public:
   explicit Rows(const LoadedTimeline& timeline);
 
   [[nodiscard]] const Row& operator[](int row) const { return rows_[row]; }
-  /// From top to bottom.
+  /// Gives the rows that are shown, from top to bottom.
   [[nodiscard]] const std::vector<int>& visible() const { return visible_; }
-  /// The position in `visible` of the lane's row or, if that is hidden, of the nearest row above it in the tree.
+  /// Gives the position in `visible` of the lane's row or, if that is hidden, of the nearest row above it in the tree.
   [[nodiscard]] int position_of_lane(std::uint32_t lane) const { return positions_[row_of_lane_[lane]]; }
 
   void toggle(int row);
@@ -51,7 +51,7 @@ class Rows {
 
   std::vector<Row> rows_;
   std::vector<int> row_of_lane_;
-  /// By row; `wanted_` is empty without a filter.
+  /// These two have an entry for each row, but `wanted_` is empty without a filter.
   std::vector<bool> wanted_;
   std::vector<int> positions_;
   std::vector<int> visible_;

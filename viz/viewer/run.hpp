@@ -11,7 +11,7 @@
 
 namespace gputwin::viz {
 
-/// A scenario's file, and the KEY=VALUE overrides to simulate it with.
+/// Names a scenario's file, and the KEY=VALUE overrides to simulate it with.
 struct ScenarioSource {
   std::filesystem::path file;
   std::vector<std::string> overrides;
@@ -27,7 +27,7 @@ struct Run {
 };
 
 bool is_scenario_file(const std::filesystem::path& path);
-/// From a folder of `--out`, or from its timeline or result.
+/// The path is a folder of `--out`, or its timeline or result.
 Run load_run(const std::filesystem::path& path);
 /// Has `gputwin run` do it, in a folder that is removed afterwards. Throws that program's error.
 Run simulate_run(const std::filesystem::path& gputwin, const ScenarioSource& source, const std::stop_token& stop = {});

@@ -19,8 +19,10 @@ Pane::Pane(Run shown) : run(std::move(shown)), rows(run.timeline) {
 void Scene::add(Run run) {
   apply_search(panes.emplace_back(std::move(run)));
   fit_whole();
-  if (panes.size() == 1) cursor = viewport.whole().at(0.5);
-  if (panes.size() == 1) return;
+  if (panes.size() == 1) {
+    cursor = viewport.whole().at(0.5);
+    return;
+  }
   // Several runs leave each only a few rows.
   constexpr std::size_t few_gpus = 12;
   for (Pane& pane : panes) {

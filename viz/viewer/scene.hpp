@@ -10,19 +10,19 @@
 
 namespace gputwin::viz {
 
-/// One run on screen.
+/// A pane shows one run.
 struct Pane {
   explicit Pane(Run shown);
 
   Run run;
   Rows rows;
-  /// Nothing without a search.
+  /// There are matches only during a search.
   std::optional<Matches> matches;
-  /// How busy the GPUs are in each of many equal parts of the run.
+  /// This says how busy the GPUs are in each of many equal parts of the run.
   std::vector<double> overview;
-  /// In rows.
+  /// This many rows lie above the top of the pane.
   double scroll = 0;
-  /// A position in `Rows::visible` that the next frame scrolls to.
+  /// The next frame scrolls to this position in `Rows::visible`.
   std::optional<int> wanted_row;
 };
 
@@ -31,7 +31,7 @@ struct Selection {
   SpanPlace place;
 };
 
-/// All that the window shows, and every change that the user can make to it. It knows no window.
+/// Holds all that the window shows, and makes every change that the user can make to it. It knows no window.
 class Scene {
  public:
   static constexpr std::size_t most_panes = 4;
@@ -49,17 +49,17 @@ class Scene {
   /// Selects it, unfolds its row and brings it into view.
   void go_to(Selection wanted);
   void go_to_next_match();
-  /// In the selection's lane; `step` is 1 or -1.
+  /// Moves along the selection's lane; `step` is 1 or -1.
   void go_to_neighbour(int step);
   void go_to_other_end();
-  /// To the measured range, else to the selection, else to everything.
+  /// Zooms to the measured range, else to the selection, else to everything.
   void zoom_to_fit();
 
   std::vector<Pane> panes;
   Viewport viewport;
   std::optional<Selection> selection;
   std::optional<Period> measured;
-  /// The time that the cluster map and the counters' figures are of.
+  /// The cluster map and the counters' figures show this time.
   Seconds cursor;
   bool critical_path = false;
   bool arrows = true;
@@ -72,7 +72,7 @@ class Scene {
   bool only_matches_ = false;
 };
 
-/// The span at that time, or else the nearest within `reach`.
+/// Gives the span at that time, or else the nearest within `reach`.
 std::optional<SpanPlace> span_at(const LoadedTimeline& timeline, std::uint32_t lane, Seconds time, Seconds reach);
 
 }  // namespace gputwin::viz

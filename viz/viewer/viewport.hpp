@@ -4,7 +4,7 @@
 
 namespace gputwin::viz {
 
-/// The period on screen. It never leaves the runs, and never gets shorter than a double can draw.
+/// Holds the period on screen, which never leaves the runs, and never gets shorter than a double can draw.
 class Viewport {
  public:
   [[nodiscard]] Period whole() const { return whole_; }
@@ -13,7 +13,7 @@ class Viewport {
   /// What is shown stays, unless that was everything.
   void set_whole(Period whole);
   void show(Period period);
-  /// Above 1 zooms in. The time at `anchor` stays where it is on screen.
+  /// A factor above 1 zooms in. The time at `anchor` stays where it is on screen.
   void zoom(double factor, Seconds anchor);
   void pan(Seconds distance) { show({shown_.from + distance, shown_.to + distance}); }
   /// Brings the period into view, and zooms only if it would be hard to see.

@@ -8,7 +8,7 @@
 namespace gputwin::viz {
 namespace {
 
-/// The simulator knows them, and the viewer does not link it.
+/// The simulator knows the policies, and the viewer does not link it.
 Field policies_of(const std::filesystem::path& gputwin) {
   const TemporaryFolder scratch;
   const int status = run_to_end({{gputwin, "list", "policies", "--json"}, scratch.path(), "list.json", "log.txt"});
@@ -46,7 +46,8 @@ void WhatIf::collect(Scene& scene) {
   if (!running() || answer_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
   try {
     Run run = answer_.get();
-    if (std::exchange(is_shown_, true)) scene.remove_last();
+    if (is_shown_) scene.remove_last();
+    is_shown_ = true;
     scene.add(std::move(run));
   } catch (const std::exception& failure) {
     error_ = failure.what();

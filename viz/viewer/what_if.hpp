@@ -16,10 +16,10 @@ class WhatIf {
  public:
   WhatIf(std::filesystem::path gputwin, const Run& base);
 
-  /// False for a timeline without its scenario.
+  /// Gives false for a timeline without its scenario.
   [[nodiscard]] bool possible() const { return source_.has_value(); }
   [[nodiscard]] bool running() const { return answer_.valid(); }
-  /// Of the latest simulation.
+  /// Gives the error of the latest simulation, if it had one.
   [[nodiscard]] const std::string& error() const { return error_; }
 
   /// Abandons any simulation that is under way.
@@ -28,7 +28,7 @@ class WhatIf {
   void collect(Scene& scene);
 
   std::vector<Knob> knobs;
-  /// Any KEY=VALUE, for what has no knob.
+  /// The user can type any KEY=VALUE here, for what has no knob.
   std::string extra;
 
  private:

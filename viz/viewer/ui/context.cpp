@@ -16,7 +16,7 @@
 namespace gputwin::viz {
 namespace {
 
-/// Empty if the system has no font that Dear ImGui can read.
+/// Gives "" if the system has no font that Dear ImGui can read.
 std::string system_font() {
   using Pattern = std::unique_ptr<FcPattern, decltype(&FcPatternDestroy)>;
   const Pattern wanted(FcNameParse(reinterpret_cast<const FcChar8*>("DejaVu Sans,sans-serif:fontformat=TrueType")),
@@ -32,7 +32,7 @@ std::string system_font() {
 }
 
 void load_font(float scale) {
-  // Latin, Greek, Cyrillic and punctuation.
+  // The ranges are Latin, Greek, Cyrillic and punctuation.
   static constexpr auto letters = std::to_array<ImWchar>({0x20, 0x24F, 0x370, 0x4FF, 0x2010, 0x2027, 0});
   ImFontAtlas& fonts = *ImGui::GetIO().Fonts;
   ImFontConfig settings;

@@ -4,7 +4,7 @@
 
 namespace gputwin::viz {
 
-/// Dear ImGui's state, with our style and font, for as long as this lasts.
+/// Keeps Dear ImGui's state, with our style and font, for as long as this lasts.
 class Context : Pinned {
  public:
   /// `scale` is 1 on an ordinary display, and 2 where pixels are half as large.

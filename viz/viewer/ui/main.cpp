@@ -1,4 +1,4 @@
-// gputwin-view, which `gputwin view` hands over to.
+// This is gputwin-view, which `gputwin view` hands over to.
 
 #include <fmt/format.h>
 

@@ -14,7 +14,7 @@ struct Cell {
   std::optional<double> value;
 };
 
-/// From the lightest colour to the darkest.
+/// Values from `least` to `most` run from the lightest colour to the darkest.
 struct Shades {
   double least = 0;
   double most = 1;

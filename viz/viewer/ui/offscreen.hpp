@@ -11,7 +11,8 @@ namespace gputwin::viz {
 /// Writes one frame as a PNG, and returns its state. Throws MissingComponent without EGL.
 Json take_screenshot(Screen& screen, const Appearance& appearance, const SingleOutput& file);
 
-/// The CPU time that building a frame takes, at zooms from the whole run down to single spans. Painting is left out.
+/// Measures the CPU time that building a frame takes, at zooms from the whole run down to single spans. Painting is
+/// left out.
 Json time_frames(Screen& screen, const Appearance& appearance);
 
 }  // namespace gputwin::viz

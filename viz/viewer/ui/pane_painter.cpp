@@ -16,7 +16,7 @@ bool is_heading(const Row& row) { return row.type == Row::Type::node || row.type
 /// Spans narrower than this are drawn as one.
 float finest_width() { return em(0.27F); }
 
-/// "backward 12", or else "B12", or else its start: a name cut within its number would read as another.
+/// Gives "backward 12", or else "B12", or else the name's start. A name cut within its number would read as another.
 std::string fitted(std::string_view name, float room) {
   std::string whole = printable(name, 120);
   if (width_of(whole) <= room) return whole;
@@ -148,7 +148,7 @@ void PanePainter::paint_counter(const LoadedCounter& counter, double full, const
   for (int column = 0; full > 0 && box.left + static_cast<float>(column) * step < end; ++column) {
     const float left = box.left + static_cast<float>(column) * step;
     const double level = std::clamp(counter.mean({ruler_.time(left), ruler_.time(left + step)}) / full, 0.0, 1.0);
-    fill({left, box.bottom - static_cast<float>(level) * box.height(), left + step, box.bottom}, 0x7C93AB);
+    fill({left, box.bottom - static_cast<float>(level) * box.height(), left + step, box.bottom}, level_colour);
   }
 }
 

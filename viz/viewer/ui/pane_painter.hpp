@@ -7,6 +7,8 @@
 
 namespace gputwin::viz {
 
+inline constexpr Colour level_colour = 0x7C93AB;
+
 /// Turns times into pixels and back.
 struct Ruler {
   Period period;

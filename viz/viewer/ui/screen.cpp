@@ -20,7 +20,7 @@ void draw_toolbar(Screen& screen) {
   }
   ImGui::SetNextItemWidth(em(14));
   std::string query = scene.query();
-  const bool entered = text_field("##search", "Search (press /)", query, true);
+  const bool entered = text_field("##search", "Search (press /)", query);
   if (query != scene.query()) scene.search(query);
   if (entered) scene.go_to_next_match();
   if (scene.panes.front().matches) {

@@ -9,14 +9,14 @@
 
 namespace gputwin::viz {
 
-/// Where a frame drew the lanes of a pane.
+/// Says where a frame drew the lanes of a pane.
 struct PaneLayout {
   Box labels;
   Box plot;
   float row_height = 1;
 };
 
-/// The scene, and the state of the panels around it.
+/// Holds the scene, and the state of the panels around it.
 struct Screen {
   enum class Focus : std::uint8_t { nothing, search, what_if };
 
@@ -26,18 +26,18 @@ struct Screen {
   bool shows_side = true;
   bool maps_slowdown = false;
   bool quits = false;
-  /// The text field that the next frame gives the keyboard to.
+  /// The next frame gives the keyboard to this text field.
   Focus focus = Focus::nothing;
   /// Dear ImGui takes a few frames to do that, in which keys must wait.
   int frames_until_focus = 0;
-  /// The pane that the keys scroll, and that the side panel is of.
+  /// The keys scroll this pane, and the side panel describes it.
   std::size_t active_pane = 0;
-  /// Where a drag that measures began.
+  /// A drag that measures began at this time.
   std::optional<Seconds> measuring_from;
   std::vector<PaneLayout> layouts;
 };
 
-/// A typed character, or one of these.
+/// A key is a typed character, or one of these.
 using Key = char32_t;
 namespace key {
 inline constexpr Key left = 0x110000;
@@ -51,7 +51,7 @@ inline constexpr Key escape = left + 7;
 inline constexpr Key help = left + 8;
 }  // namespace key
 
-/// From ImGui::NewFrame to ImGui::Render. `keys` are those pressed since the last frame.
+/// Does all from ImGui::NewFrame to ImGui::Render. `keys` are those pressed since the last frame.
 void build_frame(Screen& screen, const std::vector<Key>& keys = {});
 
 void apply_shortcut(Screen& screen, Key key);
@@ -63,7 +63,7 @@ void draw_differences(const Scene& scene, std::size_t second);
 void draw_cluster_map(Screen& screen);
 void draw_what_if(Screen& screen);
 
-/// "A", "B" and so on.
+/// Gives "A", "B" and so on.
 inline std::string letter_of(std::size_t pane) { return {static_cast<char>('A' + pane)}; }
 
 }  // namespace gputwin::viz

@@ -29,7 +29,10 @@ void fold(Screen& screen, Row::Type type, int way) {
 }
 
 void clear(Screen& screen, int /*way*/) {
-  if (std::exchange(screen.shows_help, false)) return;
+  if (screen.shows_help) {
+    screen.shows_help = false;
+    return;
+  }
   screen.scene.selection.reset();
   screen.scene.measured.reset();
   screen.scene.search("");

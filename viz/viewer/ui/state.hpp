@@ -5,7 +5,7 @@
 
 namespace gputwin::viz {
 
-/// What the latest frame showed and where, for scripts that drive the window.
+/// Says what the latest frame showed and where, for scripts that drive the window.
 Json state_of(const Screen& screen);
 
 }  // namespace gputwin::viz

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "base/io/figure_text.hpp"
 #include "viz/viewer/differences.hpp"
@@ -22,9 +21,10 @@ void draw_bar(const BarChart& chart, const BarChart::Bar& bar) {
   };
   Details details;
   double sum = 0;
-  for (std::size_t part = 0; part < bar.values.size(); sum += bar.values[part++]) {
+  for (std::size_t part = 0; part < bar.values.size(); ++part) {
     fill({x(sum), box.top - 2, x(sum + bar.values[part]), box.bottom}, colour_of(chart.parts[part], part));
     if (bar.values[part] > 0) details.emplace_back(chart.parts[part], figure_text(chart.key, bar.values[part]));
+    sum += bar.values[part];
   }
   if (bar.limit) fill({x(*bar.limit), box.top - 3, x(*bar.limit) + 2, box.bottom + 1}, ink);
   if (ImGui::IsItemHovered()) details_tooltip(details);
@@ -34,14 +34,15 @@ void draw_chart(const BarChart& chart) {
   constexpr std::size_t most_bars = 8;
   ImGui::Separator();
   plain_text(chart.title, accent);
-  // Of a long list, an even sample.
+  // A long list shows an even sample of its bars.
   const std::size_t count = std::min(most_bars, chart.bars.size());
   for (std::size_t bar = 0; bar < count; ++bar)
     draw_bar(chart, chart.bars[bar * (chart.bars.size() - 1) / std::max<std::size_t>(1, count - 1)]);
   bool is_first = true;
   for (std::size_t part = 0; part < chart.parts.size() && chart.parts.size() > 1; ++part) {
     if (!chart.uses(part)) continue;
-    if (!std::exchange(is_first, false)) continue_line(width_of(chart.parts[part]) + em(1.4F));
+    if (!is_first) continue_line(width_of(chart.parts[part]) + em(1.4F));
+    is_first = false;
     swatch(chart.parts[part], colour_of(chart.parts[part], part));
   }
 }

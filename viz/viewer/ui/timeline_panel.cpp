@@ -1,5 +1,4 @@
 #include <cmath>
-#include <utility>
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
@@ -32,9 +31,9 @@ void draw_overview(Scene& scene, const Box& box) {
     const auto parts = static_cast<double>(pane.overview.size());
     for (double part = 0; const double level : pane.overview) {
       const float left = ruler.x(pane.run.timeline.period.at(part / parts));
-      fill({left, bottom - static_cast<float>(level) * (band - 1), ruler.x(pane.run.timeline.period.at(++part / parts)),
-            bottom},
-           0x7C93AB);
+      ++part;
+      const float right = ruler.x(pane.run.timeline.period.at(part / parts));
+      fill({left, bottom - static_cast<float>(level) * (band - 1), right, bottom}, level_colour);
     }
   }
   const Period shown = scene.viewport.shown();
@@ -46,7 +45,7 @@ void draw_overview(Scene& scene, const Box& box) {
   if (ImGui::IsItemActive()) scene.viewport.pan(ruler.time(ImGui::GetMousePos().x) - shown.at(0.5));
 }
 
-/// While the item is dragged.
+/// Call this while the item is dragged.
 void measure(Screen& screen, const Ruler& ruler) {
   const Seconds now = ruler.time(ImGui::GetMousePos().x);
   if (ImGui::IsItemActivated()) screen.measuring_from = now;
@@ -87,7 +86,7 @@ void draw_marks(const Scene& scene, const Box& box) {
   write_in(tag, length, white);
 }
 
-/// The mouse on one pane.
+/// Follows the mouse on one pane.
 class PaneMouse {
  public:
   PaneMouse(Screen& screen, std::size_t index)
@@ -109,9 +108,9 @@ class PaneMouse {
     const auto rows = static_cast<double>(pane_.rows.visible().size());
     const double page = layout_.plot.height() / layout_.row_height;
     if (ImGui::IsItemActive()) pane_.scroll = (io_.MousePos.y - scrollbar.top) / scrollbar.height() * rows - page / 2;
-    if (const auto row = std::exchange(pane_.wanted_row, std::nullopt);
-        row && (*row < pane_.scroll || *row + 1 > pane_.scroll + page))
+    if (const auto& row = pane_.wanted_row; row && (*row < pane_.scroll || *row + 1 > pane_.scroll + page))
       pane_.scroll = *row - std::floor(page / 2);
+    pane_.wanted_row.reset();
     pane_.scroll = std::clamp(pane_.scroll, 0.0, std::max(0.0, rows - page));
     if (rows <= page) return;
     const float height = std::max(em(), scrollbar.height() * static_cast<float>(page / rows));
@@ -192,9 +191,10 @@ std::vector<float> pane_heights(const Scene& scene, float height, float row_heig
   std::vector<float> rising = heights;
   std::ranges::sort(rising);
   float cap = height;
-  for (std::size_t served = 0; served < rising.size(); height -= rising[served++]) {
+  for (std::size_t served = 0; served < rising.size(); ++served) {
     cap = height / static_cast<float>(rising.size() - served);
     if (rising[served] > cap) break;
+    height -= rising[served];
   }
   for (float& one : heights) one = std::floor(std::min(one, cap));
   return heights;
@@ -219,7 +219,7 @@ void draw_timeline(Screen& screen, float height) {
   const std::vector<float> heights = pane_heights(scene, all.bottom - axis.bottom, row_height, title_height);
   screen.layouts.resize(scene.panes.size());
   float top = std::floor(axis.bottom);
-  for (std::size_t pane = 0; pane < scene.panes.size(); top += heights[pane++]) {
+  for (std::size_t pane = 0; pane < scene.panes.size(); ++pane) {
     const Box title{all.left, top, right, top + title_height};
     if (title_height > 0) {
       fill(title, 0x3A4654);
@@ -231,6 +231,7 @@ void draw_timeline(Screen& screen, float height) {
     PaneMouse(screen, pane).follow({right, title.bottom, all.right, bottom});
     ImGui::PopID();
     PanePainter(scene, pane, screen.layouts[pane]).paint_all();
+    top += heights[pane];
   }
   draw_marks(scene, {split, axis.top, right, top});
 }

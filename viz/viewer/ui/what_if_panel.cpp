@@ -3,13 +3,13 @@
 namespace gputwin::viz {
 namespace {
 
-/// True when its new value is complete.
+/// Returns true when the knob's new value is complete.
 bool draw_knob(Knob& knob) {
   const Box label = next_box(ImGui::GetFrameHeight(), em(9));
   write_in(label, knob.label, knob.value == knob.original ? faint_ink : alarm);
   ImGui::SameLine();
   ImGui::SetNextItemWidth(-1);
-  if (knob.choices.empty()) return text_field("##value", "default", knob.value, true);
+  if (knob.choices.empty()) return text_field("##value", "default", knob.value);
   if (!ImGui::BeginCombo("##choice", knob.value.c_str(), ImGuiComboFlags_HeightLarge)) return false;
   bool chosen = false;
   for (const std::string& choice : knob.choices) {
@@ -44,7 +44,7 @@ void draw_what_if(Screen& screen) {
   if (!what_if.error().empty()) wrapped_text(what_if.error(), alarm);
   if (takes_focus) ImGui::SetKeyboardFocusHere();
   ImGui::SetNextItemWidth(-1);
-  starts |= text_field("##extra", "any KEY=VALUE (press i)", what_if.extra, true);
+  starts |= text_field("##extra", "any KEY=VALUE (press i)", what_if.extra);
   for (Knob& knob : what_if.knobs) {
     ImGui::PushID(&knob);
     starts |= draw_knob(knob);

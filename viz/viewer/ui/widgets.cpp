@@ -70,14 +70,13 @@ void details_tooltip(const Details& details) {
   ImGui::EndTooltip();
 }
 
-bool text_field(const char* id, const char* hint, std::string& text, bool on_enter) {
+bool text_field(const char* id, const char* hint, std::string& text) {
   std::array<char, 512> buffer{};
   text.copy(buffer.data(), buffer.size() - 1);
   const bool entered = ImGui::InputTextWithHint(
       id, hint, buffer.data(), buffer.size(), ImGuiInputTextFlags_EnterReturnsTrue | ImGuiInputTextFlags_AutoSelectAll);
-  const bool changed = text != buffer.data();
   text = buffer.data();
-  return on_enter ? entered : changed;
+  return entered;
 }
 
 }  // namespace gputwin::viz

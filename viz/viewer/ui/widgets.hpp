@@ -35,7 +35,7 @@ inline ImU32 paint(Colour colour, unsigned opacity = 255) {
 }
 
 void fill(const Box& box, Colour colour, unsigned opacity = 255);
-/// On one line, centred in the box's height and cut at its sides.
+/// Writes one line, centred in the box's height and cut at its sides.
 void write_in(const Box& box, std::string_view text, Colour colour = ink);
 float width_of(std::string_view text);
 /// Takes the next place in the layout, as wide as the window allows by default.
@@ -45,11 +45,11 @@ void continue_line(float width);
 
 void plain_text(std::string_view text, Colour colour = ink);
 void wrapped_text(std::string_view text, Colour colour = ink);
-/// An entry of a legend. True if it was clicked.
+/// Draws an entry of a legend, and returns whether it was clicked.
 bool swatch(std::string_view name, Colour colour);
 void details_table(const Details& details, float width);
 void details_tooltip(const Details& details);
-/// True when it changed or, with `on_enter`, when Enter was pressed.
-bool text_field(const char* id, const char* hint, std::string& text, bool on_enter = false);
+/// Returns whether Enter was pressed.
+bool text_field(const char* id, const char* hint, std::string& text);
 
 }  // namespace gputwin::viz

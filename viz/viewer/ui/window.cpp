@@ -45,7 +45,10 @@ class Keyboard {
         keys.push_back(event.letter);
         continue;
       }
-      if (event.action != GLFW_REPEAT && !moved.insert(event.key).second) break;
+      if (event.action != GLFW_REPEAT) {
+        if (moved.contains(event.key)) break;
+        moved.insert(event.key);
+      }
       ImGui_ImplGlfw_KeyCallback(window_, event.key, event.code, event.action, event.modifiers);
       const auto* named = std::ranges::find(named_keys, event.key, &std::pair<int, Key>::first);
       if (named != named_keys.end() && event.action != GLFW_RELEASE) keys.push_back(named->second);
@@ -98,6 +101,15 @@ Window open_window(const std::string& title, const Appearance& appearance, float
   return window;
 }
 
+/// A running simulation and a blinking cursor change the picture without any event.
+void await_event(const Screen& screen) {
+  if (screen.what_if.running() || ImGui::GetIO().WantTextInput) {
+    glfwWaitEventsTimeout(0.1);
+  } else {
+    glfwWaitEvents();
+  }
+}
+
 float display_scale() {
   float scale = 1;
   if (GLFWmonitor* monitor = glfwGetPrimaryMonitor()) glfwGetMonitorContentScale(monitor, &scale, nullptr);
@@ -129,7 +141,7 @@ void show_window(Screen& screen, const Appearance& appearance, const std::option
     if (unsettled > 0) {
       glfwPollEvents();
     } else {
-      screen.what_if.running() || ImGui::GetIO().WantTextInput ? glfwWaitEventsTimeout(0.1) : glfwWaitEvents();
+      await_event(screen);
       unsettled = settling_frames;
     }
     if (keyboard.has_more() || ImGui::IsAnyMouseDown()) unsettled = settling_frames;
@@ -145,7 +157,9 @@ void show_window(Screen& screen, const Appearance& appearance, const std::option
     paint_frame(width, height);
     glfwSwapBuffers(window.get());
     if (!state_file) continue;
-    if (std::string now = state_of(screen).indented(); now != state) write_file(*state_file, state = std::move(now));
+    std::string now = state_of(screen).indented();
+    if (now != state) write_file(*state_file, now);
+    state = std::move(now);
   }
   ImGui_ImplOpenGL3_Shutdown();
   ImGui_ImplGlfw_Shutdown();

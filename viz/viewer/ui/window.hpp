@@ -8,16 +8,17 @@
 namespace gputwin::viz {
 
 struct Appearance {
-  /// Before scaling.
+  /// The size is in pixels before scaling.
   int width = 1600;
   int height = 900;
-  /// By default the display's.
+  /// The default is the display's own scale.
   std::optional<float> scale;
 };
 
-/// Connects to the display. False if there is none.
+/// Connects to the display, and gives false if there is none.
 bool open_display();
-/// Until the user closes it. Throws MissingComponent without OpenGL. `state_file` follows what the window shows.
+/// Shows the window until the user closes it. Throws MissingComponent without OpenGL. `state_file` follows what the
+/// window shows.
 void show_window(Screen& screen, const Appearance& appearance, const std::optional<std::filesystem::path>& state_file);
 
 }  // namespace gputwin::viz
