@@ -29,9 +29,9 @@ JobEntries read_alibaba(const TraceFile& file) {
   table.refuse_repeats("name");
   const Seconds latest = latest_moment(table);
   const JobGuess unfinished =
-      job_guess("duration",
-                R"(a pod that was never deleted runs until the last moment in the file; set "duration" in jobs.rules)");
-  JobEntries trace;
+      job_guess(R"(a pod that was never deleted runs until the last moment in the file; set "duration" in jobs.rules)",
+                "duration");
+  JobEntries jobs;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const auto time = [&](std::string_view column) {
       return Seconds(table.number(row, column, 0, limits::job_seconds));
@@ -51,7 +51,7 @@ JobEntries read_alibaba(const TraceFile& file) {
       const bool ended = !table.text(row, "deletion_time").empty();
       const Seconds end = ended ? time("deletion_time") : latest;
       if (!ran || time("scheduled_time") < job.submit || end < time("scheduled_time")) {
-        trace.skip(ran ? "the pod's times are out of order" : "the pod was never scheduled", table.place(row));
+        jobs.skip(ran ? "the pod's times are out of order" : "the pod was never scheduled", table.place(row));
         continue;
       }
       if (!ended) entry.guesses.push_back(unfinished);
@@ -61,9 +61,9 @@ JobEntries read_alibaba(const TraceFile& file) {
       job.recorded_wait = time("scheduled_time") - job.submit;
       entry.has_duration = true;
     }
-    trace.entries.push_back(std::move(entry));
+    jobs.entries.push_back(std::move(entry));
   }
-  return trace;
+  return jobs;
 }
 
 }  // namespace gputwin::traces

@@ -1,4 +1,4 @@
-// Our own table: the keys of a job as columns.
+// The project's own table of jobs has the keys of a job as its columns.
 
 #include <fmt/format.h>
 
@@ -12,43 +12,14 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/time_text.hpp"
 #include "traces/readers.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin::traces {
 namespace {
 
 constexpr std::string_view speed_prefix = "speed:";
 
-class RowValues final : public JobValues {
- public:
-  RowValues(const Table& table, std::size_t row) : table_(table), row_(row) {}
-
-  [[nodiscard]] bool has(std::string_view key) const override { return !table_.text(row_, key).empty(); }
-  [[nodiscard]] std::string text(std::string_view key) const override { return std::string(table_.text(row_, key)); }
-  [[nodiscard]] double number(std::string_view key, double least, double most) const override {
-    return table_.number(row_, key, least, most);
-  }
-  [[nodiscard]] Seconds time(std::string_view key) const override {
-    if (key != "submit") return table_.quantity<Seconds>(row_, key);
-    if (const auto date = table_.date(row_, key)) return *date;
-    if (std::ranges::count_if(table_.text(row_, key), [](char mark) { return mark == '/' || mark == '-'; }) > 1)
-      fail(key, "this is no date of the calendar; write it like 2024-05-16 09:30:00");
-    return table_.quantity<Seconds>(row_, key);
-  }
-  [[nodiscard]] Bytes size(std::string_view key) const override { return table_.quantity<Bytes>(row_, key); }
-  [[nodiscard]] bool truth(std::string_view key) const override {
-    constexpr auto words = std::to_array<std::string_view>({"false", "true", "no", "yes", "0", "1"});
-    return table_.position_in(row_, key, words) % 2 == 1;
-  }
-  [[noreturn]] void fail(std::string_view key, std::string_view problem_and_mend) const override {
-    table_.fail(row_, key, problem_and_mend);
-  }
-
- private:
-  const Table& table_;
-  std::size_t row_;
-};
-
-/// The columns of speeds, each with its GPU. Any column that is neither a key nor to be ignored is refused.
+/// Gives the columns of speeds, each with its GPU. Any column that is neither a key nor to be ignored is refused.
 std::vector<std::pair<std::string, std::string>> speed_columns(const Table& table, const TraceFile& file,
                                                                std::span<const std::string_view> known) {
   std::vector<std::string> ignored;
@@ -69,29 +40,31 @@ std::vector<std::pair<std::string, std::string>> speed_columns(const Table& tabl
 }
 
 /// A cell holds the path of a file with a training object, or the object itself.
-Field training_in(const RowValues& values, const TraceFile& file, std::string_view place) {
-  const std::string cell = values.text("training");
+Field training_in(const std::string& cell, const TraceFile& file, std::string_view place) {
   const std::string origin = fmt::format("{}: {}: training", file.path.string(), place);
   const Field field(cell.starts_with('{') ? Json::parse(cell, origin) : Json(cell), origin, file.path.parent_path());
   return field.is_text() ? Field::of_file(field.path()) : field;
 }
 
-std::optional<Checkpoint> checkpoint_in(const RowValues& values) {
-  if (!values.has("checkpoint_interval")) return std::nullopt;
-  const Seconds interval = values.time("checkpoint_interval");
-  if (interval < Seconds(1)) values.fail("checkpoint_interval", "save at most once a second; check the unit");
-  return Checkpoint{interval, values.has("checkpoint_cost") ? values.time("checkpoint_cost") : Seconds()};
+std::optional<Checkpoint> checkpoint_in(const Table& table, std::size_t row) {
+  if (table.text(row, "checkpoint_interval").empty()) return std::nullopt;
+  Checkpoint checkpoint{.interval = table.quantity<Seconds>(row, "checkpoint_interval")};
+  if (checkpoint.interval < Checkpoint::shortest_interval)
+    table.fail(row, "checkpoint_interval", "save at most once a second; check the unit");
+  if (!table.text(row, "checkpoint_cost").empty()) checkpoint.cost = table.quantity<Seconds>(row, "checkpoint_cost");
+  return checkpoint;
 }
 
-/// A cell holds them like cpu:30s|gpu:10s.
-void read_phases_in(const RowValues& values, const std::string& origin, JobEntry& entry) {
+/// A cell holds the phases like cpu:30s|gpu:10s.
+void read_phases_in(const Table& table, std::size_t row, const TraceFile& file, JobEntry& entry) {
+  if (table.text(row, "phases").empty()) return;
   Json phases = Json::array();
-  for (const std::string& phase : split_names(lower_case(values.text("phases")), '|')) {
+  for (const std::string& phase : split_names(lower_case(table.text(row, "phases")), '|')) {
     const auto parts = split_names(phase, ':');
-    if (parts.size() != 2) values.fail("phases", "write them like cpu:30s|gpu:10s");
+    if (parts.size() != 2) table.fail(row, "phases", "write them like cpu:30s|gpu:10s");
     phases.push(Json::object({{parts[0], Json::parse_or_text(parts[1])}}));
   }
-  read_job({Json::object({{"phases", phases}}), origin}, entry);
+  read_job({Json::object({{"phases", phases}}), file.path.string() + ": " + table.place(row)}, entry);
 }
 
 /// A spreadsheet saves a date that has lost its format as days since 1900, and some programs write 20240516. Either
@@ -130,7 +103,7 @@ void refuse_bare_last_row(const Table& table) {
 }  // namespace
 
 JobEntries read_csv_jobs(const TraceFile& file) {
-  std::vector<std::string_view> known(job_keys().begin(), job_keys().end());
+  std::vector<std::string_view> known(job_key_names().begin(), job_key_names().end());
   std::erase(known, "speed");
   std::erase(known, "checkpoint");
   known.insert(known.end(), {"checkpoint_interval", "checkpoint_cost"});
@@ -141,32 +114,29 @@ JobEntries read_csv_jobs(const TraceFile& file) {
   refuse_bare_last_row(table);
   std::map<std::string, Field> trainings;
   std::size_t dated = 0;
-  JobEntries trace;
+  JobEntries jobs;
   for (const std::size_t line : table.numbered_comments())
-    trace.skip("a # starts a comment, unless the id is in quotes", fmt::format("line {}", line));
-  trace.entries.reserve(table.rows());
+    jobs.skip("a # starts a comment, unless the id is in quotes", fmt::format("line {}", line));
+  jobs.entries.reserve(table.rows());
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const RowValues values(table, row);
-    JobEntry& entry = trace.entries.emplace_back();
-    read_plain_job_keys(values, entry);
-    entry.job.gpu_types = split_names(table.text(row, "gpu_type"), '|');
-    entry.job.recorded_on = split_names(table.text(row, "recorded_on"), '|');
-    entry.job.resources = split_names(table.text(row, "resource"), '|');
-    if (values.has("phases")) read_phases_in(values, file.path.string() + ": " + table.place(row), entry);
+    JobEntry& entry = jobs.entries.emplace_back();
+    read_job(table, row, entry);
+    read_phases_in(table, row, file, entry);
     for (const auto& [column, gpu] : speeds) {
-      if (values.has(column)) entry.job.speed.emplace_back(gpu, values.number(column, 0, most_job_speed));
+      if (!table.text(row, column).empty())
+        entry.job.speed.emplace_back(gpu, table.number(row, column, 0, most_job_speed));
     }
-    entry.job.checkpoint = checkpoint_in(values);
-    if (const std::string cell = values.text("training"); !cell.empty()) {
-      if (!trainings.contains(cell)) trainings.emplace(cell, training_in(values, file, table.place(row)));
+    entry.job.checkpoint = checkpoint_in(table, row);
+    if (const std::string cell(table.text(row, "training")); !cell.empty()) {
+      if (!trainings.contains(cell)) trainings.emplace(cell, training_in(cell, file, table.place(row)));
       entry.training = trainings.at(cell);
     }
     if (table.date(row, "submit")) ++dated;
     if (dated > 0 && dated <= row)
-      values.fail("submit", "dates and lengths of time are mixed in this column; use one kind");
+      table.fail(row, "submit", "dates and lengths of time are mixed in this column; use one kind");
   }
-  if (dated > 0) trace.start_at_zero();
-  return trace;
+  if (dated > 0) jobs.start_at_zero();
+  return jobs;
 }
 
 }  // namespace gputwin::traces

@@ -41,7 +41,7 @@ std::vector<std::string> header_for(std::string_view text) {
 JobEntries read_gavel(const TraceFile& file) {
   const Throughputs throughputs = read_throughputs(file.options);
   const Table table(file.text, file.path.string(), {}, {.header = header_for(file.text), .separator = '\t'});
-  JobEntries trace;
+  JobEntries jobs;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const int gpus = table.integer(row, "gpus", 1, limits::gpus);
     const auto found =
@@ -50,10 +50,10 @@ JobEntries read_gavel(const TraceFile& file) {
     if (found != throughputs.end())
       fastest = std::ranges::max(found->second, {}, &std::pair<std::string, double>::second).second;
     if (fastest == 0) {
-      trace.skip("the throughputs have no figure for this job on so many GPUs", table.place(row));
+      jobs.skip("the throughputs have no figure for this job on so many GPUs", table.place(row));
       continue;
     }
-    Job& job = trace.entries.emplace_back(JobEntry{.has_duration = true}).job;
+    Job& job = jobs.entries.emplace_back(JobEntry{.has_duration = true}).job;
     job.id = std::to_string(row);
     job.submit = Seconds(table.number(row, "arrival", 0, limits::job_seconds));
     job.duration = Seconds(table.number(row, "steps", 0, limits::job_seconds * fastest) / fastest);
@@ -62,7 +62,7 @@ JobEntries read_gavel(const TraceFile& file) {
     for (auto& [gpu, speed] : job.speed) speed /= fastest;
     if (table.has("weight")) job.weight = table.number(row, "weight", 1e-3, 1e3);
   }
-  return trace;
+  return jobs;
 }
 
 }  // namespace gputwin::traces

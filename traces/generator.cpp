@@ -1,18 +1,20 @@
-// Seeded jobs: Poisson arrivals, and a mix of kinds, each with its sizes and lengths.
+#include "traces/generator.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/io/keys.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
 #include "base/random.hpp"
-#include "traces/readers.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin::traces {
 namespace {
 
+/// An item is drawn with a chance in proportion to its weight.
 template <class T>
 class Mix {
  public:
@@ -31,126 +33,229 @@ class Mix {
   std::vector<T> items_;
 };
 
-using Draw = std::function<double(Random&)>;
+constexpr double most_weight = 1e9;
 
-struct Kind {
-  JobEntry entry;
-  Mix<double> gpus;
-  /// Seconds, or steps for a job with a model. Empty where the job gives its own.
-  Draw length;
+using LengthDraw = std::function<double(Random&)>;
+
+/// The lengths are seconds or steps.
+struct LengthDistribution {
+  std::optional<double> mean;
+  std::optional<double> median;
+  double sigma = 1;
+  std::optional<double> min;
+  std::optional<double> max;
 };
 
-Draw read_length(const Field& field, bool in_steps) {
-  const double most = limits::job_seconds;
-  const auto value = [&](const Field& item) {
-    return in_steps ? item.number(1, most) : std::min(most, item.quantity<Seconds>().value());
-  };
-  if (!field.is_object()) return [fixed = value(field)](Random& /*random*/) { return fixed; };
-  field.allow({"mean", "median", "sigma", "min", "max"});
-  if (field.has("mean") && field.has("median")) field.fail(R"(give a "mean" or a "median", not both)");
-  const bool bounded = !field.has("mean") && !field.has("median");
-  const double low = bounded || field.has("min") ? value(field["min"]) : 0;
-  const double high = bounded || field.has("max") ? value(field["max"]) : most;
-  if (low > high) field.fail_at("min", R"(this is above "max"; swap them)");
-  if (bounded) return [=](Random& random) { return low * std::pow(high / low, random.uniform()); };
-  if (const auto given = field.find("mean")) {
-    return [=, mean = value(*given)](Random& random) { return std::clamp(mean * random.exponential(), low, high); };
-  }
-  const double sigma = field.has("sigma") ? field["sigma"].number(0, 5) : 1;
-  return [=, median = value(field["median"])](Random& random) {
-    return std::clamp(median * std::exp(sigma * random.normal()), low, high);
-  };
-}
+/// Reads a fixed length or a distribution of lengths.
+class LengthReader {
+ public:
+  LengthReader(std::string_view name, const Value<double>& length)
+      : length_(length),
+        keys_(name,
+              Key("mean", &LengthDistribution::mean, length, "The lengths are exponential with this mean.",
+                  {.by_default = "none"}),
+              Key("median", &LengthDistribution::median, length, "The lengths are log-normal with this median.",
+                  {.by_default = "none"}),
+              Key("sigma", &LengthDistribution::sigma, takes::number(0, 5),
+                  "The logarithm of a log-normal length has this standard deviation.", {.deferred = true}),
+              Key("min", &LengthDistribution::min, length,
+                  "No length is shorter. With only min and max, the lengths are log-uniform.",
+                  {.by_default = "no bound"}),
+              Key("max", &LengthDistribution::max, length, "No length is longer.", {.by_default = "no bound"})) {}
 
-Mix<double> read_sizes(const Field& field) {
-  Mix<double> sizes;
-  const auto add = [&](std::optional<double> gpus, double weight, const Field& place) {
-    if (!gpus || *gpus < 0 || *gpus > limits::gpus || (*gpus > 1 && *gpus != std::floor(*gpus)) ||
-        (*gpus > 0 && *gpus < 0.001)) {
-      place.fail(R"(write numbers of GPUs with their weights, like {"1": 70, "8": 30})");
+  [[nodiscard]] Schema schema() const { return schemas::any_of({length_.schema, keys_.schema()}); }
+
+  [[nodiscard]] LengthDraw read(const Field& field) const {
+    if (!field.is_object()) return [fixed = length_.read(field)](Random& /*random*/) { return fixed; };
+    LengthDistribution given;
+    keys_.read(field, given);
+    if (given.mean && given.median) field.fail(R"(give a "mean" or a "median", not both)");
+    const double low = given.min.value_or(0);
+    const double high = given.max.value_or(limits::job_seconds);
+    if (low > high) field.fail_at("min", R"(this is above "max"; swap them)");
+    if (given.mean) {
+      return [=, mean = *given.mean](Random& random) { return std::clamp(mean * random.exponential(), low, high); };
     }
-    sizes.add(weight, *gpus);
-  };
-  if (!field.is_object()) {
-    add(field.number(0, limits::gpus), 1, field);
+    if (const std::optional<double> stated = given.median) {
+      keys_.read_deferred("sigma", field, given);
+      return [=, median = *stated, sigma = given.sigma](Random& random) {
+        return std::clamp(median * std::exp(sigma * random.normal()), low, high);
+      };
+    }
+    if (!given.min || !given.max)
+      field.fail_at(given.min ? "max" : "min", R"(this key is required without a "mean" or a "median"; add it)");
+    return [=](Random& random) { return low * std::pow(high / low, random.uniform()); };
+  }
+
+ private:
+  Value<double> length_;
+  Keys<LengthDistribution> keys_;
+};
+
+const LengthReader& duration_reader() {
+  const auto read = [](const Field& field) { return std::min(limits::job_seconds, field.quantity<Seconds>().value()); };
+  static const LengthReader reader("drawn_duration", {.read = read, .schema = takes::quantity<Seconds>().schema});
+  return reader;
+}
+
+const LengthReader& steps_reader() {
+  static const LengthReader reader("drawn_steps", takes::number(1, limits::job_seconds));
+  return reader;
+}
+
+Value<Mix<double>> job_sizes_value() {
+  const Value<double> size = takes::number(0, limits::gpus);
+  const Value<double> weight = takes::number(0, most_weight);
+  const auto read = [size, weight](const Field& field) {
+    const auto checked = [](std::optional<double> gpus, const Field& place) {
+      if (!gpus || *gpus > limits::gpus || !is_gpu_request(*gpus))
+        place.fail(R"(write numbers of GPUs with their weights, like {"1": 70, "8": 30})");
+      return *gpus;
+    };
+    Mix<double> sizes;
+    if (field.is_object()) {
+      for (const auto& [gpus, given] : field.members())
+        sizes.add(weight.read(given), checked(parse_number(gpus), given));
+    } else {
+      sizes.add(1, checked(size.read(field), field));
+    }
+    if (sizes.empty()) field.fail("give some size a weight above zero");
     return sizes;
-  }
-  for (const auto& [gpus, weight] : field.members()) add(parse_number(gpus), weight.number(0, 1e9), weight);
-  if (sizes.empty()) field.fail("give some size a weight above zero");
-  return sizes;
+  };
+  return {.read = read, .schema = schemas::any_of({size.schema, schemas::map_of(weight.schema)})};
 }
 
-/// A kind starts from the keys of the recipe itself.
-Kind read_kind(const Field& field, Kind kind) {
-  if (const auto job = field.find("job")) read_job(*job, kind.entry);
-  if (const auto gpus = field.find("gpus")) kind.gpus = read_sizes(*gpus);
-  const bool in_steps = kind.entry.training.has_value();
-  if (field.has(in_steps ? "duration" : "steps")) {
-    field.fail_at(in_steps ? "duration" : "steps",
-                  R"(a job with a "training" has "steps", and any other a "duration")");
-  }
-  // Seconds that the recipe gives for its other kinds are no count of steps.
-  if (in_steps && kind.entry.has_duration) kind.length = nullptr;
-  if (const auto length = field.find(in_steps ? "steps" : "duration")) {
-    kind.length = read_length(*length, in_steps);
-    kind.entry.has_duration = !in_steps;
-  }
-  return kind;
+struct JobKind {
+  double weight = 1;
+  JobEntry entry;
+  Mix<double> gpus;
+  /// It draws seconds, or steps for a job with a training. It is empty where the job gives its own length.
+  LengthDraw length;
+};
+
+struct JobGenerator {
+  int count = 1;
+  std::optional<double> arrivals_per_hour;
+  std::optional<int> users;
+  std::optional<double> time_limit_factor;
+  std::optional<std::int64_t> seed;
+  /// Every kind starts from this one.
+  JobKind common;
+  Mix<JobKind> kinds;
+};
+
+void read_common_job(const Field& field, JobKind& kind) {
+  read_job(field, kind.entry);
+  // Seconds that the generator gives for its other kinds are no count of steps.
+  if (kind.entry.training && kind.entry.has_duration) kind.length = nullptr;
 }
 
-Mix<Kind> read_kinds(const Field& field) {
-  const Kind common = read_kind(field, {});
-  Mix<Kind> kinds;
-  const auto listed = field.find("kinds");
-  if (!listed) {
-    kinds.add(1, common);
-    return kinds;
+void read_length(const Field& field, bool in_steps, JobKind& kind) {
+  if (in_steps != kind.entry.training.has_value())
+    field.fail(R"(a job with a "training" has "steps", and any other a "duration")");
+  kind.length = (in_steps ? steps_reader() : duration_reader()).read(field);
+  kind.entry.has_duration = !in_steps;
+}
+
+/// Adds the keys that the generator shares with each of its kinds. `kind_in` finds the kind that they describe.
+template <class Object, class KindIn>
+std::vector<Key<Object>> with_kind_keys(std::vector<Key<Object>> rows, KindIn kind_in) {
+  const auto add = [&](std::string_view name, Schema schema, std::string_view meaning, auto read) {
+    rows.emplace_back(
+        name, std::move(schema), meaning, KeyOptions{.by_default = "what the jobs have otherwise"},
+        [=](const Field& field, Object& object, auto& /*context*/) { read(field, std::invoke(kind_in, object)); });
+  };
+  const Value<Mix<double>> sizes = job_sizes_value();
+  add("job", job_schema(), "Every job has these keys.", read_common_job);
+  add("gpus", sizes.schema, "A job has so many GPUs, or one of several sizes that each have a weight.",
+      [sizes](const Field& field, JobKind& kind) { kind.gpus = sizes.read(field); });
+  add("duration", duration_reader().schema(), "A job runs for this long, or for a time from this distribution.",
+      [](const Field& field, JobKind& kind) { read_length(field, false, kind); });
+  add("steps", steps_reader().schema(), "A job with a training has so many steps, or a number from this distribution.",
+      [](const Field& field, JobKind& kind) { read_length(field, true, kind); });
+  return rows;
+}
+
+const Keys<JobKind>& job_kind_keys() {
+  static const Keys<JobKind> keys(
+      "job_kind", with_kind_keys<JobKind>({Key("weight", &JobKind::weight, takes::number(0, most_weight),
+                                               "The kind's share of the jobs is in proportion to this.")},
+                                          std::identity()));
+  return keys;
+}
+
+void read_kinds(const Field& field, JobGenerator& generator, const std::monostate& /*context*/) {
+  for (const Field& item : field.items()) {
+    JobKind kind = generator.common;
+    job_kind_keys().read(item, kind);
+    generator.kinds.add(kind.weight, kind);
   }
-  for (const Field& item : listed->items()) {
-    item.allow({"weight", "gpus", "duration", "steps", "job"});
-    kinds.add(item.has("weight") ? item["weight"].number(0, 1e9) : 1, read_kind(item, common));
+  if (generator.kinds.empty()) field.fail("give some kind a weight above zero");
+}
+
+const Keys<JobGenerator>& generator_keys() {
+  using Row = Key<JobGenerator>;
+  static const Keys<JobGenerator> keys("job_generator", [] {
+    std::vector<Row> rows = with_kind_keys<JobGenerator>(
+        {Row("count", &JobGenerator::count, takes::integer(1, limits::jobs), "So many jobs are drawn.",
+             {.required = true}),
+         Row("arrivals_per_hour", &JobGenerator::arrivals_per_hour, takes::number(1e-3, 1e9),
+             "The jobs arrive at this mean rate.", {.by_default = "that all arrive at once"}),
+         Row("users", &JobGenerator::users, takes::integer(1, 100'000), "The jobs are dealt out among so many users.",
+             {.by_default = "none"}),
+         Row("time_limit_factor", &JobGenerator::time_limit_factor, takes::number(1, 1e3),
+             "Each time limit is 1 to so many times the duration.", {.by_default = "no limit"}),
+         Row("seed", &JobGenerator::seed, takes::large_integer(0, std::int64_t{1} << 53),
+             "The jobs are drawn from this seed.", {.by_default = "the scenario's"})},
+        &JobGenerator::common);
+    rows.emplace_back("kinds", schemas::list_of(job_kind_keys().schema()),
+                      "The jobs are a mix of these kinds, whose keys go over those beside this one.",
+                      KeyOptions{.by_default = "one kind"}, read_kinds);
+    return rows;
+  }());
+  return keys;
+}
+
+/// The order of the draws is part of what a seed means.
+JobEntry draw_job(const JobGenerator& generator, int index, Random& random) {
+  const JobKind& kind = generator.kinds.draw(random);
+  JobEntry entry = kind.entry;
+  Job& job = entry.job;
+  job.id = (job.id.empty() ? "" : job.id + "-") + std::to_string(index);
+  if (!kind.gpus.empty()) job.gpus = kind.gpus.draw(random);
+  if (kind.length && entry.training) job.steps = std::max<std::int64_t>(1, std::llround(kind.length(random)));
+  if (kind.length && !entry.training) job.duration = Seconds(kind.length(random));
+  if (generator.users && job.user.empty()) job.user = fmt::format("user{}", random.below(*generator.users));
+  if (generator.time_limit_factor && !entry.training) {
+    const double overestimate = 1 + (*generator.time_limit_factor - 1) * random.uniform();
+    job.time_limit = std::min(Seconds(limits::job_seconds), job.duration * overestimate);
   }
-  if (kinds.empty()) listed->fail("give some kind a weight above zero");
-  return kinds;
+  return entry;
 }
 
 }  // namespace
 
 JobEntries generate_jobs(const Field& field, std::uint64_t seed) {
-  field.allow({"count", "arrivals_per_hour", "gpus", "duration", "steps", "job", "kinds", "users", "time_limit_factor",
-               "seed"});
-  const int count = field["count"].integer(1, limits::jobs);
-  const auto rate = field.find("arrivals_per_hour");
-  const Seconds gap = rate ? hours(1) / rate->number(1e-3, 1e9) : Seconds();
-  int users = 0;
-  field.read("users", users, 1, 100'000);
-  const auto factor = field.find("time_limit_factor");
-  const double most_overestimate = factor ? factor->number(1, 1e3) : 0;
-  const Mix<Kind> kinds = read_kinds(field);
-  for (const Kind& kind : kinds.items()) {
-    if (std::int64_t{count} * kind.entry.replicas <= limits::jobs) continue;
+  JobGenerator generator;
+  generator_keys().read(field, generator);
+  if (generator.kinds.empty()) generator.kinds.add(1, generator.common);
+  for (const JobKind& kind : generator.kinds.items()) {
+    if (std::int64_t{generator.count} * kind.entry.replicas <= limits::jobs) continue;
     field.fail_at("count", fmt::format(R"(with its "replicas" this may pass {} jobs; lower one)", limits::jobs));
   }
-  Random random(field.has("seed") ? field["seed"].large_integer(0, std::int64_t{1} << 53) : seed, Chance::jobs);
-  JobEntries trace;
-  trace.entries.reserve(count);
+  const Seconds mean_gap = generator.arrivals_per_hour ? hours(1) / *generator.arrivals_per_hour : Seconds();
+  Random random(generator.seed ? static_cast<std::uint64_t>(*generator.seed) : seed, Chance::jobs);
+  JobEntries jobs;
+  jobs.entries.reserve(generator.count);
   Seconds now;
-  for (int index = 0; index < count; ++index, now += gap * random.exponential()) {
-    const Kind& kind = kinds.draw(random);
-    JobEntry& entry = trace.entries.emplace_back(kind.entry);
-    Job& job = entry.job;
-    job.id = (job.id.empty() ? "" : job.id + "-") + std::to_string(index);
-    job.submit = now;
-    if (!kind.gpus.empty()) job.gpus = kind.gpus.draw(random);
-    if (kind.length && entry.training) job.steps = std::max<std::int64_t>(1, std::llround(kind.length(random)));
-    if (kind.length && !entry.training) job.duration = Seconds(kind.length(random));
-    if (users > 0 && job.user.empty()) job.user = fmt::format("user{}", random.below(users));
-    if (most_overestimate > 0 && !entry.training) {
-      job.time_limit =
-          std::min(Seconds(limits::job_seconds), job.duration * (1 + (most_overestimate - 1) * random.uniform()));
-    }
+  for (int index = 0; index < generator.count; ++index) {
+    jobs.entries.push_back(draw_job(generator, index, random));
+    jobs.entries.back().job.submit = now;
+    now += mean_gap * random.exponential();
   }
-  return trace;
+  return jobs;
 }
+
+Schema generator_schema() { return generator_keys().schema(); }
 
 }  // namespace gputwin::traces

@@ -10,6 +10,8 @@
 #include "base/io/plain_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "traces/readers.hpp"
+#include "traces/slurm_needs.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin::traces {
 namespace {
@@ -33,7 +35,7 @@ bool is_gavel_row(std::string line) {
   return (cells.size() == 7 && cells[2].starts_with('-')) || (cells.size() == 10 && cells[3].starts_with('-'));
 }
 
-/// What one line gives away: a header by its names, a row by its shape.
+/// A header gives the format away by its names, and a row by its shape.
 std::optional<Format> format_of_line(std::string line) {
   if (is_swf_row(line)) return Format::swf;
   if (is_gavel_row(line)) return Format::gavel;
@@ -51,7 +53,7 @@ std::optional<Format> format_of_line(std::string line) {
   return std::nullopt;
 }
 
-Format detect(const TraceFile& file) {
+Format detect_format(const TraceFile& file) {
   constexpr int lines_searched = 500;
   constexpr std::size_t longest_line = 1U << 16U;
   std::string_view rest = trimmed(file.text);
@@ -91,13 +93,34 @@ JobEntries read_json(const TraceFile& file) {
 
 }  // namespace
 
-JobEntries read_job_source(const Field& jobs, std::uint64_t seed) {
-  if (const auto recipe = jobs.find("generate")) return generate_jobs(*recipe, seed);
-  const std::filesystem::path path = jobs["trace"].path();
-  const TraceFile file{path, read_text_file(path), jobs};
+std::vector<KeyFacts> trace_keys() {
+  const Schema texts = takes::one_or_many(takes::text()).schema;
+  const Schema units = units_per_gpu_value().schema;
+  return {{"format",
+           takes::one_name_of(format_names),
+           "The trace is in this format.",
+           {.by_default = "what its content shows"}},
+          {"columns", texts, "The output of sacct has these fields and no header.", {.by_default = "its header"}},
+          {"shards_per_gpu",
+           units,
+           "Slurm's gres.conf gives one GPU so many shards.",
+           {.by_default = "8, or the most that a job held on a node"}},
+          {"mps_per_gpu",
+           units,
+           "Slurm's gres.conf gives one GPU so much of gres/mps.",
+           {.by_default = "100, or the most that a job held on a node"}},
+          {"ignore_columns", texts, "These columns of a CSV are passed over.", {.by_default = "none"}},
+          {"throughputs",
+           takes::text().schema,
+           "This file turns the steps of a Gavel trace into times.",
+           {.by_default = "none"}}};
+}
+
+JobEntries read_job_trace(const std::filesystem::path& path, const Field& options) {
+  const TraceFile file{path, read_text_file(path), options};
   if (trimmed(file.text).empty()) throw InputError(path.string() + ": the file is empty; export the jobs again");
-  const auto forced = jobs.find("format");
-  switch (forced ? static_cast<Format>(forced->position_in(format_names)) : detect(file)) {
+  const auto forced = options.find("format");
+  switch (forced ? static_cast<Format>(forced->position_in(format_names)) : detect_format(file)) {
     case Format::csv:
       return read_csv_jobs(file);
     case Format::sacct:

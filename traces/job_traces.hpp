@@ -1,12 +1,17 @@
 #pragma once
 
-#include <cstdint>
+#include <filesystem>
+#include <vector>
 
-#include "workloads/jobs/format/job_format.hpp"
+#include "base/io/keys.hpp"
+#include "workloads/jobs/format/job_entries.hpp"
 
 namespace gputwin::traces {
 
-/// The jobs of a `jobs` object that names a `trace`, whose format is detected, or says how to `generate` them.
-JobEntries read_job_source(const Field& jobs, std::uint64_t seed);
+/// Lists the keys of the `jobs` object that say how to read a trace. A reader looks only at those of its own format.
+std::vector<KeyFacts> trace_keys();
+
+/// `options` is the `jobs` object. Unless that names a format, the content decides.
+JobEntries read_job_trace(const std::filesystem::path& path, const Field& options);
 
 }  // namespace gputwin::traces

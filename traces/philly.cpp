@@ -7,16 +7,16 @@ namespace gputwin::traces {
 
 JobEntries read_philly(const TraceFile& file) {
   const Table table(file.text, file.path.string(), {"timestamp", "duration", "num_gpus"});
-  JobEntries trace;
-  trace.entries.reserve(table.rows());
+  JobEntries jobs;
+  jobs.entries.reserve(table.rows());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const Seconds duration(table.number(row, "duration", 0, limits::job_seconds));
-    Job& job = trace.add_recorded("", table.moment(row, "timestamp"), duration).job;
+    Job& job = jobs.add_recorded("", table.moment(row, "timestamp"), duration).job;
     job.gpus = table.integer(row, "num_gpus", 0, limits::gpus);
     job.account = table.text(row, "cluster");
   }
-  trace.start_at_zero();
-  return trace;
+  jobs.start_at_zero();
+  return jobs;
 }
 
 }  // namespace gputwin::traces

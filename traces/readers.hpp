@@ -1,18 +1,17 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <string>
 
 #include "base/io/table.hpp"
-#include "workloads/jobs/format/job_format.hpp"
+#include "workloads/jobs/format/job_entries.hpp"
 
 namespace gputwin::traces {
 
 struct TraceFile {
   std::filesystem::path path;
   std::string text;
-  /// The `jobs` object, for the keys that belong to one format.
+  /// This is the `jobs` object, which holds the keys that belong to one format.
   Field options;
 };
 
@@ -24,6 +23,5 @@ JobEntries read_swf(const TraceFile& file);
 JobEntries read_philly(const TraceFile& file);
 JobEntries read_alibaba(const TraceFile& file);
 JobEntries read_gavel(const TraceFile& file);
-JobEntries generate_jobs(const Field& field, std::uint64_t seed);
 
 }  // namespace gputwin::traces

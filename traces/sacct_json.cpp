@@ -77,9 +77,7 @@ SlurmRecord record_of(const Field& field) {
 JobEntries read_sacct_json(const Field& jobs, const Field& options) {
   std::vector<SlurmRecord> records;
   for (const Field& field : jobs.items()) records.push_back(record_of(field));
-  JobEntries trace;
-  add_slurm_jobs(records, jobs.origin(), options, trace);
-  return trace;
+  return slurm_jobs(records, jobs.origin(), options);
 }
 
 }  // namespace gputwin::traces

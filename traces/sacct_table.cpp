@@ -153,7 +153,7 @@ Table table_of(const TraceFile& file) {
 JobEntries read_sacct_table(const TraceFile& file) {
   const Table table = table_of(file);
   const std::string_view id_column = table.has("jobid") ? "jobid" : "jobidraw";
-  JobEntries trace;
+  JobEntries jobs;
   std::vector<SlurmRecord> records;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const SacctRow cells(table, row);
@@ -161,15 +161,14 @@ JobEntries read_sacct_table(const TraceFile& file) {
     if (id.find("E+") != std::string::npos && parse_number(WrittenNumber(id).plain)) {
       table.fail(row, id_column, "a spreadsheet has rounded this; give the file that sacct wrote");
     } else if (id.find('.') != std::string::npos) {
-      trace.skip("a step of a job", table.place(row));
+      jobs.skip("a step of a job", table.place(row));
     } else if (lower_case(id) == id_column) {
-      trace.skip("a repeated header", table.place(row));
+      jobs.skip("a repeated header", table.place(row));
     } else {
       records.push_back(cells.record(id));
     }
   }
-  add_slurm_jobs(records, file.path.string(), file.options, trace);
-  return trace;
+  return slurm_jobs(records, file.path.string(), file.options, std::move(jobs));
 }
 
 }  // namespace gputwin::traces

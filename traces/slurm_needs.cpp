@@ -20,8 +20,8 @@ double on_each_node(const Tres& tres, Tres::Generic Tres::* units) {
   return (tres.*units).count() / std::max(1, tres.nodes);
 }
 
-/// The GPUs that an expression such as `ib&a100` or `[a100|v100]` asks for. It gives none if other features may stand
-/// in their place.
+/// Gives the GPUs that an expression such as `ib&a100` or `[a100|v100]` asks for. It gives none if other features may
+/// stand in their place.
 std::vector<std::string> gpus_named_in(std::string expression) {
   const bool has_alternatives = expression.find('|') != std::string::npos;
   std::ranges::replace_if(
@@ -43,26 +43,27 @@ std::vector<std::string> gpus_named_in(std::string expression) {
 SlurmNeeds::SlurmNeeds(const std::vector<SlurmRecord>& records, const Field& options)
     : shards_(division_of(records, &Tres::shards, options, "shards_per_gpu", usual_shards)),
       mps_(division_of(records, &Tres::mps, options, "mps_per_gpu", usual_mps)),
-      type_received_(job_guess("gpu_type",
-                               "a job is taken to have asked for the type of GPU that it got; export ReqTRES, or set "
-                               R"("gpu_type" in jobs.rules)")),
-      constraint_met_(job_guess("gpu_type",
-                                "a --constraint is taken to allow the types of GPU that jobs with it got, or any if "
-                                R"(they got every type; set "gpu_type" in jobs.rules)")) {
+      type_received_(job_guess("a job is taken to have asked for the type of GPU that it got; export ReqTRES, or set "
+                               R"("gpu_type" in jobs.rules)",
+                               "gpu_type")),
+      constraint_met_(job_guess("a --constraint is taken to allow the types of GPU that jobs with it got, or any if "
+                                R"(they got every type; set "gpu_type" in jobs.rules)",
+                                "gpu_type")) {
   read_constraints(records);
 }
 
 SlurmNeeds::Division SlurmNeeds::division_of(const std::vector<SlurmRecord>& records, Tres::Generic Tres::* units,
                                              const Field& options, std::string_view key, int usual) {
-  if (const auto stated = options.find(key)) return {static_cast<double>(stated->integer(1, 1'000'000))};
+  if (const auto stated = options.find(key)) return {static_cast<double>(units_per_gpu_value().read(*stated))};
   double per_gpu = usual;
   for (const SlurmRecord& record : records) {
     if (record.allocated.gpus.count() == 0)
       per_gpu = std::max(per_gpu, std::ceil(on_each_node(record.allocated, units)));
   }
   const std::string_view name = units == &Tres::shards ? "shard" : "mps";
-  return {per_gpu, job_guess("gpus", fmt::format("a GPU is taken to have {} of gres/{}; give jobs.{} as in gres.conf",
-                                                 per_gpu, name, key))};
+  return {per_gpu, job_guess(fmt::format("a GPU is taken to have {} of gres/{}; give jobs.{} as in gres.conf", per_gpu,
+                                         name, key),
+                             "gpus")};
 }
 
 void SlurmNeeds::read_constraints(const std::vector<SlurmRecord>& records) {

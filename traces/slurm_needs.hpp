@@ -4,9 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "base/io/values.hpp"
 #include "traces/slurm_record.hpp"
 
 namespace gputwin::traces {
+
+/// A site divides a GPU into so many shards, or so much of gres/mps.
+inline Value<int> units_per_gpu_value() { return takes::integer(1, 1'000'000); }
 
 /// Says what the jobs of Slurm's records need. A job holds as much as it got, and is bound by what it asked for.
 class SlurmNeeds {
@@ -20,7 +24,7 @@ class SlurmNeeds {
   /// The units into which a site divides a GPU, as shards or for MPS.
   struct Division {
     double per_gpu = 1;
-    /// Null where the user stated it.
+    /// There is no guess where the user stated the number.
     JobGuess guess;
   };
   /// What a --constraint says of GPUs. No type means any.

@@ -59,13 +59,13 @@ Seconds latest_moment(const std::vector<SlurmRecord>& records) {
 }
 
 /// Exports that are joined have a job as running in one, and further on in the next. The later record is kept.
-void keep_later_record(Run& kept, const Run& other, const std::string& origin, JobEntries& trace) {
+void keep_later_record(Run& kept, const Run& other, const std::string& origin, JobEntries& jobs) {
   if (!kept.unfinished && !other.unfinished) {
     throw InputError(fmt::format(R"({}: {}: the id "{}" is given twice with one start, first at {}; keep one record)",
                                  origin, printable(other.record->place), printable(other.record->id),
                                  printable(kept.record->place)));
   }
-  trace.skip("an earlier record of the same run", (kept.unfinished ? kept : other).record->place);
+  jobs.skip("an earlier record of the same run", (kept.unfinished ? kept : other).record->place);
   if (kept.unfinished) kept = other;
 }
 
@@ -84,13 +84,13 @@ void link_runs(const std::map<double, std::size_t>& by_start, std::vector<Run>& 
 }
 
 /// A job that was requeued or resized has a record for each run, and Slurm also reuses ids.
-std::vector<Run> runs_of(const std::vector<SlurmRecord>& records, const std::string& origin, JobEntries& trace) {
+std::vector<Run> runs_of(const std::vector<SlurmRecord>& records, const std::string& origin, JobEntries& jobs) {
   const Seconds latest = latest_moment(records);
   std::vector<Run> runs;
   std::unordered_map<std::string_view, std::map<double, std::size_t>> by_id_and_start;
   for (const SlurmRecord& record : records) {
     if (!record.start || !has_run(record)) {
-      trace.skip(is_pending(record) || !record.ended ? "the job had not started" : "the job never ran", record.place);
+      jobs.skip(is_pending(record) || !record.ended ? "the job had not started" : "the job never ran", record.place);
       continue;
     }
     // A suspended job keeps its GPUs.
@@ -102,7 +102,7 @@ std::vector<Run> runs_of(const std::vector<SlurmRecord>& records, const std::str
     if (is_new || record.id.empty()) {
       runs.push_back(run);
     } else {
-      keep_later_record(runs[known->second], run, origin, trace);
+      keep_later_record(runs[known->second], run, origin, jobs);
     }
   }
   for (const auto& [id, by_start] : by_id_and_start) {
@@ -149,9 +149,9 @@ void Tres::add(std::string_view name, double count) {
   }
 }
 
-void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& origin, const Field& options,
-                    JobEntries& trace) {
-  const std::vector<Run> runs = runs_of(records, origin, trace);
+JobEntries slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& origin, const Field& options,
+                      JobEntries jobs) {
+  const std::vector<Run> runs = runs_of(records, origin, jobs);
   std::vector<Seconds> ends;
   for (const Run& run : runs) {
     if (!run.unfinished) ends.push_back(run.end);
@@ -159,14 +159,14 @@ void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& 
   std::ranges::sort(ends, std::less<>());
   const SlurmNeeds needs(records, options);
   const JobGuess unfinished = job_guess(
-      "duration", "a job that had not ended runs until the last moment in the file; export it again once it has");
-  const JobGuess heterogeneous = job_guess(
-      "", "each component of a heterogeneous job starts by itself; list the job as one to start them together");
-  trace.entries.reserve(runs.size());
+      "a job that had not ended runs until the last moment in the file; export it again once it has", "duration");
+  const JobGuess heterogeneous =
+      job_guess("each component of a heterogeneous job starts by itself; list the job as one to start them together");
+  jobs.entries.reserve(runs.size());
   for (const Run& run : runs) {
     const SlurmRecord& record = *run.record;
-    JobEntry& entry = trace.add_recorded(run.number > 1 ? fmt::format("{}#{}", record.id, run.number) : record.id,
-                                         arrival_of(run, ends), run.end - run.start);
+    JobEntry& entry = jobs.add_recorded(run.number > 1 ? fmt::format("{}#{}", record.id, run.number) : record.id,
+                                        arrival_of(run, ends), run.end - run.start);
     Job& job = entry.job;
     if (job.submit == eligibility_of(run)) job.recorded_wait = run.start - job.submit;
     if (record.time_limit) job.time_limit = *record.time_limit + record.suspended;
@@ -181,8 +181,9 @@ void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& 
   const auto has_gpus = [](const SlurmRecord& record) {
     return record.allocated.has_gpus() || record.requested.has_gpus();
   };
-  trace.omits_gpus = std::ranges::none_of(records, has_gpus);
-  trace.start_at_zero();
+  jobs.omits_gpus = std::ranges::none_of(records, has_gpus);
+  jobs.start_at_zero();
+  return jobs;
 }
 
 }  // namespace gputwin::traces

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "workloads/jobs/format/job_format.hpp"
+#include "workloads/jobs/format/job_entries.hpp"
 
 namespace gputwin::traces {
 
@@ -60,8 +60,9 @@ struct SlurmRecord {
   Tres allocated;
 };
 
-/// Turns the records of one file into jobs, and counts those that are none. `options` is the `jobs` object.
-void add_slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& origin, const Field& options,
-                    JobEntries& trace);
+/// Turns the records of one file into jobs, and counts those that are none. `options` is the `jobs` object of the
+/// scenario, and `jobs` holds the rows that were skipped so far.
+JobEntries slurm_jobs(const std::vector<SlurmRecord>& records, const std::string& origin, const Field& options,
+                      JobEntries jobs = {});
 
 }  // namespace gputwin::traces

@@ -20,8 +20,8 @@ JobEntries read_swf(const TraceFile& file) {
                      .comment = ';',
                      // A site may add columns of its own.
                      .mend_surplus = [](auto columns, CsvRows& row) { row.cells().resize(columns.size()); }});
-  const JobGuess as_gpus = job_guess("gpus", R"(each processor of the SWF file is a GPU; set "gpus" in jobs.rules)");
-  JobEntries trace;
+  const JobGuess as_gpus = job_guess(R"(each processor of the SWF file is a GPU; set "gpus" in jobs.rules)", "gpus");
+  JobEntries jobs;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     // The format writes -1 for what is not known.
     const auto time = [&](std::string_view column) {
@@ -34,13 +34,13 @@ JobEntries read_swf(const TraceFile& file) {
     if (processors <= 0) processors = table.integer(row, "processors_asked", -1, limits::gpus);
     const int status = table.integer(row, "status", -1, 100);
     if (status >= 2 && status <= 4) {
-      trace.skip("a part of a job that has a row of its own", table.place(row));
+      jobs.skip("a part of a job that has a row of its own", table.place(row));
     } else if (time("run") < Seconds() || time("submit") < Seconds() || processors <= 0) {
-      trace.skip("the job's times or processors are not known", table.place(row));
+      jobs.skip("the job's times or processors are not known", table.place(row));
     } else if (status == cancelled && !time("run").positive()) {
-      trace.skip("the job never ran", table.place(row));
+      jobs.skip("the job never ran", table.place(row));
     } else {
-      JobEntry& entry = trace.add_recorded(table.text(row, "job"), time("submit"), time("run"));
+      JobEntry& entry = jobs.add_recorded(table.text(row, "job"), time("submit"), time("run"));
       entry.guesses.push_back(as_gpus);
       Job& job = entry.job;
       job.gpus = processors;
@@ -51,7 +51,7 @@ JobEntries read_swf(const TraceFile& file) {
       if (time("wait") >= Seconds()) job.recorded_wait = time("wait");
     }
   }
-  return trace;
+  return jobs;
 }
 
 }  // namespace gputwin::traces

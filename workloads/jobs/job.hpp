@@ -21,54 +21,66 @@ struct JobModel;
 
 /// A stretch of a job's work, at speed 1.
 struct JobPhase {
+  static constexpr Seconds shortest{1e-3};
+
   bool on_gpu = true;
   Seconds length;
+
+  bool operator==(const JobPhase&) const = default;
 };
 
 /// What passes between a job's host and each of its GPUs, over its whole duration.
 struct HostTraffic {
   Bytes copied;
-  /// Calls that the host waits for.
+  /// The host waits for so many calls.
   double calls = 0;
   bool pageable = false;
 };
 
+/// Each name is a GPU's, a MIG profile's or "cpu".
+using JobSpeedList = std::vector<std::pair<std::string, double>>;
+
+/// A job asks for a whole number of GPUs, or for a share of one that is at least a thousandth.
+bool is_gpu_request(double gpus);
+
 struct Job {
+  static constexpr double least_gpu_busy = 1e-3;
+
   std::string id;
   Seconds submit;
-  /// Below 1, a share of one GPU.
+  /// A number below 1 is a share of one GPU.
   double gpus = 1;
-  /// At speed 1. A job has either this, or `model` and `steps`.
+  /// This is the time at speed 1. A job has either this, or `model` and `steps`.
   Seconds duration;
   std::shared_ptr<const JobModel> model;
-  /// Beside a duration, the mini-batches that it consists of.
+  /// A job with a duration may also say how many mini-batches that consists of.
   std::int64_t steps = 0;
-  /// They repeat until the work is done. Empty means that it needs its GPUs throughout.
+  /// The phases repeat until the work is done. A job without any needs its GPUs throughout.
   std::vector<JobPhase> phases;
-  /// The part of its time on GPUs in which their kernels run. The host's work takes the rest.
+  /// Kernels run in this part of the time on GPUs. The host's work takes the rest.
   double gpu_busy = 1;
   HostTraffic traffic;
-  /// By GPU name or MIG profile, or "cpu". Empty means 1 on every whole GPU.
-  std::vector<std::pair<std::string, double>> speed;
+  /// A job that lists no speed has speed 1 on every whole GPU.
+  JobSpeedList speed;
   std::optional<Seconds> time_limit;
   std::optional<Checkpoint> checkpoint;
-  /// What it waited on the real cluster.
+  /// The job waited this long on the real cluster.
   std::optional<Seconds> recorded_wait;
   std::string job_class;
 
-  /// For the whole job.
+  /// These two are totals over the job's nodes.
   double cpus = 0;
   Bytes memory;
-  /// Zero or empty where the job does not care.
+  /// These four are zero or empty where the job does not care.
   int nodes = 0;
   std::vector<std::string> gpu_types;
-  /// As Kubernetes names them.
   std::vector<std::string> resources;
   Bytes gpu_memory;
 
-  /// An elastic job's ceilings, and the batch at which a sample is worth half of what it is in a tiny one.
+  /// An elastic job may grow up to these two.
   int max_gpus = 0;
   int max_batch = 0;
+  /// At this batch a sample is worth half of what it is worth in a tiny batch.
   double noise_scale = 0;
 
   std::string user;
@@ -76,25 +88,27 @@ struct Job {
   /// Several are joined by commas.
   std::string partition;
   double priority = 0;
-  /// Of its share under max-min fairness.
+  /// This weighs the job's share under max-min fairness.
   double weight = 1;
   bool interactive = false;
   std::string command;
 
-  /// The GPU names or MIG profiles on which its duration was recorded. Empty means that the duration is at speed 1.
+  /// The duration was recorded on these GPUs or MIG profiles. Without any it is at speed 1.
   std::vector<std::string> recorded_on;
-  /// How many nodes it ran on; 0 where that is not known.
+  /// This is 0 where the record does not say.
   int recorded_nodes = 0;
-  /// The speed at which it ran when its duration was recorded. Every speed that it lists is divided by this.
+  /// The job ran at this speed when its duration was recorded, so every speed that it lists is divided by this.
   double recorded_speed = 1;
 
-  /// Its time at speed 1. For a job with a model, speed 1 is a step a second.
+  /// Gives the time at speed 1. For a job with a model, speed 1 is a step a second.
   [[nodiscard]] Seconds work() const { return model ? Seconds(static_cast<double>(steps)) : duration; }
-  /// Its speed without any GPU; 0 if it cannot run so.
+  /// Gives the speed without any GPU, or 0 if the job cannot run so.
   [[nodiscard]] double cpu_speed() const;
-  /// The part of its duration that is no CPU phase.
+  /// Gives the length of one round of the phases.
+  [[nodiscard]] Seconds phase_cycle() const;
+  /// Gives the part of the duration that is no CPU phase.
   [[nodiscard]] Seconds time_on_gpus() const;
-  /// Whether it needs its GPUs with so much work left, and the work that will be left when that changes.
+  /// Says whether the job needs its GPUs with so much work left, and what work will be left when that changes.
   [[nodiscard]] std::pair<bool, Seconds> phase_at(Seconds remaining) const;
 };
 
@@ -102,7 +116,7 @@ struct Job {
 struct SkippedRows {
   std::string reason;
   std::int64_t count = 0;
-  /// Where the first one is, such as "line 12".
+  /// The first row is at this place, such as "line 12".
   std::string first;
 };
 
@@ -110,7 +124,7 @@ struct JobList {
   std::vector<Job> jobs;
   std::vector<SkippedRows> skipped;
   Scheduler scheduler;
-  /// What the readers of its trace had to guess.
+  /// The reader of the jobs' trace had to guess these.
   Assumptions assumed;
 };
 

@@ -4,10 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
-#include "base/error.hpp"
-#include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_names.hpp"
@@ -56,7 +53,7 @@ class Records {
   /// Jobs for which the text is the same share one guess.
   void guess(JobEntry& entry, const std::string& text) {
     JobGuess& shared = guesses_[text];
-    if (!shared) shared = job_guess("", text);
+    if (!shared) shared = job_guess(text);
     entry.guesses.push_back(shared);
   }
 
@@ -133,19 +130,19 @@ class Records {
   Whereabouts whereabouts_;
   RecordedSpeeds speeds_;
   std::map<std::string, JobGuess> guesses_;
-  JobGuess no_device_ = job_guess("",
-                                  "the record names no known GPU, so its time is taken as that of a whole GPU of speed "
-                                  R"(1; set "recorded_on" in jobs.rules)");
-  JobGuess from_nodes_ = job_guess("",
-                                   "the time is taken as recorded on the GPUs that the cluster gives the job's nodes; "
-                                   R"(set "recorded_on" in jobs.rules)");
-  JobGuess from_partition_ = job_guess("",
-                                       "the time is taken as recorded on the GPUs that the cluster gives the job's "
-                                       R"(partition; set "recorded_on" in jobs.rules)");
-  JobGuess unlisted_ = job_guess("", R"(the card that the time was recorded on has speed 1; list it in "speed")");
-  JobGuess fewer_nodes_ = job_guess("",
-                                    "only as many nodes are held as there are GPUs, with their part of the CPUs and "
-                                    R"(memory; set "nodes", "recorded_nodes", "cpus" and "memory" in jobs.rules)");
+  JobGuess no_device_ = job_guess(
+      "the record names no known GPU, so its time is taken as that of a whole GPU of speed "
+      R"(1; set "recorded_on" in jobs.rules)");
+  JobGuess from_nodes_ = job_guess(
+      "the time is taken as recorded on the GPUs that the cluster gives the job's nodes; "
+      R"(set "recorded_on" in jobs.rules)");
+  JobGuess from_partition_ = job_guess(
+      "the time is taken as recorded on the GPUs that the cluster gives the job's "
+      R"(partition; set "recorded_on" in jobs.rules)");
+  JobGuess unlisted_ = job_guess(R"(the card that the time was recorded on has speed 1; list it in "speed")");
+  JobGuess fewer_nodes_ = job_guess(
+      "only as many nodes are held as there are GPUs, with their part of the CPUs and "
+      R"(memory; set "nodes", "recorded_nodes", "cpus" and "memory" in jobs.rules)");
 };
 
 /// A preset's `cpus` are cores. Any other number is as the user or Slurm counts them.
@@ -184,9 +181,9 @@ void count_threads_as_cores(std::vector<JobEntry>& entries, const Cluster& clust
     shown = shown || (ran_here && held > most && held <= 2.0 * most);
   }
   if (!shown) return;
-  const JobGuess guess = job_guess("",
-                                   "the record's CPUs are taken for threads, two to a core, as a job held more than "
-                                   R"(its nodes' preset has cores; give the nodes as many "cpus" as Slurm counts)");
+  const JobGuess guess = job_guess(
+      "the record's CPUs are taken for threads, two to a core, as a job held more than "
+      R"(its nodes' preset has cores; give the nodes as many "cpus" as Slurm counts)");
   for (JobEntry* entry : on_presets) {
     entry->job.cpus /= 2;
     entry->guesses.push_back(guess);
@@ -199,23 +196,6 @@ void settle_records(std::vector<JobEntry>& entries, const Cluster& cluster, cons
   Records records(cluster, scheduler);
   for (JobEntry& entry : entries) records.settle(entry);
   count_threads_as_cores(entries, cluster);
-}
-
-Assumptions assumptions_of(const std::vector<JobEntry>& entries) {
-  std::vector<const Assumption*> order;
-  std::unordered_map<const Assumption*, double> counts;
-  for (const JobEntry& entry : entries) {
-    for (const JobGuess& guess : entry.guesses) {
-      if (!counts.contains(guess.get())) order.push_back(guess.get());
-      counts[guess.get()] += entry.replicas;
-    }
-  }
-  Assumptions assumptions;
-  for (const Assumption* guess : order) {
-    const double jobs = counts[guess];
-    assumptions.push_back({fmt::format("{} job{}: {}", grouped_text(jobs), jobs == 1 ? "" : "s", guess->text)});
-  }
-  return assumptions;
 }
 
 }  // namespace gputwin::inline workloads

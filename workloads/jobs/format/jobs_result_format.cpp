@@ -150,7 +150,7 @@ void add_figures(Json& json, const JobsResult& result, const Confidence& /*confi
       .set("by_partition", write_groups(result.partitions))
       .set("recorded_waits", write_waits(result.waits))
       .set("rejected", std::move(rejections))
-      .set("skipped", write_skipped(result.skipped))
+      .set("skipped", skipped_rows_value().write(result.skipped))
       .set("over_time", write_series(result));
 }
 

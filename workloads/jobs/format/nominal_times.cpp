@@ -125,17 +125,16 @@ void make_times_nominal(std::vector<JobEntry>& entries, const Cluster& cluster, 
   const bool gpus_differ = !cluster.variability.slowdowns.empty();
   const bool adds_more = caps_or_draws(cluster);
   const JobGuess taken_out =
-      job_guess("", R"(the time is taken to include the "cpu_speed" and the listed slowdowns of the )"
-                    "nodes that ran the job; set jobs.nominal_times if those are a what-if");
-  const JobGuess nowhere =
-      job_guess("", R"(the record does not show which nodes ran the job, so "cpu_speed" and listed )"
-                    R"(slowdowns act on top of its time; export NodeList and give the nodes "hosts", )"
-                    "or set jobs.nominal_times");
-  const JobGuess on_top = job_guess("",
-                                    "power limits and drawn slowdowns act on top of the recorded time; remove those "
-                                    "that the real cluster had, or set jobs.nominal_times");
-  const JobGuess one_node = job_guess("", R"(the record has no count of nodes, so "cross_node_penalty" acts on top of )"
-                                          R"(its time; set "recorded_nodes" in jobs.rules)");
+      job_guess(R"(the time is taken to include the "cpu_speed" and the listed slowdowns of the )"
+                "nodes that ran the job; set jobs.nominal_times if those are a what-if");
+  const JobGuess nowhere = job_guess(R"(the record does not show which nodes ran the job, so "cpu_speed" and listed )"
+                                     R"(slowdowns act on top of its time; export NodeList and give the nodes "hosts", )"
+                                     "or set jobs.nominal_times");
+  const JobGuess on_top = job_guess(
+      "power limits and drawn slowdowns act on top of the recorded time; remove those "
+      "that the real cluster had, or set jobs.nominal_times");
+  const JobGuess one_node = job_guess(R"(the record has no count of nodes, so "cross_node_penalty" acts on top of )"
+                                      R"(its time; set "recorded_nodes" in jobs.rules)");
   Stretches stretches(cluster);
   for (JobEntry& entry : entries) {
     Job& job = entry.job;

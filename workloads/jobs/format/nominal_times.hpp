@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "workloads/jobs/format/job_format.hpp"
+#include "workloads/jobs/format/job_entries.hpp"
 
 namespace gputwin::inline workloads {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "hardware/catalogue/gpu_names.hpp"
-#include "workloads/jobs/format/job_format.hpp"
+#include "workloads/jobs/format/job_entries.hpp"
 
 namespace gputwin::inline workloads {
 
