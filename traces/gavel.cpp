@@ -12,7 +12,7 @@
 namespace gputwin::traces {
 namespace {
 
-/// Steps a second by GPU, under a key such as ('ResNet-18 (batch size 16)', 1).
+/// The table gives steps a second by GPU, under a key such as ('ResNet-18 (batch size 16)', 1).
 using Throughputs = std::map<std::string, std::vector<std::pair<std::string, double>>>;
 
 Throughputs read_throughputs(const Field& options) {

@@ -14,7 +14,7 @@ namespace {
 
 using Cells = std::vector<std::string>;
 using Columns = std::span<const std::string_view>;
-/// For each column, and for the end of the row, the surplus cells that come before it.
+/// So many surplus cells come before each column, and before the end of the row.
 using Shifts = std::vector<std::size_t>;
 
 constexpr std::size_t most_surplus = 256;
@@ -35,7 +35,7 @@ bool is_count_or_time(std::string_view column) {
 
 bool is_tres(std::string_view column) { return is_one_of(column, {"alloctres", "reqtres"}); }
 
-/// Whether the reader takes a value from the column.
+/// Says whether the reader takes a value from the column.
 bool is_read(std::string_view column) {
   return is_count_or_time(column) || is_tres(column) ||
          is_one_of(column, {"state", "user", "account", "partition", "nodelist"});
@@ -57,8 +57,10 @@ class Readings {
   Readings(Columns columns, const Cells& cells)
       : columns_(columns), surplus_(cells.size() - columns.size()), ends_well_((columns.size() + 1) * (surplus_ + 1)) {
     ends_well_[at(columns.size(), surplus_)] = true;
-    for (std::size_t column = columns.size(); column-- > 0;) {
-      for (std::size_t shift = surplus_ + 1; shift-- > 0;) {
+    for (std::size_t columns_left = columns.size(); columns_left > 0; --columns_left) {
+      const std::size_t column = columns_left - 1;
+      for (std::size_t unused = 0; unused <= surplus_; ++unused) {
+        const std::size_t shift = surplus_ - unused;
         const bool stays = ends_well(column + 1, shift);
         ends_well_[at(column, shift)] = takes_bars(column) ? stays || ends_well(column, shift + 1)
                                                            : stays && could_be(columns[column], cells[column + shift]);
@@ -68,7 +70,7 @@ class Readings {
 
   [[nodiscard]] bool any() const { return ends_well(0, 0); }
 
-  /// The reading in which the first columns take as many cells as they can, or else as few.
+  /// Gives the reading in which the first columns take as many cells as they can, or else as few.
   [[nodiscard]] Shifts extreme(bool early) const {
     Shifts shifts{0};
     for (std::size_t column = 0; column < columns_.size(); ++column) {
@@ -92,11 +94,11 @@ class Readings {
 
   Columns columns_;
   std::size_t surplus_;
-  /// Whether the rest of the row can be read from this column on, after so many surplus cells.
+  /// An entry says whether the rest of the row can be read from its column on, after its number of surplus cells.
   std::vector<bool> ends_well_;
 };
 
-/// Whether the row is right without its last cells, as it is when sacct --parsable ends each row with a bar.
+/// Says whether the row is right without its last cells, as it is when sacct --parsable ends each row with a bar.
 bool has_only_empty_surplus(Columns columns, const Cells& cells) {
   for (std::size_t at = 0; at < cells.size(); ++at) {
     if (at < columns.size() ? !could_be(columns[at], cells[at]) : !cells[at].empty()) return false;

@@ -13,10 +13,8 @@ namespace {
 std::optional<double> number_at(const Field& parent, std::string_view key) {
   auto field = parent.find(key);
   if (field && field->is_object()) {
-    bool set = true;
-    bool infinite = false;
-    field->read("set", set);
-    field->read("infinite", infinite);
+    const bool set = !field->has("set") || (*field)["set"].boolean();
+    const bool infinite = field->has("infinite") && (*field)["infinite"].boolean();
     field = set && !infinite ? field->find("number") : std::nullopt;
   }
   const double number = field ? field->number(-1e20, 1e20) : 0;
@@ -30,13 +28,14 @@ std::optional<Seconds> time_at(const Field& parent, std::string_view key, double
   return number && *number * unit <= limits::job_seconds ? std::optional(Seconds(*number * unit)) : std::nullopt;
 }
 
+std::string text_at(const Field& parent, std::string_view key) { return parent.has(key) ? parent[key].text() : ""; }
+
 Tres tres_at(const Field& parent, std::string_view key) {
   Tres tres;
   const auto resources = parent.find(key);
   if (!resources) return tres;
   for (const Field& resource : resources->items()) {
-    std::string name;
-    resource.read("name", name);
+    const std::string name = text_at(resource, "name");
     tres.add(lower_case(resource["type"].text() + (name.empty() ? "" : "/" + name)),
              number_at(resource, "count").value_or(0));
   }
@@ -48,6 +47,11 @@ SlurmRecord record_of(const Field& field) {
   const auto end = time_at(time, "end");
   SlurmRecord record{.id = field["job_id"].label(),
                      .place = "job " + field["job_id"].label(),
+                     .user = text_at(field, "user"),
+                     .account = text_at(field, "account"),
+                     .partition = text_at(field, "partition"),
+                     .constraints = text_at(field, "constraints"),
+                     .node_list = text_at(field, "nodes"),
                      .heterogeneous = number_at(field.object_at("het"), "job_id").has_value(),
                      .submit = time_at(time, "submission").value_or(Seconds()),
                      .eligible = time_at(time, "eligible"),
@@ -60,11 +64,6 @@ SlurmRecord record_of(const Field& field) {
                      .allocated = tres_at(field.object_at("tres"), "allocated")};
   if (!record.submit.positive()) time.fail_at("submission", "every job needs this; give it in seconds since 1970");
   if (!record.elapsed && record.start && end) record.elapsed = *end - *record.start - record.suspended;
-  field.read("user", record.user);
-  field.read("account", record.account);
-  field.read("partition", record.partition);
-  field.read("constraints", record.constraints);
-  field.read("nodes", record.node_list);
   if (const auto states = field.object_at("state").find("current")) {
     const auto listed = states->one_or_many();
     if (!listed.empty()) record.state = listed.front().text();

@@ -74,8 +74,10 @@ class SacctRow {
   /// Slurm prints no fraction, so the point in 7.200 is a spreadsheet's.
   [[nodiscard]] double whole(std::string_view column) const {
     const WrittenNumber written(table_.text(row_, column));
-    const double number = written.ambiguous() ? 0.5 : table_.number(row_, column, 0, limits::job_seconds);
-    if (number != std::floor(number)) table_.fail(row_, column, "write whole seconds or minutes, with digits only");
+    constexpr std::string_view fix = "write whole seconds or minutes, with digits only";
+    if (written.ambiguous()) table_.fail(row_, column, fix);
+    const double number = table_.number(row_, column, 0, limits::job_seconds);
+    if (number != std::floor(number)) table_.fail(row_, column, fix);
     return number;
   }
 

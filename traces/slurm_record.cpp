@@ -1,4 +1,4 @@
-// When the jobs of Slurm's records arrive, and how long they run.
+// This works out when the jobs of Slurm's records arrive, and how long they run.
 
 #include "traces/slurm_record.hpp"
 
@@ -47,7 +47,7 @@ struct Run {
   Seconds end_of_run_before;
 };
 
-/// The last moment that the file knows of, which is no later than its export.
+/// Gives the last moment that the file knows of, which is no later than its export.
 Seconds latest_moment(const std::vector<SlurmRecord>& records) {
   Seconds latest;
   for (const SlurmRecord& record : records) {
@@ -97,7 +97,10 @@ std::vector<Run> runs_of(const std::vector<SlurmRecord>& records, const std::str
     const Seconds held =
         record.elapsed.value_or(Seconds()) + (record.allocated.has_gpus() ? record.suspended : Seconds());
     const bool unfinished = is_unfinished(record);
-    const Run run{&record, *record.start, unfinished ? latest : *record.start + held, unfinished};
+    const Run run{.record = &record,
+                  .start = *record.start,
+                  .end = unfinished ? latest : *record.start + held,
+                  .unfinished = unfinished};
     const auto [known, is_new] = by_id_and_start[record.id].try_emplace(run.start.value(), runs.size());
     if (is_new || record.id.empty()) {
       runs.push_back(run);

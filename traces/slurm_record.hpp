@@ -20,7 +20,7 @@ struct Tres {
     [[nodiscard]] double count() const { return std::max(in_all, by_type); }
   };
 
-  /// Takes one, such as `cpu` or `gres/gpu:a100`. Memory counts MiB.
+  /// Adds one resource, such as `cpu` or `gres/gpu:a100`. Memory counts MiB.
   void add(std::string_view name, double count);
   [[nodiscard]] bool has_gpus() const { return gpus.count() > 0 || shards.count() > 0 || mps.count() > 0; }
 
@@ -37,7 +37,7 @@ struct Tres {
 /// A job in Slurm's accounting, whichever way it was printed.
 struct SlurmRecord {
   std::string id;
-  /// Where it is in its file, such as "line 12".
+  /// The record is at this place in its file, such as "line 12".
   std::string place;
   std::string user;
   std::string account;
@@ -50,7 +50,7 @@ struct SlurmRecord {
   Seconds submit;
   std::optional<Seconds> eligible;
   std::optional<Seconds> start;
-  /// Without the time for which it was suspended.
+  /// This leaves out the time for which the job was suspended.
   std::optional<Seconds> elapsed;
   Seconds suspended;
   std::optional<Seconds> time_limit;

@@ -4,7 +4,8 @@
 
 #include "base/io/files.hpp"
 #include "base/text.hpp"
-#include "tests/support/replay.hpp"
+#include "tests/traces/slurm_dump.hpp"
+#include "workloads/jobs/format/job_format.hpp"
 #include "workloads/jobs/policies/gavel_shares.hpp"
 
 namespace gputwin::traces {
@@ -13,7 +14,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
-using Overrides = std::vector<std::string>;
 
 constexpr auto bare_scenario = R"({"cluster": {"nodes": [{"gpu": "V100", "gpus": 8}]}, "jobs": {}})";
 
@@ -75,6 +75,70 @@ TEST(NativeTraces, RefuseWithThePlaceAndTheMend) {
   }
 }
 
+TEST(BareMemory, ThatIsTooSmallToBeMeantIsRefusedEverywhere) {
+  constexpr auto plain = "id,duration\na,1\n";
+  const std::vector<std::pair<const char*, Overrides>> cases{
+      {"id,duration,gpu_memory\na,1,24\n", {}},
+      {"id,duration,memory\na,1,64000\n", {}},
+      {R"([{"duration": 1, "memory": "24"}])", {}},
+      {plain, {R"(jobs.rules=[{"match": {"id": "none"}, "set": {"gpu_memory": 24}}])"}},
+      {plain, {"cluster.nodes.0.memory=2063000"}},
+      {plain, {R"(cluster.nodes.0.gpu={"base": "V100", "name": "mine", "memory": 32})"}}};
+  for (const auto& refused : cases)
+    EXPECT_THAT(refusal_of([&] { list_of(refused.first, refused.second); }), HasSubstr("GiB")) << refused.first;
+  const Job job = list_of("id,duration,memory,gpu_memory,copy_bytes\na,1,0,8000000000,512\n").jobs.at(0);
+  EXPECT_EQ(std::tuple(job.memory, job.gpu_memory, job.traffic.copied), std::tuple(Bytes(), Bytes(8e9), Bytes(512)));
+  EXPECT_EQ(list_of(R"([{"duration": 1, "memory": "24B"}])").jobs.at(0).memory, Bytes(24));
+}
+
+TEST(NativeTraces, HaveAColumnForEachPlainKeyOfAJob) {
+  const std::vector<std::pair<std::string, std::string>> values{{"id", R"("a")"},
+                                                                {"class", R"("c")"},
+                                                                {"user", R"("u")"},
+                                                                {"account", R"("x")"},
+                                                                {"partition", R"("p")"},
+                                                                {"command", R"("true")"},
+                                                                {"submit", "5"},
+                                                                {"gpus", "2"},
+                                                                {"duration", "60"},
+                                                                {"steps", "7"},
+                                                                {"time_limit", "90"},
+                                                                {"recorded_wait", "3"},
+                                                                {"recorded_on", R"("V100")"},
+                                                                {"recorded_nodes", "1"},
+                                                                {"priority", "4"},
+                                                                {"weight", "2"},
+                                                                {"gpu_busy", "0.5"},
+                                                                {"cpus", "6"},
+                                                                {"memory", R"("8GiB")"},
+                                                                {"nodes", "1"},
+                                                                {"gpu_type", R"("V100|A100")"},
+                                                                {"gpu_memory", R"("9GiB")"},
+                                                                {"max_gpus", "4"},
+                                                                {"max_batch", "64"},
+                                                                {"noise_scale", "100"},
+                                                                {"resource", R"("nvidia.com/gpu")"},
+                                                                {"copy_bytes", R"("1GB")"},
+                                                                {"gpu_calls", "10"},
+                                                                {"pageable", "true"},
+                                                                {"interactive", "true"}};
+  std::string header = "replicas";
+  std::string row = "1";
+  Json object = Json::object();
+  for (const auto& [key, value] : values) {
+    header += "," + key;
+    row += "," + value;
+    object.set(key, Json::parse(value, key));
+  }
+  const auto written = [](const std::string& trace) {
+    return write_job(jobs_in(trace).jobs.at(0), Cluster()).compact();
+  };
+  const std::string from_csv = written(header + "\n" + row + "\n");
+  EXPECT_EQ(from_csv, written("[" + object.compact() + "]"));
+  EXPECT_EQ(from_csv, written("[" + from_csv + "]"));
+  EXPECT_EQ(field_of(from_csv).members().size(), values.size());
+}
+
 TEST(Sacct, ReplaysWhatRanAndCountsTheRest) {
   const JobList list = jobs_of_file(source_path("traces/samples/sacct.txt"));
   EXPECT_THAT(skipped_in(list), ElementsAre(Pair(HasSubstr("step"), 1), Pair(HasSubstr("never ran"), 1)));
@@ -125,6 +189,20 @@ TEST(OtherFormats, Swf) {
   EXPECT_THAT(skipped_in(list), ElementsAre(Pair(HasSubstr("not known"), 1)));
 }
 
+TEST(Swf, MayHaveASitesOwnColumns) {
+  const JobList list = list_of(
+      "1 0 0 30 1 -1 -1 1 60 -1 1 4 4 -1 1 -1 -1 -1 0.5 long\n2 5 0 40 1 -1 -1 1 60 -1 1 4 4 -1 1 -1 -1 -1 7\n");
+  EXPECT_EQ(list.jobs.at(1).duration, Seconds(40));
+  EXPECT_THAT(list.assumed.at(0).text, HasSubstr("2 jobs: each processor"));
+}
+
+TEST(Swf, CountsAJobOfNoLengthUnlessItWasCancelled) {
+  const JobList list =
+      list_of("1 0 9 0 1 -1 -1 1 60 -1 5 4 4 -1 1 -1 -1 -1\n2 5 0 0 1 -1 -1 1 60 -1 1 4 4 -1 1 -1 -1 -1\n");
+  ASSERT_EQ(list.jobs.size(), 1);
+  EXPECT_EQ(list.jobs[0].id, "2");
+}
+
 TEST(OtherFormats, PhillyIsSortedByDate) {
   const JobList list = jobs_in(
       "timestamp,duration,num_gpus,gpu_time,cluster\n2020-03-01 00:00:05,6.0,2,12.0,x\n2020-02-28 "
@@ -169,6 +247,16 @@ TEST(Options, LimitScaleRulesAndAliases) {
   EXPECT_EQ(list.jobs[0].gpu_memory, Bytes());
   EXPECT_EQ(std::tuple(list.jobs[1].submit, list.jobs[1].gpu_memory, list.jobs[1].gpu_types.at(0)),
             std::tuple(Seconds(10), gibibytes(10), "V100"));
+}
+
+TEST(Options, OfAnotherFormatAreNotRead) {
+  EXPECT_EQ(jobs_in("id,duration\na,1\n", {"jobs.throughputs=absent.json"}).jobs.size(), 1);
+}
+
+TEST(Rules, RefuseAMatchWithoutAValue) {
+  EXPECT_THAT(
+      refusal_of([] { jobs_in("id,duration\na,1\n", {R"(jobs.rules=[{"match": {"user": null}, "set": {}}])"}); }),
+      HasSubstr("jobs.rules.0.match.user"));
 }
 
 TEST(Generator, FollowsItsRecipeAndItsSeed) {

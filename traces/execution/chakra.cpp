@@ -11,13 +11,15 @@
 #include "base/error.hpp"
 #include "base/io/field.hpp"
 #include "base/limits.hpp"
-#include "traces/execution/vocabulary.hpp"
+#include "traces/execution/op_names.hpp"
 
 namespace gputwin::traces {
 namespace {
 
 using protozero::pbf_reader;
-using Wire = protozero::pbf_wire_type;
+using protozero::pbf_tag_type;
+using protozero::tag_and_type;
+using WireType = protozero::pbf_wire_type;
 
 enum class NodeType : std::uint8_t { invalid, metadata, load, store, compute, send, receive, collective };
 
@@ -37,10 +39,35 @@ struct Node {
   }
 };
 
-constexpr std::uint32_t varint(protozero::pbf_tag_type field) { return protozero::tag_and_type(field, Wire::varint); }
-constexpr std::uint32_t nested(protozero::pbf_tag_type field) {
-  return protozero::tag_and_type(field, Wire::length_delimited);
-}
+// The field numbers are those of Chakra's et_def.proto.
+
+namespace node_field {
+constexpr pbf_tag_type id = 1;
+constexpr pbf_tag_type name = 2;
+constexpr pbf_tag_type type = 3;
+constexpr pbf_tag_type data_deps = 5;
+constexpr pbf_tag_type duration_micros = 7;
+constexpr pbf_tag_type inputs = 8;
+constexpr pbf_tag_type attr = 10;
+}  // namespace node_field
+
+namespace io_info_field {
+constexpr pbf_tag_type values = 1;
+}  // namespace io_info_field
+
+namespace attribute_field {
+constexpr pbf_tag_type name = 1;
+constexpr pbf_tag_type sint32_val = 15;
+constexpr pbf_tag_type sint64_val = 17;
+constexpr pbf_tag_type fixed32_val = 19;
+constexpr pbf_tag_type fixed64_val = 21;
+constexpr pbf_tag_type sfixed32_val = 23;
+constexpr pbf_tag_type sfixed64_val = 25;
+constexpr pbf_tag_type string_val = 29;
+}  // namespace attribute_field
+
+constexpr std::uint32_t varint(pbf_tag_type field) { return tag_and_type(field, WireType::varint); }
+constexpr std::uint32_t delimited(pbf_tag_type field) { return tag_and_type(field, WireType::length_delimited); }
 
 /// Writers differ in the type of integer that they choose for one attribute.
 void read_attribute(pbf_reader message, Node& node) {
@@ -48,21 +75,31 @@ void read_attribute(pbf_reader message, Node& node) {
   std::string text;
   std::optional<std::int64_t> number;
   while (message.next()) {
-    const std::uint32_t key = message.tag_and_type();
-    if (key == nested(1)) {
-      name = message.get_string();
-    } else if (key == nested(29)) {
-      text = message.get_string();
-    } else if (key == varint(15) || key == varint(17)) {
-      number = message.get_sint64();
-    } else if (message.wire_type() == Wire::varint) {
-      number = message.get_int64();
-    } else if (key == protozero::tag_and_type(21, Wire::fixed64) || key == protozero::tag_and_type(25, Wire::fixed64)) {
-      number = message.get_sfixed64();
-    } else if (key == protozero::tag_and_type(19, Wire::fixed32) || key == protozero::tag_and_type(23, Wire::fixed32)) {
-      number = message.get_sfixed32();
-    } else {
-      message.skip();
+    switch (message.tag_and_type()) {
+      case delimited(attribute_field::name):
+        name = message.get_string();
+        break;
+      case delimited(attribute_field::string_val):
+        text = message.get_string();
+        break;
+      case varint(attribute_field::sint32_val):
+      case varint(attribute_field::sint64_val):
+        number = message.get_sint64();
+        break;
+      case tag_and_type(attribute_field::fixed64_val, WireType::fixed64):
+      case tag_and_type(attribute_field::sfixed64_val, WireType::fixed64):
+        number = message.get_sfixed64();
+        break;
+      case tag_and_type(attribute_field::fixed32_val, WireType::fixed32):
+      case tag_and_type(attribute_field::sfixed32_val, WireType::fixed32):
+        number = message.get_sfixed32();
+        break;
+      default:
+        if (message.wire_type() == WireType::varint) {
+          number = message.get_int64();
+        } else {
+          message.skip();
+        }
     }
   }
   if (number) node.numbers[name] = *number;
@@ -73,29 +110,29 @@ Node read_node(pbf_reader message) {
   Node node;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case varint(1):
+      case varint(node_field::id):
         node.id = message.get_uint64();
         break;
-      case nested(2):
+      case delimited(node_field::name):
         node.name = message.get_string();
         break;
-      case varint(3):
+      case varint(node_field::type):
         node.type = static_cast<NodeType>(std::min<std::uint64_t>(message.get_uint64(), UINT8_MAX));
         break;
-      case varint(5):
+      case varint(node_field::data_deps):
         node.dependencies.push_back(message.get_uint64());
         break;
-      case nested(5):
+      case delimited(node_field::data_deps):
         for (const std::uint64_t id : message.get_packed_uint64()) node.dependencies.push_back(id);
         break;
-      case varint(7):
+      case varint(node_field::duration_micros):
         node.duration = microseconds(static_cast<double>(message.get_uint64()));
         break;
-      case nested(8):
-        if (pbf_reader inputs = message.get_message(); inputs.next(1, Wire::length_delimited))
+      case delimited(node_field::inputs):
+        if (pbf_reader inputs = message.get_message(); inputs.next(io_info_field::values, WireType::length_delimited))
           node.inputs = inputs.get_string();
         break;
-      case nested(10):
+      case delimited(node_field::attr):
         read_attribute(message.get_message(), node);
         break;
       default:
@@ -127,12 +164,12 @@ std::vector<Node> read_nodes(std::string_view bytes) {
   return nodes;
 }
 
-/// Every node after those that it depends on, and otherwise by id, which follows the order of the program.
+/// Puts every node after those that it depends on, and otherwise by id, which follows the order of the program.
 std::vector<Node> in_order(std::vector<Node> nodes) {
   std::map<std::uint64_t, std::size_t> positions;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (!positions.emplace(nodes[i].id, i).second)
-      throw InputError(fmt::format("two nodes have the id {}; convert the trace again", nodes[i].id));
+    const bool is_new = positions.emplace(nodes[i].id, i).second;
+    if (!is_new) throw InputError(fmt::format("two nodes have the id {}; convert the trace again", nodes[i].id));
   }
   std::vector<std::vector<std::size_t>> followers(nodes.size());
   std::vector<std::size_t> awaited(nodes.size());
@@ -145,9 +182,11 @@ std::vector<Node> in_order(std::vector<Node> nodes) {
   }
   std::vector<Node> ordered;
   while (!ready.empty()) {
-    const std::size_t next = positions[ready.extract(ready.begin()).value()];
+    const std::size_t next = positions[*ready.begin()];
+    ready.erase(ready.begin());
     for (const std::size_t follower : followers[next]) {
-      if (--awaited[follower] == 0) ready.insert(nodes[follower].id);
+      --awaited[follower];
+      if (awaited[follower] == 0) ready.insert(nodes[follower].id);
     }
     ordered.push_back(std::move(nodes[next]));
   }
@@ -157,13 +196,13 @@ std::vector<Node> in_order(std::vector<Node> nodes) {
                                nodes[stuck - awaited.begin()].id));
 }
 
-class Converter {
+class ChakraConverter {
  public:
-  explicit Converter(int rank) : trace_{.rank = rank} {}
+  explicit ChakraConverter(int rank) : trace_{.rank = rank} {}
 
   RankTrace convert(const std::vector<Node>& nodes) {
     for (const Node& node : nodes) {
-      if (node.name.find("process_group:init") != std::string::npos) read_groups(node.inputs);
+      if (contains(node.name, "process_group:init")) read_groups(node.inputs);
     }
     for (const Node& node : nodes) add(node);
     check_durations();
@@ -187,7 +226,7 @@ class Converter {
       trace_.assumed.push_back(fmt::format("{} nodes that give their work but no duration take no time", untimed_));
   }
 
-  /// PyTorch's list of process groups: JSON, inside Python's notation for a list of one string.
+  /// PyTorch lists its process groups in JSON, inside Python's notation for a list of one string.
   void read_groups(std::string text) {
     std::erase(text, '\\');
     const std::size_t first = text.find("[{");
@@ -218,17 +257,18 @@ class Converter {
       std::vector ranks{trace_.rank, static_cast<int>(peer)};
       if (!sends) std::ranges::reverse(ranks);
       const ProcessGroup pair{fmt::format("send {}", node.number("comm_tag").value_or(0)), ranks};
-      return {CollectiveOp::send_recv, transfer.input, position_among(trace_.groups, pair), true};
+      const int group = add_once(trace_.groups, pair);
+      return {.op = CollectiveOp::send_recv, .input = transfer.input, .group = group, .buffered = true};
     }
-    // In the order of Chakra's kinds. Gather and scatter have no model, and a barrier is a tiny all-reduce.
+    // These follow Chakra's CollectiveCommType. Gather and scatter have no model, and a barrier is a tiny all-reduce.
     constexpr auto kinds =
         std::to_array<std::string_view>({"all_reduce", "reduce", "all_gather", "", "", "broadcast", "all_to_all",
                                          "reduce_scatter", "reduce_scatter", "barrier"});
     const auto kind = node.number("comm_type");
     transfer.op = collective_named(kind && *kind >= 0 && *kind < std::ssize(kinds) ? kinds.at(*kind) : node.name);
     if (!members_.contains(node.group_name) && !node.group_name.empty())
-      position_among(trace_.assumed, std::string("a process group that the trace does not list has all the ranks"));
-    transfer.group = position_among(trace_.groups, {node.group_name, members_[node.group_name]});
+      add_once(trace_.assumed, std::string("a process group that the trace does not list has all the ranks"));
+    transfer.group = add_once(trace_.groups, {node.group_name, members_[node.group_name]});
     return transfer;
   }
 
@@ -257,10 +297,11 @@ class Converter {
       ++untimed_;
     }
     computes_ = computes_ || (node.type == NodeType::compute && op.kind != TracedKind::transfer);
-    op.lane = position_among(trace_.lanes, lane);
+    op.lane = add_once(trace_.lanes, lane);
     op.duration = node.duration;
     for (const std::uint64_t id : node.dependencies) op.after.push_back({ops_.at(id)});
-    const int index = ops_[node.id] = static_cast<int>(trace_.ops.size());
+    const auto index = static_cast<int>(trace_.ops.size());
+    ops_[node.id] = index;
     // A thread or a stream does one thing at a time. Messages need only what they depend on.
     const auto [latest, is_first] = latest_on_lane_.try_emplace(op.lane, index);
     if (!is_first && !point_to_point) op.after.push_back({latest->second});
@@ -279,7 +320,7 @@ class Converter {
 }  // namespace
 
 RankTrace read_chakra_trace(std::string_view bytes, int rank) {
-  return Converter(rank).convert(in_order(read_nodes(bytes)));
+  return ChakraConverter(rank).convert(in_order(read_nodes(bytes)));
 }
 
 }  // namespace gputwin::traces

@@ -6,7 +6,7 @@
 
 namespace gputwin::traces {
 
-/// An MLCommons Chakra execution trace, which does not say its own rank. Errors do not name the file.
+/// Reads an MLCommons Chakra execution trace, which does not say its own rank. Errors do not name the file.
 RankTrace read_chakra_trace(std::string_view bytes, int rank);
 
 }  // namespace gputwin::traces

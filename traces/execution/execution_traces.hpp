@@ -7,8 +7,8 @@
 
 namespace gputwin::traces {
 
-/// One file, or a folder with one for each rank: PyTorch profiler or Chakra traces, packed with gzip or not. They come
-/// in order of rank.
+/// Reads one file, or a folder with one for each rank, and gives the traces in order of rank. They are the PyTorch
+/// profiler's or Chakra's, packed with gzip or not.
 std::vector<RankTrace> read_execution_traces(const std::filesystem::path& path);
 
 /// Reads the traces that the replay names.

@@ -19,14 +19,14 @@ using Call = ProfilerEvents::Call;
 constexpr int no_op = TracedOp::Link::trace_start;
 
 /// A kernel that is ready starts within this; a longer pause has a cause.
-constexpr Seconds prompt = microseconds(10);
+constexpr Seconds start_delay = microseconds(10);
 /// An event that ended longer ago than this did not end the pause.
-constexpr Seconds just_before = microseconds(100);
+constexpr Seconds recent = microseconds(100);
 
 /// Times that the trace gives as equal may differ here by rounding.
-bool by(Seconds time, Seconds limit) { return time <= limit + microseconds(1e-3); }
+bool no_later(Seconds time, Seconds limit) { return time <= limit + microseconds(1e-3); }
 
-bool has_word(const Call& call, std::string_view word) { return call.name.find(word) != std::string::npos; }
+bool has_word(const Call& call, std::string_view word) { return contains(call.name, word); }
 
 class GraphBuilder {
  public:
@@ -50,7 +50,7 @@ class GraphBuilder {
   }
   void link(int op, int after) { ops_[op].after.push_back({after}); }
 
-  /// In the order of their launches. What was launched earlier, and still ran in the steps, comes first.
+  /// Adds the operations in the order of their launches. What was launched before the steps and ran in them is first.
   void add_gpu_ops() {
     std::map<std::int64_t, const Call*> calls;
     for (const Call& call : events_.calls) calls[call.correlation] = &call;
@@ -81,7 +81,8 @@ class GraphBuilder {
     std::ranges::sort(by_end_, {}, [this](int op) { return std::pair(ops_[op].start.value(), op); });
     std::vector<int> latest(events_.trace.lanes.size(), no_op);
     for (const int op : by_end_) {
-      const int previous = std::exchange(latest[ops_[op].lane], op);
+      const int previous = latest[ops_[op].lane];
+      latest[ops_[op].lane] = op;
       const Seconds end = end_of(op);
       ops_[op].start = std::max(ops_[op].start, end_of(previous));
       ops_[op].duration = std::max(Seconds(), end - ops_[op].start);
@@ -90,17 +91,18 @@ class GraphBuilder {
     std::ranges::sort(by_end_, {}, [this](int op) { return std::pair(end_of(op).value(), op); });
   }
 
-  /// The operation that ended last by `time`, of those launched by `launched_by`.
+  /// Gives the operation that ended last by `time`, of those launched by `launched_by`.
   [[nodiscard]] int latest_ended(Seconds time, Seconds launched_by) const {
     constexpr int most_looked_at = 256;
-    auto at = std::ranges::partition_point(by_end_, [&](int op) { return by(end_of(op), time); });
+    auto at = std::ranges::partition_point(by_end_, [&](int op) { return no_later(end_of(op), time); });
     for (int looked = 0; at != by_end_.begin() && looked < most_looked_at; ++looked) {
-      if (launch_times_[*--at] <= launched_by) return *at;
+      --at;
+      if (launch_times_[*at] <= launched_by) return *at;
     }
     return no_op;
   }
 
-  /// What a call kept the host waiting for; `latest` has the last operation launched on each stream.
+  /// Gives what a call kept the host waiting for. `latest` has the last operation launched on each stream.
   [[nodiscard]] std::vector<int> awaited_by(const Call& call, const std::vector<int>& own,
                                             const std::vector<int>& latest) const {
     std::vector<int> awaited;
@@ -108,10 +110,9 @@ class GraphBuilder {
       awaited = latest;
     } else if (has_word(call, "Synchronize")) {
       awaited = {latest_ended(call.end, call.start)};
-    } else if (!own.empty() && has_word(call, "Memcpy") && by(end_of(own.back()), call.end)) {
+    } else if (!own.empty() && has_word(call, "Memcpy") && no_later(end_of(own.back()), call.end)) {
       awaited = {own.back()};
-    } else if (!own.empty() && call.end - call.start > 2 * just_before &&
-               ops_[own.front()].start > call.end + just_before) {
+    } else if (!own.empty() && call.end - call.start > 2 * recent && ops_[own.front()].start > call.end + recent) {
       // The queue of launches was full.
       const int freed = latest_ended(call.end, call.start);
       if (end_of(freed) > call.start) awaited = {freed};
@@ -149,7 +150,10 @@ class GraphBuilder {
       if (own.empty() && awaited.empty()) continue;
       return_by(call.start);
       const int point = add_host_point(call.start);
-      for (const int op : own) link(latest[ops_[op].lane] = op, point);
+      for (const int op : own) {
+        latest[ops_[op].lane] = op;
+        link(op, point);
+      }
       if (!awaited.empty()) returns.emplace(call.end.value(), std::move(awaited));
     }
     return_by(Seconds::unlimited());
@@ -179,12 +183,14 @@ class GraphBuilder {
       for (const int op : launched_by_[&call]) {
         const bool is_transfer = ops_[op].kind == TracedKind::transfer;
         // The last wait before a collective is its own.
-        note_waits(pending, !has_waits || std::exchange(waits, 0) > static_cast<int>(is_transfer));
+        const int own_waits = is_transfer ? 1 : 0;
+        note_waits(pending, !has_waits || waits > own_waits);
+        waits = 0;
         if (!is_transfer) {
-          settle(pending, op);
+          link_awaited(pending, op);
           if (ops_[op].kind != TracedKind::host_copy) last_kernel = op;
         } else if (last_kernel != no_op) {
-          if (by(end_of(last_kernel), ops_[op].start)) link(op, last_kernel);
+          if (no_later(end_of(last_kernel), ops_[op].start)) link(op, last_kernel);
           pending.push_back({op, ops_[last_kernel].lane});
         }
       }
@@ -198,13 +204,15 @@ class GraphBuilder {
       collective.wanted = collective.wanted || (any && (collective.fresh || !follows_collective));
   }
 
-  void settle(std::vector<Pending>& pending, int kernel) {
-    std::erase_if(pending, [&](const Pending& collective) {
-      const bool waited =
-          collective.wanted && collective.lane == ops_[kernel].lane && by(end_of(collective.op), ops_[kernel].start);
-      if (waited) link(kernel, collective.op);
-      return waited;
-    });
+  void link_awaited(std::vector<Pending>& pending, int kernel) {
+    const auto was_awaited = [&](const Pending& collective) {
+      return collective.wanted && collective.lane == ops_[kernel].lane &&
+             no_later(end_of(collective.op), ops_[kernel].start);
+    };
+    for (const Pending& collective : pending) {
+      if (was_awaited(collective)) link(kernel, collective.op);
+    }
+    std::erase_if(pending, was_awaited);
     for (Pending& collective : pending) {
       collective.fresh = false;
       if (collective.lane == ops_[kernel].lane) collective.wanted = false;
@@ -221,9 +229,9 @@ class GraphBuilder {
   void explain_pauses() {
     for (int op = 0; op < gpu_ops_; ++op) {
       const Seconds ready = ready_at(op);
-      if (ops_[op].start - ready < 2 * prompt) continue;
+      if (ops_[op].start - ready < 2 * start_delay) continue;
       const int other = latest_ended(ops_[op].start, launch_times_[op]);
-      if (other != op && end_of(other) > ready && ops_[op].start - end_of(other) < just_before) link(op, other);
+      if (other != op && end_of(other) > ready && ops_[op].start - end_of(other) < recent) link(op, other);
     }
   }
 
@@ -233,14 +241,14 @@ class GraphBuilder {
       const Seconds ready = ready_at(op);
       for (TracedOp::Link& before : ops_[op].after) {
         const Seconds delay = std::max(Seconds(), ops_[op].start - end_of(before.op));
-        const Seconds usual = before.op >= gpu_ops_ || op >= gpu_ops_ ? prompt / 2 : prompt / 10;
+        const Seconds usual = before.op >= gpu_ops_ || op >= gpu_ops_ ? start_delay / 2 : start_delay / 10;
         before.delay = end_of(before.op) >= ready ? delay : std::min(delay, usual);
       }
     }
   }
 
   ProfilerEvents events_;
-  /// Those of the GPU, then the moments of the host.
+  /// The GPU's operations come first, and then the moments of the host.
   std::vector<TracedOp>& ops_;
   int gpu_ops_ = 0;
   std::vector<Seconds> launch_times_;

@@ -6,7 +6,7 @@
 
 namespace gputwin::traces {
 
-/// What torch.profiler exports, in Chrome's trace format. `rank` applies if it names none. Errors do not name the file.
+/// Reads what torch.profiler exports. `rank` applies if the trace names none. Errors do not name the file.
 RankTrace read_profiler_trace(std::string_view text, int rank);
 
 }  // namespace gputwin::traces

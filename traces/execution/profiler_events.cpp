@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
-#include "traces/execution/vocabulary.hpp"
+#include "traces/execution/op_names.hpp"
 
 namespace gputwin::traces {
 namespace {
@@ -40,7 +40,7 @@ std::optional<int> count_in(const json& value) {
   return number && *number >= 0 && *number < limits::gpus ? std::optional(static_cast<int>(*number)) : std::nullopt;
 }
 
-/// A list, or a string that holds one. Nothing if it was cut short.
+/// Reads a list, or a string that holds one. A list that was cut short gives no ranks.
 std::vector<int> ranks_in(const json& value) {
   const auto read = [](const json& list) {
     std::vector<int> ranks;
@@ -53,7 +53,7 @@ std::vector<int> ranks_in(const json& value) {
 }
 
 /// What an event says of a collective.
-struct Remark {
+struct CollectiveInfo {
   std::string name;
   std::optional<Bytes> input;
   std::string group_name;
@@ -66,44 +66,44 @@ struct Remark {
   std::optional<int> peer;
 };
 
-Remark remark_in_metadata(const json& args) {
-  Remark remark{.name = text_in(member(args, "Collective name")),
-                .group_name = text_in(member(args, "Process Group Name")),
-                .ranks = ranks_in(member(args, "Process Group Ranks")),
-                .group_size = count_in(member(args, "Group size")).value_or(0)};
+CollectiveInfo collective_in_metadata(const json& args) {
+  CollectiveInfo collective{.name = text_in(member(args, "Collective name")),
+                            .group_name = text_in(member(args, "Process Group Name")),
+                            .ranks = ranks_in(member(args, "Process Group Ranks")),
+                            .group_size = count_in(member(args, "Group size")).value_or(0)};
   const auto elements = number_in(member(args, "In msg nelems"));
   const auto element = element_named(text_in(member(args, "dtype")));
-  if (elements && element && *elements >= 0) remark.input = *element * *elements;
-  remark.peer = count_in(member(args, remark.name == "send" ? "Dst Rank" : "Src Rank"));
+  if (elements && element && *elements >= 0) collective.input = *element * *elements;
+  collective.peer = count_in(member(args, collective.name == "send" ? "Dst Rank" : "Src Rank"));
   const auto first = count_in(member(args, "Global rank start"));
   const int stride = count_in(member(args, "Global rank stride")).value_or(0);
-  if (first && *first + std::int64_t{stride} * remark.group_size <= 2L * limits::gpus) {
-    remark.first_rank = *first;
-    remark.stride = stride;
+  if (first && *first + std::int64_t{stride} * collective.group_size <= 2L * limits::gpus) {
+    collective.first_rank = *first;
+    collective.stride = stride;
   }
-  return remark;
+  return collective;
 }
 
-std::vector<int> ranks_of(const Remark& remark) {
-  if (!remark.ranks.empty() || remark.stride == 0) return remark.ranks;
-  std::vector<int> ranks(remark.group_size);
-  for (int position = 0; position < remark.group_size; ++position)
-    ranks[position] = remark.first_rank + position * remark.stride;
+std::vector<int> ranks_of(const CollectiveInfo& collective) {
+  if (!collective.ranks.empty() || collective.stride == 0) return collective.ranks;
+  std::vector<int> ranks(collective.group_size);
+  for (int position = 0; position < collective.group_size; ++position)
+    ranks[position] = collective.first_rank + position * collective.stride;
   return ranks;
 }
 
 /// `nccl:all_reduce` and the like list their input tensors, if shapes were recorded.
-Remark remark_in_shapes(std::string_view name, const json& args) {
-  Remark remark{.name = std::string(name)};
+CollectiveInfo collective_in_shapes(std::string_view name, const json& args) {
+  CollectiveInfo collective{.name = std::string(name)};
   const json& shapes = member(args, args.contains("Input Dims") ? "Input Dims" : "Input dims");
   const json& types = member(args, "Input type");
   for (std::size_t i = 0; shapes.is_array() && types.is_array() && i < std::min(shapes.size(), types.size()); ++i) {
     std::optional<Bytes> size = element_named(text_in(types[i]));
     if (!size || !shapes[i].is_array()) continue;
     for (const json& side : shapes[i]) *size *= std::max(0.0, number_in(side).value_or(0));
-    remark.input = remark.input.value_or(Bytes()) + *size;
+    collective.input = collective.input.value_or(Bytes()) + *size;
   }
-  return remark;
+  return collective;
 }
 
 class EventReader {
@@ -135,8 +135,8 @@ class EventReader {
     keep_busiest_device();
     std::ranges::sort(events_.calls, {},
                       [](const auto& call) { return std::pair(call.start.value(), call.correlation); });
-    std::ranges::sort(work_, {}, [](const Work& work) {
-      return std::pair(work.launched.op.start.value(), work.launched.correlation);
+    std::ranges::sort(gpu_events_, {}, [](const GpuEvent& gpu_event) {
+      return std::pair(gpu_event.launched.op.start.value(), gpu_event.launched.correlation);
     });
     describe_transfers();
     drop_unfinished_steps();
@@ -145,17 +145,17 @@ class EventReader {
   }
 
  private:
-  struct Work {
+  struct GpuEvent {
     ProfilerEvents::Launched launched;
     std::string device;
     std::string stream;
-    Remark remark;
+    CollectiveInfo collective;
   };
   struct Annotation {
     std::string thread;
     Seconds start;
     Seconds end;
-    Remark remark;
+    CollectiveInfo collective;
   };
 
   void add(const json& event) {
@@ -176,22 +176,25 @@ class EventReader {
     const auto correlation =
         static_cast<std::int64_t>(std::clamp(number_in(member(args, "correlation")).value_or(-1), -1.0, 1e18));
     if (category == "kernel" || category.ends_with("memcpy") || category.ends_with("memset")) {
-      Work& work = work_.emplace_back(Work{{gpu_op_named(name), correlation},
-                                           text_in(member(args, "device")),
-                                           args.contains("stream") ? text_in(member(args, "stream")) : thread});
-      work.launched.op.start = start;
-      work.launched.op.duration = end - start;
-      if (work.launched.op.kind == TracedKind::transfer) work.remark = remark_in_metadata(args);
+      GpuEvent& gpu_event =
+          gpu_events_.emplace_back(GpuEvent{{gpu_op_named(name), correlation},
+                                            text_in(member(args, "device")),
+                                            args.contains("stream") ? text_in(member(args, "stream")) : thread});
+      gpu_event.launched.op.start = start;
+      gpu_event.launched.op.duration = end - start;
+      if (gpu_event.launched.op.kind == TracedKind::transfer) gpu_event.collective = collective_in_metadata(args);
     } else if (category.ends_with("runtime") || category == "cuda_driver") {
-      if (correlation >= 0) events_.calls.push_back({name, thread, start, end, correlation});
+      if (correlation >= 0)
+        events_.calls.push_back(
+            {.name = name, .thread = thread, .start = start, .end = end, .correlation = correlation});
     } else if (category.starts_with("gpu_")) {
       return;
     } else if (name.starts_with("ProfilerStep#")) {
       steps_.emplace(name, std::pair(start, end));
     } else if (name.starts_with("nccl:")) {
-      annotations_.push_back({thread, start, end, remark_in_shapes(name, args)});
+      annotations_.push_back({thread, start, end, collective_in_shapes(name, args)});
     } else if (name == "record_param_comms" && args.contains("Collective name")) {
-      annotations_.push_back({thread, start, end, remark_in_metadata(args)});
+      annotations_.push_back({thread, start, end, collective_in_metadata(args)});
     }
   }
 
@@ -218,15 +221,15 @@ class EventReader {
   }
 
   void keep_busiest_device() {
-    if (work_.empty()) throw InputError("this has no GPU activity; record it with ProfilerActivity.CUDA");
+    if (gpu_events_.empty()) throw InputError("this has no GPU activity; record it with ProfilerActivity.CUDA");
     std::map<std::string, int> counts;
-    for (const Work& work : work_) ++counts[work.device];
+    for (const GpuEvent& gpu_event : gpu_events_) ++counts[gpu_event.device];
     const std::string busiest =
         std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
     if (counts.size() > 1)
       events_.trace.warnings.push_back(
           fmt::format("the process used {} GPUs; only the busiest is replayed", counts.size()));
-    std::erase_if(work_, [&](const Work& work) { return work.device != busiest; });
+    std::erase_if(gpu_events_, [&](const GpuEvent& gpu_event) { return gpu_event.device != busiest; });
     std::tie(events_.trace.gpu, events_.trace.gpu_memory) = devices_[busiest];
   }
 
@@ -234,42 +237,45 @@ class EventReader {
   void describe_transfers() {
     std::map<std::int64_t, const ProfilerEvents::Call*> calls;
     for (const ProfilerEvents::Call& call : events_.calls) calls[call.correlation] = &call;
-    for (Work& work : work_) {
-      const auto call = calls.find(work.launched.correlation);
-      const TracedOp& op = work.launched.op;
+    for (GpuEvent& gpu_event : gpu_events_) {
+      const auto call = calls.find(gpu_event.launched.correlation);
+      const TracedOp& op = gpu_event.launched.op;
       if (op.kind != TracedKind::transfer || op.transfer.within_node || call == calls.end()) continue;
       for (const Annotation& around : annotations_) {
         const bool encloses = around.start <= call->second->start && call->second->start <= around.end &&
                               around.thread == call->second->thread;
-        const bool says_more =
-            work.remark.name.empty() || (work.remark.group_size == 0 && around.remark.group_size > 0);
-        if (encloses && says_more) work.remark = around.remark;
+        const bool says_more = gpu_event.collective.name.empty() ||
+                               (gpu_event.collective.group_size == 0 && around.collective.group_size > 0);
+        if (encloses && says_more) gpu_event.collective = around.collective;
       }
-      work.launched.op.transfer = transfer_of(work.remark, work.launched.op.name);
+      gpu_event.launched.op.transfer = transfer_of(gpu_event.collective, gpu_event.launched.op.name);
     }
   }
 
-  TracedTransfer transfer_of(const Remark& remark, std::string_view kernel) {
+  TracedTransfer transfer_of(const CollectiveInfo& collective, std::string_view kernel) {
     RankTrace& trace = events_.trace;
-    TracedTransfer transfer{.op = collective_named(remark.name.empty() ? kernel : remark.name), .input = remark.input};
-    if (remark.input && !(*remark.input <= largest_transfer)) {
+    TracedTransfer transfer{.op = collective_named(collective.name.empty() ? kernel : collective.name),
+                            .input = collective.input};
+    if (collective.input && !(*collective.input <= largest_transfer)) {
       throw InputError(fmt::format("{} moves more than any GPU holds; export the trace again", printable(kernel)));
     }
-    ProcessGroup group{remark.group_name, ranks_of(remark)};
-    if (group.ranks.empty()) group.ranks = members_[remark.group_name];
-    if (group.ranks.empty() && remark.group_size > 0 && trace.world > 0 && remark.group_size != trace.world)
+    ProcessGroup group{collective.group_name, ranks_of(collective)};
+    if (group.ranks.empty()) group.ranks = members_[collective.group_name];
+    if (group.ranks.empty() && collective.group_size > 0 && trace.world > 0 && collective.group_size != trace.world)
       return transfer;
-    if (transfer.op && remark.group_name.empty() && remark.group_size == 0)
-      position_among(trace.assumed, std::string(unnamed_groups));
+    if (transfer.op && collective.group_name.empty() && collective.group_size == 0)
+      add_once(trace.assumed,
+               std::string(
+                   "a collective that names no process group is over all ranks; a newer PyTorch records the groups"));
     if (!transfer.op) {
-      if (!remark.peer || (remark.name != "send" && remark.name != "recv")) return transfer;
-      const int peer = *remark.peer;
+      if (!collective.peer || (collective.name != "send" && collective.name != "recv")) return transfer;
+      const int peer = *collective.peer;
       if (peer == trace.rank) return transfer;
       group = {"send " + group.name,
-               remark.name == "send" ? std::vector{trace.rank, peer} : std::vector{peer, trace.rank}};
+               collective.name == "send" ? std::vector{trace.rank, peer} : std::vector{peer, trace.rank}};
       transfer.op = CollectiveOp::send_recv;
     }
-    transfer.group = position_among(trace.groups, group);
+    transfer.group = add_once(trace.groups, group);
     return transfer;
   }
 
@@ -278,11 +284,13 @@ class EventReader {
     std::map<std::int64_t, Seconds> called;
     for (const ProfilerEvents::Call& call : events_.calls) called[call.correlation] = call.start;
     std::vector<Seconds> launches;
-    launches.reserve(work_.size());
-    for (const Work& work : work_) {
+    launches.reserve(gpu_events_.size());
+    for (const GpuEvent& gpu_event : gpu_events_) {
       // Reading the loss back after the last step is no work of a further one.
-      if (work.launched.op.kind == TracedKind::host_copy) continue;
-      launches.push_back(called.try_emplace(work.launched.correlation, work.launched.op.start).first->second);
+      if (gpu_event.launched.op.kind == TracedKind::host_copy) continue;
+      const auto& [op, correlation] = gpu_event.launched;
+      called.try_emplace(correlation, op.start);
+      launches.push_back(called.at(correlation));
     }
     std::ranges::sort(launches);
     std::vector<std::pair<std::string, std::ptrdiff_t>> counts;
@@ -318,7 +326,8 @@ class EventReader {
     for (const auto& [name, time] : steps_) cover(time.first, time.second);
     if (steps_.empty()) {
       for (const ProfilerEvents::Call& call : events_.calls) cover(call.start, call.start);
-      for (const Work& work : work_) cover(work.launched.op.start, work.launched.op.start + work.launched.op.duration);
+      for (const GpuEvent& gpu_event : gpu_events_)
+        cover(gpu_event.launched.op.start, gpu_event.launched.op.start + gpu_event.launched.op.duration);
       events_.trace.assumed.emplace_back("the whole trace is one step, as it marks none; record it with a schedule");
     }
     events_.length = last - first;
@@ -328,16 +337,16 @@ class EventReader {
       call.end -= first;
     }
     events_.trace.lanes = {"host"};
-    for (Work& work : work_) {
-      work.launched.op.start -= first;
-      work.launched.op.lane = position_among(events_.trace.lanes, "stream " + printable(work.stream));
-      events_.launched.push_back(std::move(work.launched));
+    for (GpuEvent& gpu_event : gpu_events_) {
+      gpu_event.launched.op.start -= first;
+      gpu_event.launched.op.lane = add_once(events_.trace.lanes, "stream " + printable(gpu_event.stream));
+      events_.launched.push_back(std::move(gpu_event.launched));
     }
   }
 
   ProfilerEvents events_;
   std::optional<double> base_;
-  std::vector<Work> work_;
+  std::vector<GpuEvent> gpu_events_;
   std::vector<Annotation> annotations_;
   std::map<std::string, std::pair<Seconds, Seconds>> steps_;
   std::map<std::string, std::vector<int>> members_;

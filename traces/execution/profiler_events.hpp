@@ -11,26 +11,26 @@ namespace gputwin::traces {
 
 /// The events of a profiler trace that a replay needs. Times count from the start of the first step.
 struct ProfilerEvents {
-  /// Of the CUDA runtime or driver, on the host.
+  /// A call of the CUDA runtime or driver, on the host.
   struct Call {
     std::string name;
     std::string thread;
     Seconds start;
     Seconds end;
-    /// It shares this with what it launched.
+    /// A call shares this number with what it launched.
     std::int64_t correlation = 0;
   };
 
   struct Launched {
-    /// With its lane, its times and its transfer, but no links.
+    /// The operation has its lane, its times and its transfer, but no links yet.
     TracedOp op;
     std::int64_t correlation = 0;
   };
 
-  /// All but its operations.
+  /// The trace has no operations yet.
   RankTrace trace;
   Seconds length;
-  /// Both in order of their starts.
+  /// Both lists are in order of their starts.
   std::vector<Call> calls;
   std::vector<Launched> launched;
 };

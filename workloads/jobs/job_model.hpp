@@ -6,7 +6,7 @@
 
 namespace gputwin::inline workloads {
 
-/// What a job trains, in every form in which it may run.
+/// A job's training, in every form in which it may run.
 struct JobModel {
   struct Form {
     /// Its plan is laid out on GPUs 0, 1, 2 and so on.

@@ -14,9 +14,9 @@ namespace gputwin::inline workloads {
 namespace {
 
 /// Collects sentences that each begin with a count of jobs.
-class Remarks {
+class JobRemarks {
  public:
-  explicit Remarks(const JobList& list) : jobs_(list.jobs) {}
+  explicit JobRemarks(const JobList& list) : jobs_(list.jobs) {}
 
   template <class Test>
   void add(bool applies, Test is_meant, std::string_view what) {
@@ -34,7 +34,7 @@ class Remarks {
 
 bool lacks_gpu_memory(const Job& job) { return job.gpus > 0 && !job.model && !job.gpu_memory.positive(); }
 
-void add_speeds(const Cluster& cluster, Remarks& remarks) {
+void add_speeds(const Cluster& cluster, JobRemarks& remarks) {
   std::set<int> types;
   for (const NodeGroup& group : cluster.groups) {
     for (int card = 0; group.count > 0 && card < group.cards(); ++card) types.insert(group.card_type(card));
@@ -50,7 +50,7 @@ void add_speeds(const Cluster& cluster, Remarks& remarks) {
                   classes.empty() ? "" : classes.front()));
 }
 
-void add_hosts(const Scheduler& scheduler, const Cluster& cluster, Remarks& remarks) {
+void add_hosts(const Scheduler& scheduler, const Cluster& cluster, JobRemarks& remarks) {
   const auto some_nodes_lack = [&](auto NodeGroup::* resource) {
     return std::ranges::any_of(cluster.groups,
                                [&](const NodeGroup& group) { return group.count > 0 && !(group.*resource); });
@@ -67,7 +67,7 @@ void add_hosts(const Scheduler& scheduler, const Cluster& cluster, Remarks& rema
       R"(a "memory", and nodes that give none have room for any number; give the nodes their "memory")");
 }
 
-void add_sharing(const Scheduler& scheduler, Remarks& remarks) {
+void add_sharing(const Scheduler& scheduler, JobRemarks& remarks) {
   remarks.add(
       true, [](const Job& job) { return job.gpus < 1 && lacks_gpu_memory(job); },
       R"(a share of a GPU and no "gpu_memory", so memory never keeps them apart; add it with jobs.rules)");
@@ -102,7 +102,7 @@ std::vector<std::string> assumptions_of_hardware(const JobList& list, const Clus
 }  // namespace
 
 std::vector<std::string> warnings_about(const JobList& list, const Cluster& cluster) {
-  Remarks remarks(list);
+  JobRemarks remarks(list);
   remarks.add(
       true, [](const Job& job) { return job.max_gpus > job.gpus && !job.model; },
       R"("max_gpus" and no "training", without which a job cannot grow)");
@@ -127,7 +127,7 @@ std::vector<std::string> assumptions_of(const JobList& list, const Cluster& clus
     add_sentences(assumptions_about_job(job.model->forms.front().training, cluster), sentences);
   }
   const Scheduler& scheduler = list.scheduler;
-  Remarks remarks(list);
+  JobRemarks remarks(list);
   add_speeds(cluster, remarks);
   add_hosts(scheduler, cluster, remarks);
   add_sharing(scheduler, remarks);

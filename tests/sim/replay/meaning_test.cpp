@@ -2,13 +2,11 @@
 
 #include "base/io/files.hpp"
 #include "tests/sim/replay/recorded.hpp"
-#include "traces/execution/file_ranks.hpp"
 
 namespace gputwin::sim {
 namespace {
 
 using testing::Contains;
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 TEST(RecordedPeers, AreGlobalRanks) {
@@ -55,20 +53,6 @@ TEST(RecordedSteps, LeaveOutThoseThatOnlyOpenOrCloseTheRecording) {
   Recorded two = with_step("ProfilerStep#2", 10'000, 6000);
   for (int kernel = 0; kernel < 10; ++kernel) two.kernel("add", 10'000 + 100 * kernel, 10'010 + 100 * kernel, 50);
   EXPECT_EQ(step_of(two), std::pair(2, 8000.0));
-}
-
-std::vector<int> ranks_of(const std::vector<std::filesystem::path>& names) {
-  std::vector<int> ranks;
-  for (const traces::FileRank& named : traces::ranks_in_names(names)) ranks.push_back(named.rank);
-  return ranks;
-}
-
-TEST(FileNames, GiveARankOnlyWhereTheNumberIsOne) {
-  EXPECT_THAT(ranks_of({"resnet50.json"}), ElementsAre(0));
-  EXPECT_THAT(ranks_of({"gpt2.et"}), ElementsAre(0));
-  EXPECT_THAT(ranks_of({"resnet50.3.et"}), ElementsAre(3));
-  EXPECT_THAT(ranks_of({"Rank-2_step100.json.gz"}), ElementsAre(2));
-  EXPECT_THAT(ranks_of({"gpu0_h100.json", "gpu5_h100.json"}), ElementsAre(0, 5));
 }
 
 TEST(FileNames, OfRecordingsOfOneProcessAreNoRanks) {

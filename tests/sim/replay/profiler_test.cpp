@@ -1,7 +1,6 @@
 #include "base/io/files.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "tests/sim/replay/recorded.hpp"
-#include "traces/execution/vocabulary.hpp"
 
 namespace gputwin::sim {
 namespace {
@@ -183,37 +182,8 @@ TEST(ProfilerReplay, TakesSizesFromShapes) {
   EXPECT_THAT(replay_of(trace, slow).result.assumed, testing::Contains(HasSubstr("record_shapes")));
 }
 
-TEST(KernelNames, TellTheKindAndThePrecision) {
-  const auto kind = [](std::string_view name) {
-    const TracedOp op = traces::gpu_op_named(name);
-    return std::string(op.kind == TracedKind::arithmetic ? name_of(op.precision) : name_of(op.kind));
-  };
-  EXPECT_EQ(kind("volta_sgemm_128x32_nt"), "fp32");
-  EXPECT_EQ(kind("void cutlass::Kernel<cutlass_80_tensorop_s1688gemm_256x64_16x4_tn_align4>"), "tf32");
-  EXPECT_EQ(kind("ampere_fp16_s1688gemm_fp16_128x128"), "fp16");
-  EXPECT_EQ(kind("sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n"), "bf16");
-  EXPECT_EQ(kind("void at::native::vectorized_elementwise_kernel<4, c10::BFloat16>"), "memory");
-  EXPECT_EQ(kind("Memcpy HtoD (Pinned -> Device)"), "host copy");
-  EXPECT_EQ(kind("ncclDevKernel_AllReduce_Sum_bf16_RING_LL"), "transfer");
-  EXPECT_EQ(kind("void deep_ep::internode::combine<false, 4>(int4*)"), "transfer");
-  EXPECT_EQ(kind("void deep_ep::internode::get_dispatch_layout<256>(long const*)"), "memory");
-  EXPECT_EQ(kind("rccl_main_kernel(ncclDevComm*)"), "transfer");
-}
-
-TEST(BadTraces, AreRefusedWithTheirFileAndTheMend) {
+TEST(ProfilerReplay, NamesTheKeyOfATraceThatIsAbsent) {
   const Scratch scratch;
-  const auto refusal = [&](std::string_view text) {
-    return refusal_of([&] { replayed(scratch.write("bad/t.json", text), nodes_of(a100, 2)); });
-  };
-  const std::string whole = read_text_file(overlapped_step(scratch));
-  EXPECT_THAT(refusal(whole.substr(0, whole.size() / 2)), AllOf(HasSubstr("t.json: byte"), HasSubstr("cut short")));
-  EXPECT_THAT(refusal(R"({"traceEvents": [1, [], {"ph": "X", "ts": "x", "args": 3}]})"),
-              HasSubstr("ProfilerActivity.CUDA"));
-  EXPECT_THAT(refusal(R"({"nodes": []})"), HasSubstr("execution trace"));
-  EXPECT_THAT(refusal(""), HasSubstr("not a PyTorch profiler trace"));
-  EXPECT_THAT(refusal("\x1F\x8B\x08"), HasSubstr("damaged"));
-  static_cast<void>(scratch.write("again.json", whole));
-  EXPECT_THAT(refusal_of([&] { replayed(scratch.path(), nodes_of(a100, 2)); }), HasSubstr("one trace for each rank"));
   EXPECT_THAT(refusal_of([&] { replayed(scratch.path("absent"), nodes_of(a100, 2)); }), HasSubstr("replay.trace"));
 }
 

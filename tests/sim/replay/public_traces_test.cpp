@@ -1,4 +1,5 @@
 #include "tests/sim/replay/replay_support.hpp"
+#include "traces/execution/execution_traces.hpp"
 
 namespace gputwin::sim {
 namespace {

@@ -5,7 +5,6 @@
 #include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
 #include "tests/support/support.hpp"
-#include "traces/execution/execution_traces.hpp"
 
 namespace gputwin::sim {
 

@@ -18,17 +18,17 @@ class JobModelReader {
   void read(const Field& training, Job& job);
 
  private:
-  struct Known {
+  struct SharedModel {
     std::shared_ptr<const JobModel> model;
     std::optional<std::int64_t> steps;
     std::optional<Checkpoint> checkpoint;
     std::string job_class;
   };
 
-  [[nodiscard]] Known read_new(const Field& field, const Job& job) const;
+  [[nodiscard]] SharedModel read_new(const Field& field, const Job& job) const;
 
   const Cluster& cluster_;
-  std::map<std::string, Known> known_;
+  std::map<std::string, SharedModel> models_;
 };
 
 }  // namespace gputwin::inline workloads

@@ -8,16 +8,16 @@
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_names.hpp"
+#include "workloads/jobs/format/recorded_places.hpp"
 #include "workloads/jobs/format/recorded_speeds.hpp"
-#include "workloads/jobs/format/whereabouts.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
-class Records {
+class RecordSettler {
  public:
-  Records(const Cluster& cluster, const Scheduler& scheduler)
-      : cluster_(cluster), scheduler_(scheduler), names_(cluster), whereabouts_(cluster), speeds_(cluster) {}
+  RecordSettler(const Cluster& cluster, const Scheduler& scheduler)
+      : cluster_(cluster), scheduler_(scheduler), names_(cluster), places_(cluster), speeds_(cluster) {}
 
   void settle(JobEntry& entry) {
     Job& job = entry.job;
@@ -34,7 +34,8 @@ class Records {
     if (entry.training) return;
     const bool speeds_differ = !job.speed.empty() || !cluster_.slice_kinds.empty();
     if (entry.recorded && job.recorded_on.empty()) find_device(entry, speeds_differ);
-    if (!speeds_.settle(job)) entry.guesses.push_back(unlisted_);
+    const bool speeds_are_stated = speeds_.settle(job);
+    if (!speeds_are_stated) entry.guesses.push_back(unlisted_);
     // A time that was recorded across nodes has the penalty in it.
     if (job.recorded_nodes > 1) job.recorded_speed /= scheduler_.cross_node_penalty;
   }
@@ -61,10 +62,9 @@ class Records {
   /// nodes on which a job without GPUs ran.
   void drop_unknown_partition(JobEntry& entry) {
     Job& job = entry.job;
-    if (!whereabouts_.lacks_partition(job.partition) || whereabouts_.ran_elsewhere(entry)) return;
+    if (!places_.lacks_partition(job.partition) || places_.ran_elsewhere(entry)) return;
     const auto is_for_cpus = [](const NodeGroup& group) { return group.slots.empty(); };
-    if (job.gpus == 0 && std::ranges::none_of(cluster_.groups, is_for_cpus) && whereabouts_.hosts_of(entry).empty())
-      return;
+    if (job.gpus == 0 && std::ranges::none_of(cluster_.groups, is_for_cpus) && places_.hosts_of(entry).empty()) return;
     guess(entry, fmt::format(R"(the partition "{}" is taken to have every node; list it in the nodes' "partitions")",
                              printable(job.partition)));
     job.partition.clear();
@@ -75,36 +75,38 @@ class Records {
     std::vector<std::string>& types = entry.job.gpu_types;
     const auto unknown = std::ranges::find_if(types, [&](const std::string& name) { return !names_.knows(name); });
     if (unknown == types.end()) return;
-    std::vector<std::string> had = types.size() == 1 ? whereabouts_.types_on_hosts(entry) : Whereabouts::Names();
+    std::vector<std::string> had = types.size() == 1 ? places_.types_on_hosts(entry) : RecordedPlaces::Names();
     guess(entry, fmt::format(R"(the type "{}" is taken for {}; say which it is in jobs.gpu_aliases)",
                              printable(*unknown), had.empty() ? "any GPU" : "the GPUs of the job's nodes"));
     types = std::move(had);
   }
 
-  /// The cluster's GPUs of the name's family that have at least its memory.
-  [[nodiscard]] std::vector<std::string> kin_of(const std::string& name) const {
+  /// Gives the cluster's GPUs of the name's family that have at least its memory.
+  [[nodiscard]] std::vector<std::string> family_of(const std::string& name) const {
     const GpuType* meant = catalogue::find_gpu(name);
-    std::vector<std::string> kin;
+    std::vector<std::string> family;
     for (int type = 0; meant != nullptr && type < std::ssize(cluster_.gpu_types); ++type) {
       const GpuType& own = cluster_.gpu_types[type];
       if (cluster_.slice_kind(type) == nullptr && own.family == meant->family && own.memory >= meant->memory * 0.95)
-        kin.push_back(own.name);
+        family.push_back(own.name);
     }
-    return kin;
+    return family;
   }
 
   /// A guess at what a job asked for must not reject it. Nor must the variant in a site's name, where people describe
   /// their nodes by the family.
   void replace_absent_types(JobEntry& entry) {
     std::vector<std::string>& types = entry.job.gpu_types;
-    if (types.empty() || whereabouts_.has_any_of(types)) return;
+    if (types.empty() || places_.has_any_of(types)) return;
     const std::string name = printable(types.front());
-    if (std::vector<std::string> kin = kin_of(types.front()); !kin.empty()) {
+    const auto is_of_type = [](const JobGuess& made) { return made->key == "gpu_type"; };
+    if (std::vector<std::string> family = family_of(types.front()); !family.empty()) {
       guess(entry, fmt::format(R"(the type "{}" is taken for the cluster's GPUs of that family; say which it is in )"
                                "jobs.gpu_aliases",
                                name));
-      types = std::move(kin);
-    } else if (std::erase_if(entry.guesses, [](const JobGuess& made) { return made->key == "gpu_type"; }) > 0) {
+      types = std::move(family);
+    } else if (std::ranges::any_of(entry.guesses, is_of_type)) {
+      std::erase_if(entry.guesses, is_of_type);
       guess(entry, fmt::format(R"(a job that got the type "{}", which the cluster lacks, is taken to accept any; )"
                                R"(export ReqTRES, or set "gpu_type" in jobs.rules)",
                                name));
@@ -113,10 +115,10 @@ class Records {
   }
 
   void find_device(JobEntry& entry, bool matters) const {
-    if (auto types = whereabouts_.types_on_hosts(entry); !types.empty()) {
+    if (auto types = places_.types_on_hosts(entry); !types.empty()) {
       entry.job.recorded_on = std::move(types);
       if (matters) entry.guesses.push_back(from_nodes_);
-    } else if (auto only = whereabouts_.type_of_partition(entry.job.partition); !only.empty()) {
+    } else if (auto only = places_.type_of_partition(entry.job.partition); !only.empty()) {
       entry.job.recorded_on = std::move(only);
       if (matters) entry.guesses.push_back(from_partition_);
     } else if (matters) {
@@ -127,7 +129,7 @@ class Records {
   const Cluster& cluster_;
   const Scheduler& scheduler_;
   GpuNames names_;
-  Whereabouts whereabouts_;
+  RecordedPlaces places_;
   RecordedSpeeds speeds_;
   std::map<std::string, JobGuess> guesses_;
   JobGuess no_device_ = job_guess(
@@ -161,15 +163,15 @@ void count_threads_as_cores(std::vector<JobEntry>& entries, const Cluster& clust
     if (has_cores_of_a_preset(group, cluster)) presets.push_back(&group);
   }
   if (presets.empty()) return;
-  Whereabouts whereabouts(cluster);
+  RecordedPlaces places(cluster);
   std::vector<JobEntry*> on_presets;
-  bool shown = false;
+  bool counts_threads = false;
   for (JobEntry& entry : entries) {
     const Job& job = entry.job;
     if (!entry.recorded || job.recorded_nodes == 0) continue;
     int most = 0;
     bool only_presets = true;
-    for (const NodeGroup* group : whereabouts.possible_groups(entry)) {
+    for (const NodeGroup* group : places.possible_groups(entry)) {
       only_presets = only_presets && std::ranges::count(presets, group) > 0;
       most = std::max(most, group->cpus.value_or(0));
     }
@@ -177,10 +179,10 @@ void count_threads_as_cores(std::vector<JobEntry>& entries, const Cluster& clust
     on_presets.push_back(&entry);
     const double held = job.cpus / job.recorded_nodes;
     // A job without GPUs may have run on a node that the cluster leaves out.
-    const bool ran_here = job.gpus > 0 || !whereabouts.hosts_of(entry).empty();
-    shown = shown || (ran_here && held > most && held <= 2.0 * most);
+    const bool ran_here = job.gpus > 0 || !places.hosts_of(entry).empty();
+    counts_threads = counts_threads || (ran_here && held > most && held <= 2.0 * most);
   }
-  if (!shown) return;
+  if (!counts_threads) return;
   const JobGuess guess = job_guess(
       "the record's CPUs are taken for threads, two to a core, as a job held more than "
       R"(its nodes' preset has cores; give the nodes as many "cpus" as Slurm counts)");
@@ -193,8 +195,8 @@ void count_threads_as_cores(std::vector<JobEntry>& entries, const Cluster& clust
 }  // namespace
 
 void settle_records(std::vector<JobEntry>& entries, const Cluster& cluster, const Scheduler& scheduler) {
-  Records records(cluster, scheduler);
-  for (JobEntry& entry : entries) records.settle(entry);
+  RecordSettler settler(cluster, scheduler);
+  for (JobEntry& entry : entries) settler.settle(entry);
   count_threads_as_cores(entries, cluster);
 }
 

@@ -7,20 +7,21 @@
 #include <optional>
 #include <tuple>
 
-#include "workloads/jobs/format/whereabouts.hpp"
+#include "workloads/jobs/format/recorded_places.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
-/// How many times as long as nominal the parts of a job took.
-struct Stretch {
+/// The parts of a job took so many times as long as nominal.
+struct JobSlowdown {
   double host = 1;
   double kernels = 1;
 
-  bool operator==(const Stretch&) const = default;
+  bool operator==(const JobSlowdown&) const = default;
 };
 
-/// The mean of the largest among so many of the slowdowns, over all ways to choose them.
+/// Gives the mean of the largest among k = `chosen` of the n slowdowns, over all ways to choose them. In falling order,
+/// slowdown i (from 0) is the largest with the chance k / (n - i) times the chance that none before it was chosen.
 double expected_worst(std::vector<double> slowdowns, double chosen) {
   if (slowdowns.empty()) return 1;
   std::ranges::sort(slowdowns, std::greater<>());
@@ -36,36 +37,32 @@ double expected_worst(std::vector<double> slowdowns, double chosen) {
   return slowdowns.front() - below_worst;
 }
 
-void take_out(const Stretch& stretch, Job& job) {
-  // These are the least values that a stored scenario may have.
-  constexpr double least_busy = 1e-3;
-  constexpr Seconds shortest_phase(1e-3);
-  const double kernels = job.gpus == 0 ? 0 : job.gpu_busy / stretch.kernels;
-  const double on_gpus = kernels + (job.gpus == 0 ? 1 : 1 - job.gpu_busy) / stretch.host;
-  if (job.gpus > 0) job.gpu_busy = std::max(least_busy, kernels / on_gpus);
-  Seconds recorded;
-  Seconds nominal;
+/// A time t on GPUs becomes t (busy / kernels' slowdown + (1 - busy) / host's slowdown). The results stay within the
+/// ranges of their keys, so that a stored scenario can be read again.
+void take_out(const JobSlowdown& slowdown, Job& job) {
+  const double kernels = job.gpus == 0 ? 0 : job.gpu_busy / slowdown.kernels;
+  const double on_gpus = kernels + (job.gpus == 0 ? 1 : 1 - job.gpu_busy) / slowdown.host;
+  if (job.gpus > 0) job.gpu_busy = std::max(Job::least_gpu_busy, kernels / on_gpus);
+  const Seconds recorded = job.phase_cycle();
   for (JobPhase& phase : job.phases) {
-    recorded += phase.length;
-    phase.length = std::max(shortest_phase, phase.length * (phase.on_gpu ? on_gpus : 1 / stretch.host));
-    nominal += phase.length;
+    phase.length = std::max(JobPhase::shortest, phase.length * (phase.on_gpu ? on_gpus : 1 / slowdown.host));
   }
-  job.duration = job.duration * (job.phases.empty() ? on_gpus : nominal / recorded);
+  job.duration = job.duration * (job.phases.empty() ? on_gpus : job.phase_cycle() / recorded);
 }
 
-class Stretches {
+class RecordedSlowdowns {
  public:
-  explicit Stretches(const Cluster& cluster) : cluster_(cluster), whereabouts_(cluster) {}
+  explicit RecordedSlowdowns(const Cluster& cluster) : cluster_(cluster), places_(cluster) {}
 
-  /// It gives nothing if the record does not show where in this cluster the job ran.
-  std::optional<Stretch> of(const JobEntry& entry) {
+  /// Gives nothing if the record does not show where in this cluster the job ran.
+  std::optional<JobSlowdown> of(const JobEntry& entry) {
     const Job& job = entry.job;
-    if (const auto hosts = whereabouts_.hosts_of(entry); !hosts.empty()) return on(hosts, job);
+    if (const auto hosts = places_.hosts_of(entry); !hosts.empty()) return on(hosts, job);
     const auto [known, is_new] =
         known_.try_emplace({job.partition, job.recorded_on, job.job_class, job.gpus, job.recorded_nodes});
     if (!is_new) return known->second;
-    const Whereabouts::Groups groups = whereabouts_.possible_groups(entry);
-    Whereabouts::Nodes nodes;
+    const RecordedPlaces::Groups groups = places_.possible_groups(entry);
+    RecordedPlaces::Nodes nodes;
     for (int node = 0; node < std::ssize(cluster_.nodes); ++node) {
       if (std::ranges::count(groups, &cluster_.groups[cluster_.nodes[node].group]) > 0) nodes.push_back(node);
     }
@@ -79,7 +76,7 @@ class Stretches {
   }
 
  private:
-  /// It gives null where the slowdowns of the job's class are drawn.
+  /// Gives null where the slowdowns of the job's class are drawn.
   [[nodiscard]] const std::vector<double>* measured_for(const Job& job) const {
     const auto& measured = cluster_.variability.slowdowns;
     if (measured.empty()) return nullptr;
@@ -87,7 +84,7 @@ class Stretches {
     return found == measured.end() ? nullptr : &found->second;
   }
 
-  Stretch on(const Whereabouts::Nodes& nodes, const Job& job) {
+  JobSlowdown on(const RecordedPlaces::Nodes& nodes, const Job& job) {
     const std::vector<double>* measured = job.gpus > 0 ? measured_for(job) : nullptr;
     std::vector<double> hosts;
     std::vector<double> gpus;
@@ -96,7 +93,7 @@ class Stretches {
       const NodeGroup& group = cluster_.groups[place.group];
       hosts.push_back(1 / group.cpu_speed);
       for (int slot = 0; measured != nullptr && slot < group.gpus(); ++slot) {
-        if (job.recorded_on.empty() || whereabouts_.is_called(group.slots[slot], job.recorded_on))
+        if (job.recorded_on.empty() || places_.is_called(group.slots[slot], job.recorded_on))
           gpus.push_back(measured->at(place.first_gpu + slot));
       }
     }
@@ -104,8 +101,8 @@ class Stretches {
   }
 
   const Cluster& cluster_;
-  Whereabouts whereabouts_;
-  std::map<std::tuple<std::string, Whereabouts::Names, std::string, double, int>, std::optional<Stretch>> known_;
+  RecordedPlaces places_;
+  std::map<std::tuple<std::string, RecordedPlaces::Names, std::string, double, int>, std::optional<JobSlowdown>> known_;
 };
 
 bool has_host_part(const Job& job) { return job.gpus == 0 || job.gpu_busy < 1 || !job.phases.empty(); }
@@ -135,7 +132,7 @@ void make_times_nominal(std::vector<JobEntry>& entries, const Cluster& cluster, 
       "that the real cluster had, or set jobs.nominal_times");
   const JobGuess one_node = job_guess(R"(the record has no count of nodes, so "cross_node_penalty" acts on top of )"
                                       R"(its time; set "recorded_nodes" in jobs.rules)");
-  Stretches stretches(cluster);
+  RecordedSlowdowns slowdowns(cluster);
   for (JobEntry& entry : entries) {
     Job& job = entry.job;
     if (!entry.recorded || entry.training) continue;
@@ -143,11 +140,11 @@ void make_times_nominal(std::vector<JobEntry>& entries, const Cluster& cluster, 
     if (scheduler.cross_node_penalty != 1 && job.gpus > 1 && job.recorded_nodes == 0) entry.guesses.push_back(one_node);
     const bool depends_on_place = (hosts_differ && has_host_part(job)) || (gpus_differ && job.gpus > 0);
     if (!depends_on_place) continue;
-    const std::optional<Stretch> stretch = stretches.of(entry);
-    if (!stretch) {
+    const std::optional<JobSlowdown> slowdown = slowdowns.of(entry);
+    if (!slowdown) {
       entry.guesses.push_back(nowhere);
-    } else if (*stretch != Stretch()) {
-      take_out(*stretch, job);
+    } else if (*slowdown != JobSlowdown()) {
+      take_out(*slowdown, job);
       entry.guesses.push_back(taken_out);
     }
   }

@@ -54,7 +54,7 @@ bool lists(const Job& job, int type, GpuNames& names) {
       job.speed, [&](const auto& entry) { return names.matches(entry.first)[type] != GpuNames::Match::none; });
 }
 
-/// Its speed on the type, and whether the job's own figures give it.
+/// Gives the job's speed on the type, and says whether the job's own figures give it.
 std::pair<double, bool> speed_on(const Job& job, int type, const Cluster& devices, GpuNames& names) {
   if (lists(job, type, names)) return {names.figure_for(type, job.speed), true};
   const SliceKind* slice = devices.slice_kind(type);

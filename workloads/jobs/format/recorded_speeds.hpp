@@ -20,7 +20,7 @@ class RecordedSpeeds {
   bool settle(Job& job);
 
  private:
-  /// The types that one name may mean, as the types of a cluster without nodes.
+  /// A cluster without nodes holds the types that one name may mean.
   struct Devices : Pinned {
     explicit Devices(Cluster of) : cluster(std::move(of)), names(cluster) {}
 

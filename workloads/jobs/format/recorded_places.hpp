@@ -12,30 +12,30 @@
 namespace gputwin::inline workloads {
 
 /// Says where in a cluster a recorded job ran, as far as its record shows.
-class Whereabouts {
+class RecordedPlaces {
  public:
   using Nodes = std::vector<int>;
   using Groups = std::vector<const NodeGroup*>;
   using Names = std::vector<std::string>;
 
-  explicit Whereabouts(const Cluster& cluster);
+  explicit RecordedPlaces(const Cluster& cluster);
 
-  /// The nodes that the record names. It gives none unless the cluster has them all.
+  /// Gives the nodes that the record names, or none unless the cluster has them all.
   [[nodiscard]] Nodes hosts_of(const JobEntry& entry) const;
-  /// The groups of its hosts, or else those of its partition that have its recorded type of GPU.
+  /// Gives the groups of the job's hosts, or else those of its partition that have its recorded type of GPU.
   Groups possible_groups(const JobEntry& entry);
-  /// Whether the record names hosts or GPUs that the cluster plainly lacks.
+  /// Says whether the record names hosts or GPUs that the cluster plainly lacks.
   bool ran_elsewhere(const JobEntry& entry);
 
-  /// The types that the job had on its hosts. It gives none where a host leaves that open.
+  /// Gives the types that the job had on its hosts, or none where a host leaves that open.
   [[nodiscard]] Names types_on_hosts(const JobEntry& entry) const;
-  /// The one type of the partition. A partition that has all the cluster's GPUs tells nothing, as they may be the ones
-  /// that a what-if puts there.
+  /// Gives the one type of the partition. A partition that has all the cluster's GPUs tells nothing, as they may be the
+  /// ones that a what-if puts there.
   [[nodiscard]] Names type_of_partition(const std::string& partition) const;
-  /// Whether the cluster names partitions, and none of these. Several are joined by commas.
+  /// Says whether the cluster names partitions, and none of these. Several are joined by commas.
   [[nodiscard]] bool lacks_partition(const std::string& partitions) const;
 
-  /// Whether one of the names means the type.
+  /// Says whether one of the names means the type.
   bool is_called(int type, const Names& names);
   /// A group of no nodes counts too.
   bool has_any_of(const Names& names);

@@ -1,4 +1,4 @@
-#include "workloads/jobs/format/whereabouts.hpp"
+#include "workloads/jobs/format/recorded_places.hpp"
 
 #include <algorithm>
 #include <set>
@@ -15,7 +15,7 @@ std::set<int> types_of(const NodeGroup& group) {
 
 }  // namespace
 
-Whereabouts::Whereabouts(const Cluster& cluster) : cluster_(cluster), names_(cluster) {
+RecordedPlaces::RecordedPlaces(const Cluster& cluster) : cluster_(cluster), names_(cluster) {
   for (const NodeGroup& group : cluster.groups) {
     for (const std::string& name : group.partitions) types_of_partition_[name].merge(types_of(group));
     all_types_.merge(types_of(group));
@@ -27,7 +27,7 @@ Whereabouts::Whereabouts(const Cluster& cluster) : cluster_(cluster), names_(clu
   }
 }
 
-Whereabouts::Nodes Whereabouts::hosts_of(const JobEntry& entry) const {
+RecordedPlaces::Nodes RecordedPlaces::hosts_of(const JobEntry& entry) const {
   if (node_of_host_.empty()) return {};
   Nodes nodes;
   for (const std::string& host : expand_hosts(entry.node_list, limits::gpus).value_or(Names())) {
@@ -38,7 +38,7 @@ Whereabouts::Nodes Whereabouts::hosts_of(const JobEntry& entry) const {
   return nodes;
 }
 
-Whereabouts::Groups Whereabouts::possible_groups(const JobEntry& entry) {
+RecordedPlaces::Groups RecordedPlaces::possible_groups(const JobEntry& entry) {
   Groups groups;
   for (const int node : hosts_of(entry)) groups.push_back(&cluster_.groups[cluster_.nodes[node].group]);
   if (!groups.empty()) return groups;
@@ -52,13 +52,13 @@ Whereabouts::Groups Whereabouts::possible_groups(const JobEntry& entry) {
   return groups;
 }
 
-bool Whereabouts::ran_elsewhere(const JobEntry& entry) {
+bool RecordedPlaces::ran_elsewhere(const JobEntry& entry) {
   if (!hosts_of(entry).empty()) return false;
   if (all_have_hosts_ && !entry.node_list.empty()) return true;
   return !entry.job.recorded_on.empty() && !has_any_of(entry.job.recorded_on);
 }
 
-Whereabouts::Names Whereabouts::types_on_hosts(const JobEntry& entry) const {
+RecordedPlaces::Names RecordedPlaces::types_on_hosts(const JobEntry& entry) const {
   std::set<std::string> names;
   const auto is_slice = [&](int type) { return cluster_.slice_kind(type) != nullptr; };
   for (const int node : hosts_of(entry)) {
@@ -69,24 +69,24 @@ Whereabouts::Names Whereabouts::types_on_hosts(const JobEntry& entry) const {
   return {names.begin(), names.end()};
 }
 
-Whereabouts::Names Whereabouts::type_of_partition(const std::string& partition) const {
+RecordedPlaces::Names RecordedPlaces::type_of_partition(const std::string& partition) const {
   const auto found = types_of_partition_.find(partition);
   if (found == types_of_partition_.end() || found->second.size() != 1 || found->second == all_types_) return {};
   return {cluster_.gpu_types[*found->second.begin()].name};
 }
 
-bool Whereabouts::lacks_partition(const std::string& partitions) const {
+bool RecordedPlaces::lacks_partition(const std::string& partitions) const {
   if (partitions.empty() || types_of_partition_.empty()) return false;
   return std::ranges::none_of(split_names(partitions, ','),
                               [&](const std::string& name) { return types_of_partition_.contains(name); });
 }
 
-bool Whereabouts::is_called(int type, const Names& names) {
+bool RecordedPlaces::is_called(int type, const Names& names) {
   return std::ranges::any_of(
       names, [&](const std::string& name) { return names_.matches(name)[type] != GpuNames::Match::none; });
 }
 
-bool Whereabouts::has_any_of(const Names& names) {
+bool RecordedPlaces::has_any_of(const Names& names) {
   for (int type = 0; type < std::ssize(cluster_.gpu_types); ++type) {
     if (is_called(type, names)) return true;
   }

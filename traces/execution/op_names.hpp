@@ -11,21 +11,18 @@ namespace gputwin::traces {
 /// Only a damaged trace has more.
 inline constexpr Bytes largest_transfer(1e15);
 
-inline constexpr std::string_view unnamed_groups =
-    "a collective that names no process group is over all ranks; a newer PyTorch records the groups";
+// These say what the names in traces mean. They know the kernels of cuBLAS, cuDNN, CUTLASS, NCCL, DeepEP and PyTorch.
 
-// What the names in traces mean. The lists come from the kernels of cuBLAS, cuDNN, CUTLASS, NCCL, DeepEP and PyTorch.
-
-/// An operation of a GPU with its name, its kind and its precision.
+/// Gives an operation of a GPU with its name, its kind and its precision.
 TracedOp gpu_op_named(std::string_view name);
 /// Takes PyTorch's names, such as `nccl:_all_gather_base` and `allreduce`. Sends and receives give nothing.
 std::optional<CollectiveOp> collective_named(std::string_view name);
 /// Takes C++'s names and PyTorch's, such as `long int`, `c10::BFloat16` and `Float`.
 std::optional<Bytes> element_named(std::string_view name);
 
-/// The position of `item` in `items`, to which it is added if need be.
+/// Adds `item` unless `items` has it, and gives its position.
 template <class Item>
-int position_among(std::vector<Item>& items, const Item& item) {
+int add_once(std::vector<Item>& items, const Item& item) {
   for (int position = 0; position < std::ssize(items); ++position) {
     if (items[position] == item) return position;
   }

@@ -1,4 +1,4 @@
-#include "traces/execution/vocabulary.hpp"
+#include "traces/execution/op_names.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@ namespace gputwin::traces {
 namespace {
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
+  return std::ranges::any_of(words, [&](std::string_view word) { return contains(text, word); });
 }
 
 bool is_arithmetic(std::string_view name) {
@@ -66,7 +66,7 @@ TracedOp gpu_op_named(std::string_view name) {
 std::optional<CollectiveOp> collective_named(std::string_view name) {
   std::string letters = lower_case(name);
   std::erase(letters, '_');
-  // Longer names first, as they hold the shorter.
+  // Longer names come first, as they hold the shorter.
   constexpr auto known =
       std::to_array<std::pair<std::string_view, CollectiveOp>>({{"allreduce", CollectiveOp::all_reduce},
                                                                 {"barrier", CollectiveOp::all_reduce},
@@ -76,7 +76,7 @@ std::optional<CollectiveOp> collective_named(std::string_view name) {
                                                                 {"broadcast", CollectiveOp::broadcast},
                                                                 {"reduce", CollectiveOp::reduce}});
   for (const auto& [word, op] : known) {
-    if (mentions(letters, {word})) return op;
+    if (contains(letters, word)) return op;
   }
   return std::nullopt;
 }
