@@ -10,11 +10,7 @@
 #include "workloads/jobs/job_model.hpp"
 #include "workloads/training/compiler/micro_batch.hpp"
 #include "workloads/training/format/training_format.hpp"
-<<<<<<< HEAD
-=======
-#include "workloads/training/micro_batch.hpp"
 #include "workloads/training/plan_rules.hpp"
-    >>>>>>> eb112c5 (Give the trace readers plain names and comments)
 
     namespace gputwin::inline workloads {
   namespace {
