@@ -111,7 +111,7 @@ JobList read_jobs_and_guesses(const Field& field, const Scenario& scenario) {
 
 TraceReplay read_replay_and_traces(const Field& field, const Cluster& cluster) {
   TraceReplay replay = read_replay(field, cluster);
-  traces::load_execution_traces(replay);
+  replay.traces = std::make_shared<const std::vector<RankTrace>>(traces::read_execution_traces(replay.trace));
   return replay;
 }
 

@@ -112,9 +112,4 @@ std::vector<RankTrace> read_execution_traces(const fs::path& path) {
   return traces;
 }
 
-void load_execution_traces(TraceReplay& replay) {
-  if (!replay.traces)
-    replay.traces = std::make_shared<const std::vector<RankTrace>>(read_execution_traces(replay.trace));
-}
-
 }  // namespace gputwin::traces

@@ -11,7 +11,4 @@ namespace gputwin::traces {
 /// profiler's or Chakra's, packed with gzip or not.
 std::vector<RankTrace> read_execution_traces(const std::filesystem::path& path);
 
-/// Reads the traces that the replay names.
-void load_execution_traces(TraceReplay& replay);
-
 }  // namespace gputwin::traces

@@ -127,16 +127,21 @@ JobValue<JobSpeedList> job_speed_list() {
 
 /// An object may hold both kinds of phase, which then follow each other as they are written.
 JobValue<std::vector<JobPhase>> job_phases() {
-  static const Value<Seconds> length = takes::quantity<Seconds>({JobPhase::shortest, Seconds(limits::job_seconds)});
+  static constexpr QuantityRange<Seconds> range{.least = JobPhase::shortest, .most = Seconds(limits::job_seconds)};
+  const Schema length = takes::quantity(range).schema;
   using Row = Key<JobPhase>;
   static const Keys<JobPhase> keys(
-      "job_phase", Row("cpu", length.schema, "The job works without its GPUs for this long.", {.by_default = "none"}),
-      Row("gpu", length.schema, "The job works on its GPUs for this long.", {.by_default = "none"}));
+      "job_phase", Row("cpu", length, "The job works without its GPUs for this long.", {.by_default = "none"}),
+      Row("gpu", length, "The job works on its GPUs for this long.", {.by_default = "none"}));
   const auto read = [](const Field& field) {
     std::vector<JobPhase> phases;
     for (const Field& item : field.one_or_many()) {
       item.allow(keys.names());
-      for (const auto& [key, given] : item.members()) phases.push_back({key == "gpu", length.read(given)});
+      for (const auto& [key, given] : item.members()) {
+        const auto time = given.quantity<Seconds>();
+        if (time < range.least || time > range.most) given.fail("a phase lasts from 1ms to 300 years");
+        phases.push_back({.on_gpu = key == "gpu", .length = time});
+      }
     }
     if (std::ranges::none_of(phases, &JobPhase::on_gpu))
       field.fail(R"(list the phases, like [{"cpu": "30s"}, {"gpu": "10s"}])");
@@ -193,13 +198,13 @@ auto in_traffic(T HostTraffic::* member) {
   return [member](auto& job) -> auto& { return job.traffic.*member; };
 }
 
-JobKey written_if(bool (*applies)(const Job&), JobKey key) {
+JobKey written_for(bool (*applies)(const Job&), JobKey key) {
   key.is_written = applies;
   return key;
 }
 
 JobKey always_written(JobKey key) {
-  return written_if([](const Job& /*job*/) { return true; }, std::move(key));
+  return written_for([](const Job& /*job*/) { return true; }, std::move(key));
 }
 
 /// The object is read later, when the job's GPUs are settled.
@@ -246,7 +251,7 @@ std::vector<JobKey> make_job_keys() {
        always_written(job_key("gpus", &Job::gpus, job_gpus(),
                               "The job needs so many GPUs together, or from 0.001 to 0.999 a share of one.")),
        job_training_key(),
-       written_if(
+       written_for(
            [](const Job& job) { return !job.model; },
            job_key("duration", &Job::duration, job_time(),
                    "The job runs for this long at speed 1, or on the GPU in recorded_on.", "the sum of its phases")),
