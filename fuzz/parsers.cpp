@@ -31,7 +31,7 @@
 #include "traces/execution/file_ranks.hpp"
 #include "traces/execution/profiler.hpp"
 #include "viz/report/timeline_html.hpp"
-#include "viz/timeline/reader.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::fuzz {
 namespace fs = std::filesystem;

@@ -15,7 +15,6 @@ enum class BackendKind : std::uint8_t { cuda, cpu };
 inline constexpr auto backend_names = std::to_array<std::string_view>({"cuda", "cpu"});
 constexpr const auto& names_of(BackendKind /*kind*/) { return backend_names; }
 
-/// Says how often a step or a collective runs.
 struct Repetition {
   int warm_up = 2;
   std::int64_t repeats = 7;
@@ -32,7 +31,6 @@ struct Survey {
   bool checks_devices = true;
 };
 
-/// Holds the command line of `gputwin real`.
 struct Options {
   /// These are as they were given, without the program's name.
   std::vector<std::string> arguments;

@@ -25,7 +25,6 @@ Colour shaded(Colour colour, std::uint32_t name);
 Colour blend(Colour from, Colour to, double part);
 /// The colour runs from light at 0 to dark at 1.
 Colour heat(double level, Colour darkest = accent);
-/// Gives the colour in which text is readable on that ground.
 Colour ink_on(Colour ground);
 
 }  // namespace gputwin::viz

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <functional>
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -10,6 +12,23 @@
 #include "base/units.hpp"
 
 namespace gputwin::inline base {
+
+/// A shell reports this status for a program that it cannot start.
+inline constexpr int cannot_start_status = 127;
+
+/// Every child process starts here. It runs `body` and exits with what that returns, and it gets `orphan_signal` if
+/// the calling thread ends first. `body` may take no lock that other threads use, but for `fork_lock`.
+pid_t fork_child(int orphan_signal, const std::function<int()>& body);
+
+/// A child that does not exec calls this, or it would keep other threads' pipes open. The standard streams stay.
+void close_descriptors_but(int kept);
+
+/// Throws a SimulationError that gives errno as the reason why no process could be started.
+[[noreturn]] void refuse_to_start();
+
+/// No fork happens while a thread holds this, so a child finds what it protects whole and unlocked. Global state that
+/// can change uses it in place of a mutex of its own. Hold it only briefly.
+std::mutex& fork_lock();
 
 /// A shell reports this status plus the signal's number for a process that a signal ended.
 inline constexpr int signalled_status = 128;

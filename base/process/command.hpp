@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/io/environment.hpp"
-#include "base/process/fork.hpp"
+#include "base/process/child.hpp"
 #include "base/units.hpp"
 
 namespace gputwin::inline base {

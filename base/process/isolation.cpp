@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/process/fork.hpp"
+#include "base/process/child.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -96,13 +96,13 @@ std::array<int, 2> connected_sockets() {
 /// The child takes the socket over, and this process closes it.
 pid_t start_server(const IsolatedServer::Answerer& answer, int socket) {
   const Descriptor far_end(socket);
-  const auto serve = [&] {
+  return fork_child(SIGKILL, [&] {
+    close_descriptors_but(socket);
     while (const auto question = receive_packet(socket)) {
       if (!send_packet(socket, reply_to(question->bytes, answer))) break;
     }
     return 0;
-  };
-  return fork_child(SIGKILL, serve, socket);
+  });
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "base/process/process_tree.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,14 +9,67 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
 
 #include "base/io/descriptor.hpp"
-#include "base/process/descendants.hpp"
 #include "base/process/isolation.hpp"
 #include "base/stopwatch.hpp"
 
 namespace gputwin::inline base {
 namespace {
+
+/// Gives the fields of /proc/PID/stat that follow the name: the state, the parent, and so on.
+std::vector<std::string> status_of_process(pid_t process) {
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line);
+  std::istringstream words(line.substr(line.rfind(')') + 1));
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+constexpr std::size_t parent_field = 1;
+constexpr std::size_t start_field = 19;
+
+/// A process's number may be reused, but not with the same start time.
+struct Descendant {
+  pid_t pid = 0;
+  std::string started;
+};
+
+std::vector<Descendant> descendants_of(pid_t ancestor) {
+  std::multimap<std::string, Descendant> children;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.find_first_not_of("0123456789") != std::string::npos) continue;
+    const std::vector<std::string> status = status_of_process(std::stoi(name));
+    if (status.size() > start_field)
+      children.emplace(status[parent_field], Descendant{std::stoi(name), status[start_field]});
+  }
+  std::vector<Descendant> found{{ancestor}};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    while (const auto child = children.extract(std::to_string(found[next].pid))) found.push_back(child.mapped());
+  }
+  return {found.begin() + 1, found.end()};
+}
+
+/// Signals every process below this one, whatever group or session it is in.
+void signal_descendants(pid_t ancestor, int signal) {
+  for (const auto& [pid, started] : descendants_of(ancestor)) {
+    const std::vector<std::string> status = status_of_process(pid);
+    if (status.size() > start_field && status[start_field] == started) kill(pid, signal);
+  }
+}
+
+bool is_stopped(pid_t process) {
+  const std::vector<std::string> status = status_of_process(process);
+  return !status.empty() && status.front() == "T";
+}
 
 sigset_t all_signals() {
   sigset_t all{};
@@ -90,6 +144,7 @@ int run_reaper(const Command& command, pid_t parent, const Descriptor& to_parent
   std::string answer;
   pack(answer, program);
   static_cast<void>(to_parent.write_all(answer));
+  close_descriptors_but(to_parent.number());
   const std::optional<int> status = await_program(program, parent);
   kill_descendants();
   return end_as(status.value_or(0));
@@ -105,7 +160,7 @@ pid_t ProcessTree::start(const Command& command) {
   const Descriptor from_reaper(ends[0]);
   Descriptor to_parent(ends[1]);
   const pid_t parent = getpid();
-  const pid_t reaper = fork_child(SIGHUP, [&] { return run_reaper(command, parent, to_parent); }, to_parent.number());
+  const pid_t reaper = fork_child(SIGHUP, [&] { return run_reaper(command, parent, to_parent); });
   to_parent.close();
   std::string answer;
   if (!from_reaper.read_all(answer, sizeof program_) || answer.empty()) {

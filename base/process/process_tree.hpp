@@ -17,7 +17,6 @@ class ProcessTree : Pinned {
   /// Gives nothing if the program is still running after this time.
   std::optional<Ending> wait(Seconds patience) { return reaper_.wait(patience); }
   std::optional<Ending> ending() { return wait(Seconds()); }
-  /// Says whether a signal has stopped the program.
   [[nodiscard]] bool suspended() const;
   /// Signals the program's whole group.
   void signal(int number) const;

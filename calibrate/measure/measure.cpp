@@ -23,8 +23,8 @@
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "real/failure.hpp"
-#include "real/launch/backends.hpp"
 #include "real/launch/launcher.hpp"
+#include "real/launch/preflight.hpp"
 #include "real/survey/survey.hpp"
 
 namespace gputwin::calibrate {

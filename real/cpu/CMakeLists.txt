@@ -7,11 +7,8 @@ if(NOT MPI_CXX_FOUND OR NOT OpenBLAS_FOUND)
   return()
 endif()
 
-add_library(gputwin_cpu STATIC cpu_device.cpp mpi_network.cpp ring.cpp sweeps.cpp)
-target_link_libraries(gputwin_cpu PUBLIC gputwin_real PRIVATE MPI::MPI_CXX PkgConfig::OpenBLAS Threads::Threads)
+add_executable(gputwin-rank-cpu cpu_device.cpp mpi_network.cpp ring.cpp sweeps.cpp)
+target_link_libraries(gputwin-rank-cpu PRIVATE gputwin_real MPI::MPI_CXX PkgConfig::OpenBLAS Threads::Threads)
 # Sums and exponentials are vectorised only with these.
 set_source_files_properties(sweeps.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffast-math;-fopenmp-simd")
-
-add_executable(gputwin-rank-cpu main.cpp)
-target_link_libraries(gputwin-rank-cpu PRIVATE gputwin_cpu)
 add_dependencies(hardware gputwin-rank-cpu)

@@ -1,4 +1,4 @@
-#include "real/cpu/cpu_device.hpp"
+// In gputwin-rank-cpu a device is one thread of this processor. It uses OpenBLAS for products and MPI between ranks.
 
 #include <cblas.h>
 #include <fmt/format.h>
@@ -10,8 +10,8 @@
 #include "base/io/quantity_text.hpp"
 #include "real/cpu/mpi_network.hpp"
 #include "real/cpu/sweeps.hpp"
-#include "real/device/numbers.hpp"
 #include "real/failure.hpp"
+#include "real/launch/launcher.hpp"
 #include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
@@ -131,8 +131,6 @@ class CpuDevice final : public Device {
   std::unique_ptr<MpiNetwork> network_;
 };
 
-}  // namespace
-
 Backend cpu_backend() {
   return {[] { return std::vector{describe_core()}; },
           [](int /*ordinal*/, Heartbeat& heartbeat) -> std::unique_ptr<Device> {
@@ -140,4 +138,9 @@ Backend cpu_backend() {
           }};
 }
 
+}  // namespace
 }  // namespace gputwin::real
+
+int main(int argc, char** argv) {
+  return gputwin::real::rank_main({argv + 1, argv + argc}, gputwin::real::cpu_backend());
+}

@@ -94,7 +94,6 @@ class RoundWriter {
   const Transfer& transfer_;
   int position_;
   int size_;
-  /// The message is cut into this many parts.
   int parts_;
   std::vector<Round> rounds_;
 };

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "real/device/communicator.hpp"
+#include "real/device/device.hpp"
 
 namespace gputwin::real {
 

@@ -36,15 +36,12 @@ add_custom_command(
   COMMENT "Building CUDA object kernels.o"
   VERBATIM)
 
-add_library(gputwin_cuda STATIC cuda_device.cpp nccl_communicator.cpp nvml.cpp products.cpp ${kernels})
-target_include_directories(gputwin_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
-target_link_libraries(gputwin_cuda PUBLIC gputwin_real
-  PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cublasLt ${NCCL_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(gputwin-rank-cuda cuda_device.cpp nccl_communicator.cpp nvml.cpp products.cpp ${kernels})
+target_include_directories(gputwin-rank-cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+target_link_libraries(gputwin-rank-cuda PRIVATE gputwin_real
+  CUDA::cudart_static CUDA::cublas CUDA::cublasLt ${NCCL_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 
 # conda-forge's NCCL needs the newer C++ library that lies beside it.
 cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
-target_link_directories(gputwin_cuda INTERFACE ${nccl_folder})
-
-add_executable(gputwin-rank-cuda main.cpp)
-target_link_libraries(gputwin-rank-cuda PRIVATE gputwin_cuda)
+target_link_directories(gputwin-rank-cuda PRIVATE ${nccl_folder})
 add_dependencies(hardware gputwin-rank-cuda)

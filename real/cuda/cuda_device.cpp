@@ -1,4 +1,4 @@
-#include "real/cuda/cuda_device.hpp"
+// In gputwin-rank-cuda a device is an NVIDIA GPU. It uses cuBLAS for products and NCCL between ranks.
 
 #include <algorithm>
 #include <array>
@@ -9,6 +9,7 @@
 #include "real/cuda/nccl_communicator.hpp"
 #include "real/cuda/nvml.hpp"
 #include "real/cuda/products.hpp"
+#include "real/launch/launcher.hpp"
 #include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
@@ -63,7 +64,6 @@ DeviceInfo describe(const cudaDeviceProp& properties) {
                        {"nccl", NcclCommunicator::version()}}};
 }
 
-/// Makes it this thread's device.
 cudaDeviceProp select(int ordinal) {
   const cudaDeviceProp properties = properties_of(ordinal);
   constexpr int first_of_cuda_13 = 75;
@@ -241,12 +241,15 @@ std::vector<DeviceInfo> list_gpus() {
   return devices;
 }
 
-}  // namespace
-
 Backend cuda_backend() {
   return {list_gpus, [](int ordinal, Heartbeat& heartbeat) -> std::unique_ptr<Device> {
             return std::make_unique<CudaDevice>(ordinal, heartbeat);
           }};
 }
 
+}  // namespace
 }  // namespace gputwin::real
+
+int main(int argc, char** argv) {
+  return gputwin::real::rank_main({argv + 1, argv + argc}, gputwin::real::cuda_backend());
+}

@@ -5,12 +5,11 @@
 #include <deque>
 #include <string>
 
-#include "real/cuda/events.hpp"
+#include "real/cuda/runtime.hpp"
 #include "real/session/heartbeat.hpp"
 
 namespace gputwin::real {
 
-/// Each NCCL communicator has a stream of its own.
 class NcclCommunicator final : public Communicator {
  public:
   /// The first rank of a group makes its key, and gives it to the others.

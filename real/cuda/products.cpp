@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "real/cuda/status.hpp"
+#include "real/cuda/runtime.hpp"
 
 // cuBLAS stores columns first, so it is asked for the transposed result: the right operand times the left one, n x m.
 

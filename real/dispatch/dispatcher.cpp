@@ -7,7 +7,6 @@
 #include <cmath>
 #include <set>
 
-#include "base/io/quantity_text.hpp"
 #include "real/dispatch/jobs_report.hpp"
 #include "real/failure.hpp"
 #include "real/report/earlier_runs.hpp"

@@ -17,7 +17,6 @@ namespace gputwin::real {
 /// where that will not do, ended and started anew.
 class JobProcess {
  public:
-  /// A run is one process of the job.
   struct Run {
     std::vector<GpuId> gpus;
     std::int64_t steps = 0;

@@ -9,7 +9,6 @@
 #include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
 #include "formats/scenario_format.hpp"
-#include "real/launch/backends.hpp"
 #include "real/launch/preflight.hpp"
 
 namespace gputwin::real {

@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <list>
 #include <sstream>
@@ -12,7 +11,6 @@
 #include "base/stopwatch.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
-#include "real/launch/backends.hpp"
 #include "real/launch/preflight.hpp"
 #include "real/launch/supervisor.hpp"
 #include "real/report/report.hpp"

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <ostream>
+#include <string>
+#include <vector>
 
 #include "formats/scenario.hpp"
+#include "real/device/device.hpp"
 #include "real/options.hpp"
 
 namespace gputwin::real {
@@ -13,5 +16,8 @@ int run_on_ranks(const Scenario& scenario, const Options& options, std::ostream&
 
 /// Says whether this is the process that the user started, or the first of those that their launcher did.
 bool leads_the_run();
+
+/// This is the whole of a rank program. It returns the exit status.
+int rank_main(const std::vector<std::string>& arguments, const Backend& backend);
 
 }  // namespace gputwin::real

@@ -1,8 +1,5 @@
-#include "real/launch/rank_main.hpp"
-
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <stdexcept>
@@ -11,11 +8,10 @@
 #include "base/overloaded.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
-#include "real/launch/backends.hpp"
+#include "real/launch/launcher.hpp"
+#include "real/launch/preflight.hpp"
 #include "real/launch/supervisor.hpp"
-#include "real/rank/collective_runner.hpp"
-#include "real/rank/self_test.hpp"
-#include "real/rank/training_runner.hpp"
+#include "real/rank/rank.hpp"
 #include "real/survey/survey.hpp"
 
 namespace gputwin::real {
@@ -34,8 +30,7 @@ int ordinal_of(const RankPlacement& placement, const Cluster& cluster, const Bac
 
 void check_devices(const Rank& rank, const fs::path& session) {
   const DeviceInfo own = rank.device.info();
-  if (rank.task.survey.checks_devices)
-    check_device_is(own, rank.scenario.cluster.type_of(rank.placement().gpu), "this");
+  if (rank.task.survey.checks_devices) check_device_is(own, rank.gpu_type(), "this");
   std::vector<DeviceInfo> devices;
   for (const std::string& text : rank.rendezvous.share(encode(own))) devices.push_back(decode<DeviceInfo>(text));
   if (rank.task.rank == 0) write_atomically(session_file::devices(session), encode(devices));

@@ -1,14 +1,53 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/process/process_tree.hpp"
+#include "base/units.hpp"
 #include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
+
+/// A supervisor tells the others this about its rank.
+struct RankStatus {
+  /// It rises with every report.
+  std::int64_t beat = 0;
+  /// `idle` counts from when the rank last got work done, and `silent` from its last sign of life.
+  Seconds idle;
+  Seconds silent;
+  bool suspended = false;
+  bool finished = false;
+  std::string activity;
+
+  [[nodiscard]] std::string text() const;
+  static RankStatus parse(const std::string& text);
+};
+
+/// Works out from the supervisors' reports whether a run is stuck, and who holds it up. It compares no two hosts'
+/// clocks.
+class HangDetector {
+ public:
+  HangDetector(std::vector<std::string> names, Seconds timeout);
+
+  void update(int rank, const RankStatus& status, Seconds now);
+  /// Gives nothing as long as some rank has got work done within the timeout.
+  [[nodiscard]] std::optional<std::string> diagnosis(Seconds now) const;
+
+ private:
+  struct Latest {
+    RankStatus status{.beat = -1};
+    /// The beat last changed at this time.
+    Seconds at;
+  };
+
+  std::vector<std::string> names_;
+  Seconds timeout_;
+  std::vector<Latest> latest_;
+};
 
 /// A rank and its supervisor talk through these files of a session.
 namespace session_file {
@@ -23,7 +62,6 @@ std::filesystem::path devices(const std::filesystem::path& session);
 struct Supervision {
   std::filesystem::path session;
   Identity identity;
-  /// Messages call each rank by its name.
   std::vector<std::string> names;
   Seconds timeout;
 };

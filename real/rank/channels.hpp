@@ -7,7 +7,6 @@
 
 namespace gputwin::real {
 
-/// Holds one GPU's ends of a program's channels.
 class Channels {
  public:
   /// An end is a group that the GPU belongs to. Beside a wider stage it has several on one slot.

@@ -1,10 +1,9 @@
-#include "real/rank/collective_runner.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/io/quantity_text.hpp"
+#include "real/rank/rank.hpp"
 #include "real/rank/transfers.hpp"
 
 namespace gputwin::real {

@@ -9,7 +9,6 @@
 
 namespace gputwin::real {
 
-/// Holds the launches that carry out one kernel of a program.
 class KernelLaunches {
  public:
   struct Setting {

@@ -15,11 +15,17 @@ Group Rank::everyone() const {
 }
 
 Bytes Rank::available_memory() const {
-  const bool shared = scenario.cluster.type_of(placement().gpu).architecture == Architecture::cpu;
+  const bool shared = gpu_type().architecture == Architecture::cpu;
   const Bytes own = device.free_memory() / (shared ? placement().neighbours : 1);
   // No rank allocates before all have looked.
   rendezvous.share("");
   return own;
+}
+
+std::vector<Seconds> Rank::slowest_times(const std::vector<Seconds>& own) const {
+  std::vector<std::vector<Seconds>> by_rank;
+  for (const std::string& text : rendezvous.share(encode(own))) by_rank.push_back(decode<std::vector<Seconds>>(text));
+  return slowest(by_rank);
 }
 
 }  // namespace gputwin::real

@@ -4,13 +4,13 @@
 
 #include "formats/scenario.hpp"
 #include "real/device/device.hpp"
+#include "real/rank/workspace.hpp"
 #include "real/session/heartbeat.hpp"
 #include "real/session/messages.hpp"
 #include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
 
-/// Holds all that a runner works with.
 struct Rank {
   const Task& task;
   const Scenario& scenario;
@@ -19,6 +19,7 @@ struct Rank {
   Heartbeat& heartbeat;
 
   [[nodiscard]] const RankPlacement& placement() const { return task.placements[task.rank]; }
+  [[nodiscard]] const GpuType& gpu_type() const { return scenario.cluster.type_of(placement().gpu); }
   /// Gives the rank that plays each GPU of the cluster, or -1.
   [[nodiscard]] std::vector<int> ranks_of_gpus() const;
   /// Gives every rank, in the order of their GPUs.
@@ -26,6 +27,23 @@ struct Rank {
   /// Gives this rank's part of the device's free memory, since CPU ranks share their host's. All ranks call it
   /// together.
   [[nodiscard]] Bytes available_memory() const;
+  /// All ranks call this together with their own repeats. It gives the time of the slowest rank in each.
+  [[nodiscard]] std::vector<Seconds> slowest_times(const std::vector<Seconds>& own) const;
 };
+
+/// Checks each size of the collective, then times it out of place, in fp32, back to back.
+RankRecord run_collective(const Rank& rank, const CollectiveBenchmark& benchmark);
+
+/// Makes the transfer in fp32, as nccl-tests does.
+Transfer transfer_of(CollectiveOp op, Bytes size, const Communicator& group);
+/// A small transfer runs many times over, as it would be lost in the ranks' unequal starts.
+Seconds time_once(Device& device, Workspace& workspace, Communicator& group, const Transfer& transfer);
+
+/// Compiles the plan as the simulator does, checks this rank's transfers, and times its steps.
+RankRecord run_training(const Rank& rank, const Training& training);
+
+/// Runs every kind of kernel in every precision that the device has, and compares the results with the host's own
+/// arithmetic. Returns how many it ran, and throws at the first that is wrong.
+int self_test(Device& device);
 
 }  // namespace gputwin::real

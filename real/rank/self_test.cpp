@@ -1,5 +1,3 @@
-#include "real/rank/self_test.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "real/device/formulas.hpp"
 #include "real/device/numbers.hpp"
 #include "real/failure.hpp"
+#include "real/rank/rank.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -53,7 +52,6 @@ struct StallRecord {
   Interval time;
 };
 
-/// Counts what was handed to the device.
 struct Tally {
   /// A kernel of the program may become several launches.
   std::int64_t kernels = 0;
@@ -71,7 +69,6 @@ struct StepLog {
   Tally tally;
 };
 
-/// A rank leaves this for the report.
 struct RankRecord {
   /// A step has one list of repeats, and a collective has one for each size.
   std::vector<std::vector<Seconds>> times;

@@ -17,8 +17,8 @@
 #include "base/io/host.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
 #include "base/stopwatch.hpp"
+#include "base/text.hpp"
 #include "real/failure.hpp"
 
 namespace gputwin::real {

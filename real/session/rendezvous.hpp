@@ -45,13 +45,11 @@ class Rendezvous {
 };
 
 struct Session {
-  /// This folder is new for the run.
   std::filesystem::path folder;
   /// Each rank's host is at the rank's position.
   std::vector<std::string> hosts;
 };
 
-/// Gives the place where the ranks meet, for a run that writes into this folder.
 std::filesystem::path rendezvous_folder(const std::filesystem::path& folder);
 /// Removes what sessions have left at a rendezvous place, and the place if that was all.
 void clear_sessions(const std::filesystem::path& place);

@@ -32,10 +32,9 @@ Bench::Bench(const Rank& own)
     : rank(own),
       device(own.device),
       quick(own.task.survey.quick),
-      on_cpu(own.scenario.cluster.type_of(own.placement().gpu).architecture == Architecture::cpu),
+      on_cpu(own.gpu_type().architecture == Architecture::cpu),
       workspace(make_workspace(own, on_cpu)),
-      gpus_(
-          own.rendezvous.share(on_cpu ? own.scenario.cluster.type_of(own.placement().gpu).name : device.info().name)) {}
+      gpus_(own.rendezvous.share(on_cpu ? own.gpu_type().name : device.info().name)) {}
 
 Measurement Bench::blank(MeasurementKind kind) const {
   return {.kind = kind,
@@ -79,11 +78,8 @@ Sample Bench::settle_together(const std::function<Seconds()>& once) {
   const auto round = [&] {
     std::vector<Seconds> own(readings_in_a_round);
     std::ranges::generate(own, once);
-    std::vector<std::vector<Seconds>> by_rank;
-    for (const std::string& text : rank.rendezvous.share(encode(own)))
-      by_rank.push_back(decode<std::vector<Seconds>>(text));
     std::vector<double> times;
-    for (const Seconds time : slowest(by_rank)) times.push_back(time.value());
+    for (const Seconds time : rank.slowest_times(own)) times.push_back(time.value());
     return times;
   };
   return repeat(round,

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "base/stopwatch.hpp"
 #include "hardware/cost/kernel.hpp"

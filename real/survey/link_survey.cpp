@@ -4,11 +4,11 @@
 #include <set>
 
 #include "hardware/cost/kernel.hpp"
-#include "real/rank/collective_runner.hpp"
 #include "real/rank/kernel_launches.hpp"
+#include "real/rank/rank.hpp"
 #include "real/rank/transfers.hpp"
 #include "real/survey/bench.hpp"
-#include "real/survey/survey_groups.hpp"
+#include "real/survey/survey.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -186,7 +186,6 @@ class LinkSurvey {
     if (own_ == 0) bench_.record(taken);
   }
 
-  /// Gives the largest size that every rank has room for.
   [[nodiscard]] Bytes common_room() const {
     Bytes room = bench_.largest();
     for (const std::string& text : bench_.rank.rendezvous.share(fmt::format("{}", room.value())))

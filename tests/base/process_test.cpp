@@ -121,7 +121,8 @@ TEST(Isolation, ReapsNoOtherChild) {
 TEST(Isolation, EndsTheChildWhenItsParentDies) {
   TestPipe pipe(0);
   Child parent(fork_child(SIGKILL, [&] {
-    run_isolated([&] { return std::to_string(pipe.writer.write_all("started") ? pause() : 0); });
+    dup2(pipe.writer.number(), STDERR_FILENO);
+    run_isolated([] { return std::to_string(std::fputs("started", stderr) >= 0 ? pause() : 0); });
     return 0;
   }));
   pipe.await_message();
@@ -202,10 +203,9 @@ TEST(Parallel, PassesAnExceptionOn) {
 }
 
 TEST(Parallel, EndsItsWorkersAtTheDeadline) {
-  TestPipe pipe(0);
   run_in_parallel({4, [](int) { return std::to_string(pause()); }, [](int, std::string_view) { ADD_FAILURE(); }}, 2,
                   std::chrono::steady_clock::now() + std::chrono::milliseconds(50));
-  EXPECT_TRUE(pipe.closes());
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "a child is left";
 }
 
 TEST(Command, ReportsAsAShellWould) {

@@ -1,5 +1,4 @@
-#include "real/survey/survey_groups.hpp"
-
+#include "real/survey/survey.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::real {

@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "tests/viz/viz_support.hpp"
-#include "viz/viewer/differences.hpp"
+#include "viz/viewer/run.hpp"
 #include "viz/viewer/what_if.hpp"
 
 namespace gputwin::viz {

@@ -4,8 +4,7 @@
 #include "tests/viz/viz_support.hpp"
 #include "viz/axis.hpp"
 #include "viz/timeline/blocks.hpp"
-#include "viz/timeline/span_details.hpp"
-#include "viz/viewer/gpu_levels.hpp"
+#include "viz/timeline/details.hpp"
 
 namespace gputwin::viz {
 namespace {

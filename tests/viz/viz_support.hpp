@@ -4,7 +4,7 @@
 #include "formats/timeline_format.hpp"
 #include "sim/simulate.hpp"
 #include "tests/support/support.hpp"
-#include "viz/timeline/reader.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 #include "viz/viewer/run.hpp"
 
 namespace gputwin::viz {

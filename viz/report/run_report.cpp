@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "formats/timeline_format.hpp"
-#include "viz/timeline/reader.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 #include "workloads/jobs/jobs_result.hpp"
 
 namespace gputwin::viz {

@@ -21,7 +21,6 @@ void fold_spans(const LoadedLane& lane, Period view, Seconds finest, std::vector
 bool holds_any(const Block& block, std::span<const std::uint32_t> positions);
 /// Gives the span that colours a block, which is the longest of its first few.
 const LoadedSpan& leading_span(const LoadedLane& lane, const Block& block);
-/// Gives the part of the block that its spans fill.
 double fill_of(const LoadedLane& lane, const Block& block);
 
 }  // namespace gputwin::viz

@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 #include "formats/timeline_format.hpp"
 
 namespace gputwin::viz {

@@ -9,7 +9,6 @@
 namespace gputwin::viz {
 namespace {
 
-/// Gives null before the first point.
 const LoadedCounter::Point* point_at(const LoadedCounter& counter, Seconds time) {
   const auto next = std::ranges::partition_point(counter.points, [&](const auto& point) { return point.time <= time; });
   return next == counter.points.begin() ? nullptr : &*std::prev(next);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <filesystem>
 #include <limits>
 #include <optional>
 #include <string>
@@ -133,7 +134,6 @@ struct Message {
   SpanPlace receive;
 };
 
-/// A kind is a category of spans.
 struct Kind {
   std::string name;
   /// The time is summed over all the GPUs, and a slice's is weighted by its size.
@@ -159,7 +159,6 @@ struct LoadedTimeline {
   Period gap;
 
   [[nodiscard]] const LoadedSpan& span(SpanPlace place) const { return lanes[place.lane].spans[place.span]; }
-  /// Gives null if there is no note with this key.
   [[nodiscard]] const Note* find(Notes among, std::string_view key) const;
   [[nodiscard]] std::size_t span_count() const;
   /// Gives the part of the period in which the GPU's busiest lane of work has a span.
@@ -169,5 +168,9 @@ struct LoadedTimeline {
   /// Says in sentences what the file leaves out, if anything.
   [[nodiscard]] std::string omissions() const;
 };
+
+/// Reads a timeline.json, gzipped or not, without holding its text. Throws InputError for any other file.
+LoadedTimeline load_timeline_file(const std::filesystem::path& path);
+LoadedTimeline load_timeline_text(std::string_view text, const std::string& origin = "the timeline");
 
 }  // namespace gputwin::viz

@@ -1,5 +1,3 @@
-#include "viz/timeline/reader.hpp"
-
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 #include <zlib.h>
@@ -16,6 +14,7 @@
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
 #include "viz/timeline/builder.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <tuple>
 
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::viz {
 namespace {

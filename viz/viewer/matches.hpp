@@ -8,7 +8,6 @@
 
 namespace gputwin::viz {
 
-/// Holds the spans that a search finds.
 struct Matches {
   /// Each lane has a list of positions in its spans.
   std::vector<std::vector<std::uint32_t>> by_lane;

@@ -33,7 +33,6 @@ class Rows {
   explicit Rows(const LoadedTimeline& timeline);
 
   [[nodiscard]] const Row& operator[](int row) const { return rows_[row]; }
-  /// Gives the rows that are shown, from top to bottom.
   [[nodiscard]] const std::vector<int>& visible() const { return visible_; }
   /// Gives the position in `visible` of the lane's row or, if that is hidden, of the nearest row above it in the tree.
   [[nodiscard]] int position_of_lane(std::uint32_t lane) const { return positions_[row_of_lane_[lane]]; }

@@ -11,7 +11,6 @@
 
 namespace gputwin::viz {
 
-/// Names a scenario's file, and the KEY=VALUE overrides to simulate it with.
 struct ScenarioSource {
   std::filesystem::path file;
   std::vector<std::string> overrides;
@@ -31,5 +30,20 @@ bool is_scenario_file(const std::filesystem::path& path);
 Run load_run(const std::filesystem::path& path);
 /// Has `gputwin run` do it, in a folder that is removed afterwards. Throws that program's error.
 Run simulate_run(const std::filesystem::path& gputwin, const ScenarioSource& source, const std::stop_token& stop = {});
+
+struct Difference {
+  std::string label;
+  /// The result's key tells the unit.
+  std::string key;
+  double first = 0;
+  double second = 0;
+
+  /// Gives a text such as "+12%", or "new" where the first run has none.
+  [[nodiscard]] std::string change() const;
+};
+
+std::vector<Difference> figure_differences(const Run& first, const Run& second);
+/// Compares the mean GPU's time in each kind of span, and its idle time. The largest difference comes first.
+std::vector<Difference> kind_differences(const LoadedTimeline& first, const LoadedTimeline& second);
 
 }  // namespace gputwin::viz

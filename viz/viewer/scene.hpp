@@ -4,19 +4,39 @@
 #include <string>
 #include <vector>
 
+#include "viz/timeline/loaded_timeline.hpp"
 #include "viz/viewer/rows.hpp"
 #include "viz/viewer/run.hpp"
-#include "viz/viewer/viewport.hpp"
 
 namespace gputwin::viz {
 
-/// A pane shows one run.
+/// Holds the period on screen, which never leaves the runs, and never gets shorter than a double can draw.
+class Viewport {
+ public:
+  [[nodiscard]] Period whole() const { return whole_; }
+  [[nodiscard]] Period shown() const { return shown_; }
+
+  /// What is shown stays, unless that was everything.
+  void set_whole(Period whole);
+  void show(Period period);
+  /// A factor above 1 zooms in. The time at `anchor` stays where it is on screen.
+  void zoom(double factor, Seconds anchor);
+  void pan(Seconds distance) { show({shown_.from + distance, shown_.to + distance}); }
+  /// Brings the period into view, and zooms only if it would be hard to see.
+  void reveal(Period period);
+
+ private:
+  [[nodiscard]] Seconds allowed(Seconds length) const;
+
+  Period whole_{Seconds(), Seconds(1)};
+  Period shown_ = whole_;
+};
+
 struct Pane {
   explicit Pane(Run shown);
 
   Run run;
   Rows rows;
-  /// There are matches only during a search.
   std::optional<Matches> matches;
   /// This says how busy the GPUs are in each of many equal parts of the run.
   std::vector<double> overview;

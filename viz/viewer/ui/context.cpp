@@ -1,5 +1,3 @@
-#include "viz/viewer/ui/context.hpp"
-
 #include <GL/gl.h>
 #include <fontconfig/fontconfig.h>
 #include <imgui.h>
@@ -12,6 +10,7 @@
 #include <string>
 
 #include "viz/viewer/ui/widgets.hpp"
+#include "viz/viewer/ui/window.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/io/command_line.hpp"
 #include "base/io/environment.hpp"
 #include "base/io/quantity_text.hpp"
-#include "viz/viewer/ui/offscreen.hpp"
+#include "viz/viewer/ui/window.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/io/text_table.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::viz {
 namespace {

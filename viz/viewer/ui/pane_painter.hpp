@@ -9,7 +9,6 @@ namespace gputwin::viz {
 
 inline constexpr Colour level_colour = 0x7C93AB;
 
-/// Turns times into pixels and back.
 struct Ruler {
   Period period;
   float left = 0;

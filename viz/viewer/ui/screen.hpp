@@ -4,19 +4,18 @@
 #include <optional>
 #include <vector>
 
+#include "base/io/json.hpp"
 #include "viz/viewer/ui/widgets.hpp"
 #include "viz/viewer/what_if.hpp"
 
 namespace gputwin::viz {
 
-/// Says where a frame drew the lanes of a pane.
 struct PaneLayout {
   Box labels;
   Box plot;
   float row_height = 1;
 };
 
-/// Holds the scene, and the state of the panels around it.
 struct Screen {
   enum class Focus : std::uint8_t { nothing, search, what_if };
 
@@ -32,7 +31,6 @@ struct Screen {
   int frames_until_focus = 0;
   /// The keys scroll this pane, and the side panel describes it.
   std::size_t active_pane = 0;
-  /// A drag that measures began at this time.
   std::optional<Seconds> measuring_from;
   std::vector<PaneLayout> layouts;
 };
@@ -65,5 +63,8 @@ void draw_what_if(Screen& screen);
 
 /// Gives "A", "B" and so on.
 inline std::string letter_of(std::size_t pane) { return {static_cast<char>('A' + pane)}; }
+
+/// Says what the latest frame showed and where, for scripts that drive the window.
+Json state_of(const Screen& screen);
 
 }  // namespace gputwin::viz

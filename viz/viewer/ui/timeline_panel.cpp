@@ -86,7 +86,6 @@ void draw_marks(const Scene& scene, const Box& box) {
   write_in(tag, length, white);
 }
 
-/// Follows the mouse on one pane.
 class PaneMouse {
  public:
   PaneMouse(Screen& screen, std::size_t index)

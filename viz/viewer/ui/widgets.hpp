@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "viz/palette.hpp"
-#include "viz/timeline/span_details.hpp"
+#include "viz/timeline/details.hpp"
 
 namespace gputwin::viz {
 

@@ -12,8 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
-#include "viz/viewer/ui/context.hpp"
-#include "viz/viewer/ui/state.hpp"
+#include "viz/viewer/ui/screen.hpp"
 
 namespace gputwin::viz {
 namespace {

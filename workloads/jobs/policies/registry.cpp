@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/process/fork.hpp"
+#include "base/process/child.hpp"
 #include "workloads/jobs/placements/placements.hpp"
 #include "workloads/jobs/policies/policies.hpp"
 #include "workloads/jobs/scheduling/recutting.hpp"

@@ -1,8 +1,10 @@
-#include "viz/timeline/span_details.hpp"
+#include "viz/timeline/details.hpp"
+
+#include <algorithm>
 
 #include "base/io/figure_text.hpp"
 #include "base/io/quantity_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -57,6 +59,24 @@ std::optional<SpanPlace> other_end(const LoadedTimeline& timeline, SpanPlace pla
   if (timeline.span(place).message == none) return std::nullopt;
   const Message& message = timeline.messages[timeline.span(place).message];
   return message.send == place ? message.receive : message.send;
+}
+
+double utilisation_of(const LoadedTimeline& timeline, const LoadedGpu& gpu, Period around) {
+  return gpu.activity ? gpu.activity->mean(around) : timeline.busy_share(gpu, around);
+}
+
+std::optional<double> slowdown_of(const LoadedTimeline& timeline, const LoadedGpu& gpu, Seconds time) {
+  std::optional<double> slowest;
+  const auto consider = [&](Notes notes) {
+    if (const Note* note = timeline.find(notes, "slowdown")) slowest = std::max(slowest.value_or(0), note->number);
+  };
+  for (const int index : gpu.work) {
+    const LoadedLane& lane = timeline.lanes[index];
+    const std::size_t span = lane.first_after(time);
+    if (span < lane.spans.size() && lane.spans[span].start <= time) consider(lane.spans[span].notes);
+  }
+  if (!slowest) consider(gpu.notes);
+  return slowest;
 }
 
 }  // namespace gputwin::viz

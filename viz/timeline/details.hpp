@@ -1,10 +1,20 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
+
+using Details = std::vector<std::pair<std::string, std::string>>;
+
+Details details_of(const LoadedTimeline& timeline, SpanPlace place);
+Details details_of(const LoadedTimeline& timeline, const LoadedGpu& gpu);
+/// Gives a send's receive, or a receive's send.
+std::optional<SpanPlace> other_end(const LoadedTimeline& timeline, SpanPlace place);
 
 // The cluster map colours a GPU by one of these.
 
