@@ -3,14 +3,14 @@
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "calibrate/profile_file.hpp"
-#include "cli/calibrate.hpp"
+#include "cli/commands.hpp"
 #include "cli/option_values.hpp"
 #include "formats/output/single_output.hpp"
 #include "formats/scenario_format.hpp"
 #include "formats/summary.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/profile_format.hpp"
-#include "study/validation/step_fit.hpp"
+#include "study/validation/validate.hpp"
 
 namespace gputwin::cli {
 

@@ -7,7 +7,7 @@
 #include "calibrate/fit/measured_links.hpp"
 #include "calibrate/import/cluster_draft.hpp"
 #include "calibrate/profile_file.hpp"
-#include "cli/calibrate.hpp"
+#include "cli/commands.hpp"
 #include "cli/option_values.hpp"
 #include "formats/output/single_output.hpp"
 #include "hardware/catalogue/gpu_format.hpp"

@@ -1,7 +1,7 @@
 #include <iostream>
 #include <memory>
 
-#include "cli/calibrate.hpp"
+#include "cli/commands.hpp"
 #include "cli/scenario_options.hpp"
 
 namespace gputwin::cli {

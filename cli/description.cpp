@@ -10,6 +10,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "formats/summary.hpp"
+#include "hardware/mig.hpp"
 #include "workloads/training/plan.hpp"
 
 namespace gputwin::cli {
@@ -200,6 +201,29 @@ std::string describe_network(const Cluster& cluster) {
   return table.text();
 }
 
+std::string card_text(int index, const MigSetup::Card& card, const GpuType& gpu) {
+  std::string text = fmt::format("GPU {}: NVIDIA {}\n", index, printable(gpu.name));
+  if (!card.slices) return text;
+  const MigGeometry& geometry = *mig_geometry(gpu);
+  const std::vector<std::string>& slices = *card.slices;
+  const std::vector<int> starts = geometry.place(slices).value_or(std::vector<int>());
+  for (std::size_t device = 0; device < starts.size(); ++device) {
+    text += fmt::format("  MIG {:<11} Device {:>2}: (placement {}:{})\n", slices[device], device, starts[device],
+                        geometry.find(slices[device])->width);
+  }
+  return text;
+}
+
+std::string resources_text(const NodeGroup& group, const MigSetup& mig, const Cluster& cluster) {
+  std::map<std::string_view, int> counts;
+  for (int slot = 0; slot < group.gpus(); ++slot) {
+    if (mig.slots[slot].present) ++counts[resource_of(group.slots[slot], cluster)];
+  }
+  std::string text = "Each node offers:\n";
+  for (const auto& [resource, count] : counts) text += fmt::format("  {}: {}\n", resource, count);
+  return text;
+}
+
 }  // namespace
 
 std::string describe_workload(const Scenario& scenario) {
@@ -239,6 +263,20 @@ std::string describe_pipelines(const Plan& plan, const Cluster& cluster) {
     }
   }
   return table.text() + (shown < plan.dp() ? fmt::format("and {}\n", counted(plan.dp() - shown, "more pipeline")) : "");
+}
+
+std::string describe_mig(const Cluster& cluster) {
+  std::string text;
+  for (const NodeGroup& group : cluster.groups) {
+    if (!group.mig) continue;
+    const MigSetup& mig = *group.mig;
+    text += fmt::format("\nMIG on \"{}\", {} strategy{}:\n", group.name, name_of(mig.strategy),
+                        mig.reconfigure ? ", idle GPUs cut anew in " + to_text(*mig.reconfigure) : "");
+    for (int card = 0; card < group.cards(); ++card)
+      text += card_text(card, mig.cards[card], cluster.gpu_types[group.card_type(card)]);
+    text += resources_text(group, mig, cluster);
+  }
+  return text;
 }
 
 }  // namespace gputwin::cli

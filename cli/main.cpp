@@ -5,7 +5,6 @@
 #include "base/io/command_line.hpp"
 #include "cli/commands.hpp"
 #include "cli/scenario_options.hpp"
-#include "cli/study_commands.hpp"
 
 namespace {
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/io/figure_text.hpp"
-#include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "cli/sweep_summary.hpp"
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "study/sweep/comparison.hpp"
-#include "study/validation/verdict.hpp"
+#include "study/validation/validate.hpp"
 #include "viz/report/page.hpp"
 
 namespace gputwin::cli {

@@ -16,4 +16,7 @@ inline void add_scenario_arguments(CLI::App& command, ScenarioArguments& argumen
 /// Adds `calibrate` and `validate`. A validation outside its tolerance sets the exit status.
 void add_calibration_commands(CLI::App& app, int& exit_status);
 
+/// Adds `plan` and `sweep`. A sweep with failed variants sets `exit_status` to 1; it must outlive the parse.
+void add_study_commands(CLI::App& app, int& exit_status);
+
 }  // namespace gputwin::cli

@@ -1,5 +1,3 @@
-#include "cli/study_commands.hpp"
-
 #include <CLI/CLI.hpp>
 
 #include <iostream>

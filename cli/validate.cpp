@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "cli/calibrate.hpp"
+#include "cli/commands.hpp"
 #include "cli/option_values.hpp"
 #include "cli/reports.hpp"
 #include "formats/output/output_folder.hpp"

@@ -3,15 +3,79 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstdint>
 #include <iterator>
+#include <unordered_map>
 
 #include "base/io/json.hpp"
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
-#include "formats/timeline_arrows.hpp"
 
 namespace gputwin::inline formats {
 namespace {
+
+/// Both ends of a span are rounded alike, so that neighbours never overlap in a viewer.
+double nanoseconds(Seconds time) { return std::round(time.value() * 1e9); }
+
+template <class Visit>
+void for_each_message(const Timeline& timeline, Visit visit) {
+  for (const GpuTrack& track : timeline.tracks) {
+    for (const Lane& lane : track.lanes) {
+      for (const Span& span : lane.spans) {
+        if (span.message) visit(*span.message, nanoseconds(span.start));
+      }
+    }
+  }
+}
+
+/// Writes what joins each send to its receive. Perfetto reads events in the order of their times, and drops an arrow
+/// whose end it meets before its start.
+class TimelineArrows {
+ public:
+  explicit TimelineArrows(const Timeline& timeline) {
+    for_each_message(timeline, [this](const MessageEnd& end, double start) {
+      if (end.sends) send_starts_[end.id] = start;
+    });
+    for_each_message(timeline, [this](const MessageEnd& end, double start) {
+      const auto send = send_starts_.find(end.id);
+      if (send != send_starts_.end() && start < send->second) uses_flow_events_ = true;
+    });
+  }
+
+  /// Gives the start in nanoseconds. A receive that begins with its send is written one later.
+  [[nodiscard]] double start_of(const Span& span) const {
+    const double start = nanoseconds(span.start);
+    if (uses_flow_events_ || !span.message || span.message->sends || nanoseconds(span.end()) == start) return start;
+    const auto send = send_starts_.find(span.message->id);
+    return send != send_starts_.end() && send->second == start ? start + 1 : start;
+  }
+
+  /// Gives the members to add to the span's event, each with a comma after it.
+  [[nodiscard]] std::string members_of(const Span& span) const {
+    if (!span.message) return "";
+    const auto& [id, sends] = *span.message;
+    if (uses_flow_events_) return fmt::format(R"("message":"{:#x}","sends":{},)", id + 1, sends);
+    return fmt::format(R"("bind_id":"{:#x}","flow_{}":true,)", id + 1, sends ? "out" : "in");
+  }
+
+  /// Gives the flow event that follows the span's own, if it needs one.
+  [[nodiscard]] std::string event_of(const Span& span, int process, int thread) const {
+    if (!uses_flow_events_ || !span.message) return "";
+    const auto& [id, sends] = *span.message;
+    // The event belongs to the span that encloses it.
+    const double time = sends ? nanoseconds(span.start) + 1 : nanoseconds(span.end()) - 1;
+    return fmt::format(
+               R"({{"ph":"{}","name":"message","cat":"message","id":"{:#x}","bp":"e","pid":{},"tid":{},"ts":{:.3f}}},)",
+               sends ? 's' : 'f', id + 1, process, thread, time / 1e3) +
+           '\n';
+  }
+
+ private:
+  std::unordered_map<std::uint64_t, double> send_starts_;
+  /// A span's own flow lies at its start, so a receive that was posted before its send needs a flow event at its end.
+  /// Perfetto confuses the ids of the two forms, so a file has only one of them.
+  bool uses_flow_events_ = false;
+};
 
 void add_facts(std::string& text, const std::vector<Fact>& facts) {
   for (const auto& [key, value] : facts) {

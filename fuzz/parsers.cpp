@@ -21,7 +21,7 @@
 #include "base/limits.hpp"
 #include "calibrate/import/cluster_draft.hpp"
 #include "calibrate/import/slurm_lines.hpp"
-#include "formats/output/fingerprint.hpp"
+#include "formats/output/recognition.hpp"
 #include "formats/scenario_format.hpp"
 #include "fuzz/bounds.hpp"
 #include "hardware/catalogue/profile_format.hpp"
@@ -30,7 +30,7 @@
 #include "traces/execution/chakra.hpp"
 #include "traces/execution/file_ranks.hpp"
 #include "traces/execution/profiler.hpp"
-#include "viz/report/timeline_html.hpp"
+#include "viz/report/charts.hpp"
 #include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::fuzz {

@@ -7,6 +7,7 @@
 
 #include "base/io/data_files.hpp"
 #include "base/io/quantity_text.hpp"
+#include "hardware/network/measured_fabric.hpp"
 
 namespace gputwin::sim {
 namespace {
@@ -58,6 +59,95 @@ class Coverage {
   std::vector<std::string> unvalidated_;
 };
 
+std::string nics_text(int nics, Bandwidth rate) {
+  return fmt::format("{} NIC{} of {:g}Gb/s", nics, nics > 1 ? "s" : "", rate / gigabytes_per_second(1.0 / 8));
+}
+
+/// Says what is taken for the NICs that a curve ran over, unless that was stated or the cluster says it already.
+std::optional<std::string> guess_of_nics(const Measurement& curve, const MeasuredNodes& nodes, const NodeGroup& group) {
+  const std::string_view source = curve.source.empty() ? "a measurement" : std::string_view(curve.source);
+  if (curve.nic_bandwidth && !curve.nic_bandwidth_assumed) return std::nullopt;
+  if (nodes.stands_for_nics(curve)) {
+    return fmt::format(
+        "{} is taken to have run over their NICs and network, so its rate stands for any that could carry it; to "
+        "try other NICs, import it again with --nics and --nic-bandwidth",
+        source);
+  }
+  const int nics = curve.nic_bandwidth ? curve.nics.value_or(group.nics) : group.nics;
+  const Bandwidth rate = curve.nic_bandwidth.value_or(nodes.bench().nic_rate());
+  if (nics == group.nics && rate == group.nic_rate()) return std::nullopt;
+  return fmt::format(
+      "{} is taken to have run over {}, and is scaled to their {}; if it ran over others, import it "
+      "again with --nics and --nic-bandwidth",
+      source, nics_text(nics, rate), nics_text(group.nics, group.nic_rate()));
+}
+
+class LinkReport {
+ public:
+  LinkReport(const MeasuredNodes& nodes, const NodeGroup& group, Result& result)
+      : nodes_(nodes), group_(group), result_(result) {}
+
+  void within_a_node() const {
+    constexpr double far_above = 2;
+    const MeasuredNodes::Size size{1, group_.gpus()};
+    const LinkFactors factors = nodes_.scaling_for(Pattern::ring, size).factors;
+    if (const double share = std::max(factors.nvlink, factors.pcie); share > far_above)
+      warn("links between the GPUs", share);
+    const NodeGroup& bench = nodes_.bench();
+    const bool own =
+        bench.interconnect == group_.interconnect && bench.interconnect_bandwidth == group_.interconnect_bandwidth;
+    if (own) return;
+    assume(fmt::format(
+        "the collectives that were measured are too fast for the links within these nodes, so they are "
+        "scaled down from the GPUs' usual {}; import the logs again with `nvidia-smi topo -m` and --cluster",
+        name_of(bench.interconnect)));
+  }
+
+  void between_nodes() const {
+    constexpr double far_below = 0.7;
+    const MeasuredNodes::Size size{2, group_.gpus()};
+    const Measurement* curve = nodes_.reference_curve(Pattern::ring, size);
+    if (curve == nullptr) return;
+    if (const auto guess = guess_of_nics(*curve, nodes_, group_)) assume(*guess);
+    const MeasuredNodes::Scaling scaling = nodes_.scaling_for(Pattern::ring, size);
+    const double share = scaling.factors.network * scaling.nic_factor;
+    if (group_.nic_bandwidth && share < far_below) warn("NICs", share);
+  }
+
+ private:
+  void warn(std::string_view links, double share) const {
+    result_.warnings.push_back(
+        fmt::format(R"(the {} of "{}" were measured at {} of their rating, and that is what is simulated)", links,
+                    group_.name, percent_text(share)));
+  }
+
+  void assume(std::string_view sentence) const {
+    result_.assumed.push_back(fmt::format(R"(nodes "{}": {})", group_.name, sentence));
+  }
+
+  const MeasuredNodes& nodes_;
+  const NodeGroup& group_;
+  Result& result_;
+};
+
+void report_links(const Cluster& cluster, const std::vector<GpuId>& gpus, Result& result) {
+  std::set<int> groups;
+  std::set<const GpuType*> types;
+  for (const GpuId gpu : gpus) {
+    groups.insert(cluster.gpus[gpu].group);
+    types.insert(&cluster.type_of(gpu));
+  }
+  const int nodes_in_use = cluster.nodes_holding(gpus);
+  MeasuredFabric fabric(cluster);
+  for (const int group : groups) {
+    const MeasuredNodes* nodes = fabric.nodes_of_group(group, {types.begin(), types.end()});
+    if (nodes == nullptr) continue;
+    const LinkReport report(*nodes, cluster.groups[group], result);
+    if (std::ssize(gpus) > nodes_in_use) report.within_a_node();
+    if (nodes_in_use > 1) report.between_nodes();
+  }
+}
+
 }  // namespace
 
 MemoryError memory_error() {
@@ -86,6 +176,21 @@ Confidence confidence_in(const CollectiveBenchmark& benchmark, const Cluster& cl
   Coverage coverage("collective", benchmark.gpus(cluster), cluster);
   coverage.expect("ops", name_of(benchmark.op), "{}");
   return coverage.confidence();
+}
+
+void report_calibration(const Scenario& scenario, Result& result) {
+  const Cluster& cluster = scenario.cluster;
+  if (cluster.calibration.empty()) return;
+  const auto* training = std::get_if<Training>(&scenario.workload);
+  const std::vector<GpuId> gpus = scenario.gpus_in_use();
+  result.sources = figure_sources(cluster, gpus, training != nullptr ? &training->framework : nullptr);
+  for (const Profile& profile : cluster.calibration) {
+    const bool used = std::ranges::count(result.sources, profile.name, &FigureSource::profile) > 0;
+    if (used || training == nullptr || profile.frameworks.empty() || !profile.gpus.empty()) continue;
+    result.warnings.push_back(fmt::format("the profile {} changes nothing here: it is of {}, and this is {}",
+                                          profile.name, profile.frameworks.front().target, training->framework.name));
+  }
+  report_links(cluster, gpus, result);
 }
 
 }  // namespace gputwin::sim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/result.hpp"
+#include "formats/scenario.hpp"
 #include "workloads/training/training.hpp"
 
 namespace gputwin::sim {
@@ -16,5 +17,9 @@ MemoryError memory_error();
 /// Takes the error range from the residuals of the validation. It is wider for a scenario unlike the measured ones.
 Confidence confidence_in(const Training& training, const Cluster& cluster);
 Confidence confidence_in(const CollectiveBenchmark& benchmark, const Cluster& cluster);
+
+/// Says which figures came from the cluster's profiles, lists what was guessed of the measured links, and warns of
+/// links that were measured far from their rating.
+void report_calibration(const Scenario& scenario, Result& result);
 
 }  // namespace gputwin::sim

@@ -18,6 +18,12 @@ namespace {
 
 using Labels = std::initializer_list<std::pair<const char*, const char*>>;
 
+std::optional<double> figure_at(const Field& object, std::string_view key) {
+  const auto field = object.find(key);
+  // JSON has no infinity, so a file holds null where a result in memory may hold one.
+  return field && field->json().compact() != "null" ? std::optional(number_in(*field)) : std::nullopt;
+}
+
 /// Adds those of the figures that the result has.
 void add_figures(const Field& result, Labels labels, Digest& digest) {
   for (const auto& [key, label] : labels) {
@@ -228,12 +234,6 @@ bool BarChart::uses(std::size_t part) const {
 
 double number_in(const Field& field) {
   return field.number(std::numeric_limits<double>::lowest(), std::numeric_limits<double>::max());
-}
-
-std::optional<double> figure_at(const Field& object, std::string_view key) {
-  const auto field = object.find(key);
-  // JSON has no infinity, so a file holds null where a result in memory may hold one.
-  return field && field->json().compact() != "null" ? std::optional(number_in(*field)) : std::nullopt;
 }
 
 Digest digest_of(const Field& result) {

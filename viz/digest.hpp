@@ -63,8 +63,6 @@ struct Digest {
 
 /// Reads a result as result.json holds it.
 Digest digest_of(const Field& result);
-/// Gives nothing where the key is absent or null.
-std::optional<double> figure_at(const Field& object, std::string_view key);
 double number_in(const Field& field);
 
 }  // namespace gputwin::viz

@@ -1,5 +1,3 @@
-#include "formats/output/fingerprint.hpp"
-
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -13,6 +11,7 @@
 #include <vector>
 
 #include "base/limits.hpp"
+#include "formats/output/recognition.hpp"
 
 namespace gputwin::inline formats {
 namespace {

@@ -20,7 +20,9 @@ std::string header_of(const fs::path& file) {
   return opening.substr(0, opening.find_first_of("\r\n")) + ',';
 }
 
-bool holds_result(const fs::path& file) { return is_result(fingerprint_of_file(file)); }
+bool holds_result(const fs::path& file) {
+  return fingerprint_of_file(file).has({"version", "name", "workload", "unvalidated", "warnings"});
+}
 bool holds_scenario(const fs::path& file) { return is_resolved_scenario(fingerprint_of_file(file)); }
 bool holds_timeline(const fs::path& file) { return fingerprint_of_file(file).has({"gputwin.version", "traceEvents"}); }
 bool holds_plans(const fs::path& file) { return fingerprint_of_file(file).has({"objective", "best.plan", "search"}); }
@@ -96,8 +98,6 @@ bool is_resolved_scenario(const Fingerprint& file) {
   return file.has({"version", "name", "seed", "cluster.nodes", "cluster.network.links", "cluster.variability",
                    "cluster.calibration"});
 }
-
-bool is_result(const Fingerprint& file) { return file.has({"version", "name", "workload", "unvalidated", "warnings"}); }
 
 bool is_measured_result(const Fingerprint& file) { return file.has({"version", "workload", "measured"}); }
 

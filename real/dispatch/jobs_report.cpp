@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::real {

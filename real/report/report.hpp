@@ -10,6 +10,7 @@
 #include "real/session/messages.hpp"
 #include "viz/report/run_report.hpp"
 #include "workloads/timeline/timeline.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::real {
 
@@ -44,5 +45,14 @@ Report make_report(const Scenario& scenario, const Options& options, const std::
                    const std::vector<RankRecord>& records);
 Report training_report(const Measurements& measured, const Training& training);
 Report collective_report(const Measurements& measured, const CollectiveBenchmark& benchmark);
+
+/// This is what one rank did in the median step, in the simulator's terms.
+struct RankStep {
+  TimeSplit time;
+  GpuTrack track;
+};
+
+/// Gives each rank's step. A transfer counts from when its last rank was ready; before that, the others are waiting.
+std::vector<RankStep> view_step(const Measurements& measured, const Program& program, Seconds step_time);
 
 }  // namespace gputwin::real

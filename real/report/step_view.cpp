@@ -1,5 +1,3 @@
-#include "real/report/step_view.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "real/rank/channels.hpp"
+#include "real/report/report.hpp"
 #include "workloads/training/compiler/labels.hpp"
 
 namespace gputwin::real {

@@ -4,10 +4,11 @@
 #include <map>
 
 #include "base/io/quantity_text.hpp"
-#include "real/report/step_view.hpp"
+#include "real/report/report.hpp"
 #include "workloads/timeline/timeline_counters.hpp"
 #include "workloads/training/compiler/compile.hpp"
 #include "workloads/training/format/training_result_format.hpp"
+#include "workloads/training/gpu_use.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -35,16 +36,6 @@ class TrainingReporter {
 
  private:
   [[nodiscard]] TrainingResult figures() const {
-    const auto has_power = [](const RankRecord& record) { return record.sensors.power.has_value(); };
-    TrainingResult result{.step_time = step_time_,
-                          .samples_per_second = training_.global_batch / step_time_.value(),
-                          .parameters = training_.model.parameters(),
-                          .gpus = static_cast<int>(steps_.size()),
-                          .workers = static_cast<int>(program_.workers.size()),
-                          .measured = MeasuredStep{repeats_, std::ranges::all_of(measured_.records, has_power)}};
-    if (training_.model.transformer() != nullptr)
-      result.tokens_per_second = result.samples_per_second * training_.sequence_length;
-    FlopRate peak;
     std::map<int, GpuTypeResult> types;
     for (std::size_t rank = 0; rank < steps_.size(); ++rank) {
       const GpuId gpu = measured_.placements[rank].gpu;
@@ -58,19 +49,10 @@ class TrainingReporter {
         type.memory.buffers = record.allocated;
         type.fullest_gpu = cluster_.gpu_name(gpu);
       }
-      peak += cluster_.type_of(gpu).peak(training_.precision);
     }
-    for (auto& [index, type] : types) {
-      type.name = cluster_.gpu_types[index].name;
-      type.usable_memory = cluster_.gpu_types[index].usable_memory();
-      TimeSplit mean;
-      mean.add(type.time, 1.0 / type.gpus);
-      type.time = mean;
-      result.energy += type.energy;
-      result.peak_memory = std::max(result.peak_memory, type.memory.total());
-      result.gpu_types.push_back(type);
-    }
-    result.mfu = program_.model_flops / (peak * step_time_);
+    TrainingResult result = step_figures(training_, cluster_, program_, step_time_, types);
+    const auto has_power = [](const RankRecord& record) { return record.sensors.power.has_value(); };
+    result.measured = MeasuredStep{repeats_, std::ranges::all_of(measured_.records, has_power)};
     return result;
   }
 

@@ -1,5 +1,3 @@
-#include "sim/replay/player.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/process/isolation.hpp"
 #include "sim/engine/engine.hpp"
+#include "sim/replay/replay_model.hpp"
 
 namespace gputwin::sim {
 namespace {

@@ -7,7 +7,6 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/io/quantity_text.hpp"
 #include "hardware/cost/power.hpp"
 #include "sim/replay/group_routes.hpp"
 #include "sim/replay/matching.hpp"

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "sim/replay/player.hpp"
-#include "workloads/timeline/timeline_budget.hpp"
+#include "sim/replay/replay_model.hpp"
+#include "workloads/timeline/timeline.hpp"
 #include "workloads/timeline/timeline_counters.hpp"
 
 namespace gputwin::sim {

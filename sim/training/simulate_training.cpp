@@ -19,8 +19,8 @@
 namespace gputwin::sim {
 namespace {
 
-std::vector<GpuTypeResult> by_gpu_type(const Program& program, const StepModel& model, const StepRecord& record,
-                                       const std::vector<OperatingPoint>& points) {
+std::map<int, GpuTypeResult> sums_by_type(const Program& program, const StepModel& model, const StepRecord& record,
+                                          const std::vector<OperatingPoint>& points) {
   const Cluster& cluster = *model.cluster;
   std::map<int, GpuTypeResult> types;
   for (std::size_t index = 0; index < program.workers.size(); ++index) {
@@ -40,16 +40,7 @@ std::vector<GpuTypeResult> by_gpu_type(const Program& program, const StepModel& 
       type.energy += gpu_energy(cluster.type_of(gpu), points[gpu], time);
     }
   }
-  std::vector<GpuTypeResult> results;
-  for (auto& [index, type] : types) {
-    type.name = cluster.gpu_types[index].name;
-    type.usable_memory = cluster.gpu_types[index].usable_memory();
-    TimeSplit mean;
-    mean.add(type.time, 1.0 / type.gpus);
-    type.time = mean;
-    results.push_back(std::move(type));
-  }
-  return results;
+  return types;
 }
 
 /// Gives nothing if failures keep the run from ever ending. Lost work draws power as a step does, and pauses as idle
@@ -71,26 +62,6 @@ std::optional<WholeRun> whole_run(std::int64_t steps, const Training& training, 
                   .expected_failures = extra.failures,
                   .energy = energy,
                   .cost = standing.cost_of(time)};
-}
-
-void add_totals(TrainingResult& result, const Training& training, const Cluster& cluster,
-                const std::vector<GpuId>& gpus, Flops model_flops) {
-  FlopRate peak;
-  for (const GpuId gpu : gpus) peak += cluster.type_of(gpu).peak(training.precision);
-  result.mfu = model_flops / (peak * result.step_time);
-  result.samples_per_second = training.global_batch / result.step_time.value();
-  if (training.model.transformer() != nullptr)
-    result.tokens_per_second = result.samples_per_second * training.sequence_length;
-  const StandingCosts standing = cluster.standing_costs(gpus);
-  result.energy = standing.host_power * result.step_time;
-  for (const GpuTypeResult& type : result.gpu_types) {
-    result.energy += type.energy;
-    result.peak_memory = std::max(result.peak_memory, type.memory.total());
-    result.fits = result.fits && type.fits();
-  }
-  result.cost = standing.cost_of(result.step_time);
-  result.purchase_price = standing.purchase_price;
-  if (training.steps) result.whole_run = whole_run(*training.steps, training, cluster, result, standing);
 }
 
 std::vector<std::string> warnings_about(const TrainingResult& result, const Training& training) {
@@ -126,14 +97,15 @@ Simulation simulate_training(const Scenario& scenario, const Training& training,
   const StepModel model = make_step_model(training, cluster, program, slowdowns, options.fold);
   const StepRecord record = run_step(model, {.critical_chain = options.timeline});
 
-  TrainingResult result{.step_time = record.step_time,
-                        .parameters = training.model.parameters(),
-                        .gpus = static_cast<int>(gpus.size()),
-                        .simulated_workers = static_cast<int>(model.workers.size()),
-                        .workers = static_cast<int>(program.workers.size()),
-                        .gpu_types = by_gpu_type(program, model, record, points),
-                        .critical_path = record.critical_path.time};
-  add_totals(result, training, cluster, gpus, program.model_flops);
+  const StandingCosts standing = cluster.standing_costs(gpus);
+  TrainingResult result = step_figures(training, cluster, program, record.step_time,
+                                       sums_by_type(program, model, record, points), standing.host_power);
+  result.simulated_workers = static_cast<int>(model.workers.size());
+  result.critical_path = record.critical_path.time;
+  result.fits = std::ranges::all_of(result.gpu_types, &GpuTypeResult::fits);
+  result.cost = standing.cost_of(result.step_time);
+  result.purchase_price = standing.purchase_price;
+  if (training.steps) result.whole_run = whole_run(*training.steps, training, cluster, result, standing);
   result.bottleneck = find_bottleneck(result, training.plan, model, record.critical_path);
 
   Simulation simulation{.result = {.figures = result,

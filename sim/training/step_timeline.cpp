@@ -8,7 +8,7 @@
 
 #include "sim/training/executor.hpp"
 #include "sim/training/step_counters.hpp"
-#include "workloads/timeline/timeline_budget.hpp"
+#include "workloads/timeline/timeline.hpp"
 #include "workloads/timeline/timeline_counters.hpp"
 #include "workloads/training/compiler/labels.hpp"
 #include "workloads/training/gpu_use.hpp"

@@ -3,13 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
+#include "base/io/version.hpp"
 #include "base/limits.hpp"
 #include "base/overloaded.hpp"
 #include "formats/result_format.hpp"
 #include "formats/timeline_format.hpp"
+#include "study/validation/validate.hpp"
 #include "workloads/training/program.hpp"
 
 namespace gputwin::study {
@@ -136,6 +139,17 @@ std::string cause_in(const Verdict& verdict) {
   return cause + " on the mean GPU";
 }
 
+Json write_lines(const std::vector<Verdict::Line>& lines) {
+  Json json = Json::array();
+  for (const Verdict::Line& line : lines) {
+    json.push(Json::object({{"name", line.name},
+                            {"predicted", line.predicted.value()},
+                            {"measured", line.measured.value()},
+                            {"error", line.measured.positive() ? Json(line.error()) : Json()}}));
+  }
+  return json;
+}
+
 }  // namespace
 
 Observation observe(const Field& result, const std::optional<Field>& timeline, Detail detail) {
@@ -182,6 +196,24 @@ Verdict compare(const Observation& predicted, const Observation& measured) {
   }
   if (!verdict.by_kind.empty()) verdict.cause = cause_in(verdict);
   return verdict;
+}
+
+bool within(const Verdict& verdict, double tolerance) { return std::abs(verdict.whole.error()) <= tolerance; }
+
+Json write_verdict(const Verdict& verdict, double tolerance) {
+  const Verdict::Line& whole = verdict.whole;
+  return Json::object({{"version", result_version},
+                       {"figure", whole.name},
+                       {"predicted", whole.predicted.value()},
+                       {"measured", whole.measured.value()},
+                       {"error", whole.error()},
+                       {"tolerance", tolerance},
+                       {"within_tolerance", within(verdict, tolerance)},
+                       {"cause", verdict.cause.empty() ? Json() : Json(verdict.cause)},
+                       {"by_kind", write_lines(verdict.by_kind)},
+                       {"by_rank", write_lines(verdict.by_rank)},
+                       {"assumed", verdict.assumed},
+                       {"warnings", verdict.warnings}});
 }
 
 }  // namespace gputwin::study

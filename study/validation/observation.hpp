@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/io/field.hpp"
-#include "study/validation/verdict.hpp"
+#include "study/validation/validate.hpp"
 #include "workloads/replay/replay.hpp"
 
 namespace gputwin::study {

@@ -1,11 +1,10 @@
-#include "study/validation/step_fit.hpp"
-
 #include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
 #include "calibrate/fit/unknowns.hpp"
 #include "sim/simulate.hpp"
+#include "study/validation/validate.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "hardware/catalogue/profile_format.hpp"
 #include "sim/simulate.hpp"
-#include "study/validation/step_fit.hpp"
+#include "study/validation/validate.hpp"
 #include "tests/calibrate/samples.hpp"
 
 namespace gputwin::calibrate {

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "tests/viz/viz_support.hpp"
-#include "viz/report/timeline_html.hpp"
-#include "workloads/timeline/timeline_budget.hpp"
+#include "viz/report/charts.hpp"
+#include "workloads/timeline/timeline.hpp"
 
 namespace gputwin::viz {
 namespace {

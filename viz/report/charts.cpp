@@ -4,14 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 
 #include "base/io/figure_text.hpp"
 #include "base/io/quantity_text.hpp"
+#include "base/names.hpp"
 #include "viz/axis.hpp"
-#include "viz/report/markup.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -117,6 +116,24 @@ class Frame {
 };
 
 }  // namespace
+
+std::string escaped(std::string_view text, std::size_t longest) {
+  std::string html;
+  for (const char letter : printable(text, longest)) {
+    if (std::string_view("&<>\"'").find(letter) == std::string_view::npos) {
+      html += letter;
+    } else {
+      html += fmt::format("&#{};", static_cast<int>(letter));
+    }
+  }
+  return html;
+}
+
+std::string css_colour(Colour colour) { return fmt::format("#{:06x}", colour); }
+
+std::string swatch(std::string_view name, Colour colour) {
+  return fmt::format(R"(<span><i style="background:{}"></i>{}</span>)", css_colour(colour), escaped(name));
+}
 
 std::string chart_html(const BarChart& chart) {
   std::string legend;

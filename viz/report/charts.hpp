@@ -1,12 +1,22 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "viz/digest.hpp"
+#include "viz/palette.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
+
+/// Makes any text safe for an element or a quoted attribute. Every name from a user's file passes here.
+std::string escaped(std::string_view text, std::size_t longest = 200);
+std::string css_colour(Colour colour);
+/// Gives one entry of a legend.
+std::string swatch(std::string_view name, Colour colour);
 
 /// This chart shows values over a time axis.
 struct LineChart {
@@ -25,5 +35,9 @@ struct LineChart {
 /// Each of these gives one HTML figure.
 std::string chart_html(const BarChart& chart);
 std::string chart_html(const LineChart& chart);
+
+/// Draws a timeline's lanes as finely as about 1.5 MB allows. GPUs that do just the same share their rows. `id`
+/// tells the timelines of one page apart.
+std::string timeline_html(const LoadedTimeline& timeline, int id);
 
 }  // namespace gputwin::viz

@@ -7,9 +7,8 @@
 
 #include "base/io/figure_text.hpp"
 #include "formats/summary.hpp"
-#include "viz/report/markup.hpp"
+#include "viz/report/charts.hpp"
 #include "viz/report/style.hpp"
-#include "viz/report/timeline_html.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -72,19 +72,6 @@ LineChart counter_chart(const LoadedCounter& counter, Period period) {
   return {counter.name, {line}};
 }
 
-}  // namespace
-
-JobTimes times_of(const JobsResult& result, const JobList& list) {
-  JobTimes times;
-  for (std::size_t job = 0; job < list.jobs.size(); ++job) {
-    const JobOutcome& outcome = result.outcomes[job];
-    if (outcome.end == JobEnd::rejected) continue;
-    times.completions.push_back(outcome.finish - list.jobs[job].submit);
-    times.waits.push_back(outcome.start - list.jobs[job].submit);
-  }
-  return times;
-}
-
 void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes& jobs, Page& page) {
   const Digest digest = digest_of(result);
   page.add_verdict("DOES NOT FIT", digest.misfit, true);
@@ -105,6 +92,19 @@ void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes
   }
   if (!digest.unvalidated.empty()) page.add_heading("Outside what was validated");
   page.add_list(digest.unvalidated);
+}
+
+}  // namespace
+
+JobTimes times_of(const JobsResult& result, const JobList& list) {
+  JobTimes times;
+  for (std::size_t job = 0; job < list.jobs.size(); ++job) {
+    const JobOutcome& outcome = result.outcomes[job];
+    if (outcome.end == JobEnd::rejected) continue;
+    times.completions.push_back(outcome.finish - list.jobs[job].submit);
+    times.waits.push_back(outcome.start - list.jobs[job].submit);
+  }
+  return times;
 }
 
 std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, const JobTimes& jobs,

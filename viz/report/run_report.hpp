@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "base/io/files.hpp"
@@ -18,9 +17,6 @@ struct JobTimes {
 };
 
 JobTimes times_of(const JobsResult& result, const JobList& list);
-
-/// Adds the summary, the charts and the timeline of one run.
-void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes& jobs, Page& page);
 
 /// Gives timeline.json, report.html and result.json. The report starts with `opening`, if there is one.
 std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, const JobTimes& jobs = {},

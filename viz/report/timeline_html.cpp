@@ -1,5 +1,3 @@
-#include "viz/report/timeline_html.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +5,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "viz/axis.hpp"
-#include "viz/report/markup.hpp"
+#include "viz/report/charts.hpp"
 #include "viz/timeline/blocks.hpp"
 
 namespace gputwin::viz {

@@ -24,4 +24,30 @@ Joules gpu_energy(const GpuType& gpu, const OperatingPoint& point, const TimeSpl
   return gpu.idle_power * time.total() + (point.busy_power - gpu.idle_power) * at_full_draw;
 }
 
+TrainingResult step_figures(const Training& training, const Cluster& cluster, const Program& program, Seconds step_time,
+                            const std::map<int, GpuTypeResult>& sums, Watts host_power) {
+  const std::vector<GpuId> gpus = training.plan.gpus();
+  FlopRate peak;
+  for (const GpuId gpu : gpus) peak += cluster.type_of(gpu).peak(training.precision);
+  TrainingResult result{.step_time = step_time,
+                        .samples_per_second = training.global_batch / step_time.value(),
+                        .mfu = program.model_flops / (peak * step_time),
+                        .parameters = training.model.parameters(),
+                        .gpus = static_cast<int>(gpus.size()),
+                        .workers = static_cast<int>(program.workers.size()),
+                        .energy = host_power * step_time};
+  if (training.model.transformer() != nullptr)
+    result.tokens_per_second = result.samples_per_second * training.sequence_length;
+  for (const auto& [index, sum] : sums) {
+    GpuTypeResult& type = result.gpu_types.emplace_back(sum);
+    type.name = cluster.gpu_types[index].name;
+    type.usable_memory = cluster.gpu_types[index].usable_memory();
+    type.time = {};
+    type.time.add(sum.time, 1.0 / sum.gpus);
+    result.energy += type.energy;
+    result.peak_memory = std::max(result.peak_memory, type.memory.total());
+  }
+  return result;
+}
+
 }  // namespace gputwin::inline workloads

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
+
 #include "hardware/cost/power.hpp"
 #include "workloads/training/program.hpp"
+#include "workloads/training/training.hpp"
 #include "workloads/training/training_result.hpp"
 
 namespace gputwin::inline workloads {
@@ -16,5 +19,10 @@ MemoryUse memory_use(const Footprint& footprint, const FrameworkConstants& frame
 /// A GPU draws its idle power throughout. It adds the rest of its busy power while it computes, and a share of that
 /// rest while it only communicates.
 Joules gpu_energy(const GpuType& gpu, const OperatingPoint& point, const TimeSplit& time);
+
+/// Gives the figures that follow from a step's time and from `sums`, which add up the GPUs of each of the cluster's
+/// types. The MFU is the model's FLOPs over (the GPUs' peak rate x the step time).
+TrainingResult step_figures(const Training& training, const Cluster& cluster, const Program& program, Seconds step_time,
+                            const std::map<int, GpuTypeResult>& sums, Watts host_power = {});
 
 }  // namespace gputwin::inline workloads

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "formats/output/fingerprint.hpp"
+#include "formats/output/recognition.hpp"
 #include "tests/support/in_a_folder.hpp"
 
 namespace gputwin {
