@@ -11,7 +11,7 @@
 #include "hardware/catalogue/calibration.hpp"
 #include "study/launch/report.hpp"
 #include "study/plan/report.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::cli {
 namespace {

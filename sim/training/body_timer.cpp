@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "hardware/cost/kernel_time.hpp"
-#include "workloads/training/compiler/slots.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::sim {
 namespace {

@@ -3,8 +3,8 @@
 #include <deque>
 #include <vector>
 
+#include "sim/training/executor.hpp"
 #include "sim/training/step_model.hpp"
-#include "sim/training/step_record.hpp"
 
 namespace gputwin::sim {
 

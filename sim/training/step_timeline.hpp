@@ -1,8 +1,8 @@
 #pragma once
 
 #include "hardware/cost/power.hpp"
+#include "sim/training/executor.hpp"
 #include "sim/training/step_model.hpp"
-#include "sim/training/step_record.hpp"
 #include "workloads/timeline/timeline.hpp"
 
 namespace gputwin::sim {

@@ -6,7 +6,7 @@
 #include "study/launch/recipe.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/training/compiler/units.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
 namespace {

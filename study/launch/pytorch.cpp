@@ -6,7 +6,7 @@
 #include <set>
 
 #include "study/launch/recipe.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "study/launch/rules.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
 namespace {

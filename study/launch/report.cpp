@@ -6,7 +6,7 @@
 #include "base/io/text_table.hpp"
 #include "study/launch/rules.hpp"
 #include "study/launch/script.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 #include "workloads/training/training.hpp"
 
 namespace gputwin::study {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "workloads/training/interruptions.hpp"
+#include "workloads/training/checkpoint.hpp"
 
 namespace gputwin::study {
 namespace {

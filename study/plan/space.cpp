@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "study/launch/rules.hpp"
+#include "workloads/training/plan.hpp"
 #include "workloads/training/plan_rules.hpp"
-#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -7,7 +7,7 @@
 #include "sim/training/body_timer.hpp"
 #include "workloads/training/compiler/footprint.hpp"
 #include "workloads/training/compiler/role.hpp"
-#include "workloads/training/compiler/slots.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -6,8 +6,8 @@
 #include "hardware/cost/kernel_time.hpp"
 #include "hardware/cost/power.hpp"
 #include "tests/support/support.hpp"
+#include "workloads/training/checkpoint.hpp"
 #include "workloads/training/gpu_use.hpp"
-#include "workloads/training/interruptions.hpp"
 
 namespace gputwin {
 namespace {

@@ -6,7 +6,7 @@
 #include "sim/training/cursor.hpp"
 #include "tests/real/real_support.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/compiler/slots.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::real {
 namespace {

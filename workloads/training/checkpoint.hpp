@@ -1,6 +1,8 @@
 #pragma once
 
-#include "base/units.hpp"
+#include <optional>
+
+#include "hardware/cluster.hpp"
 
 namespace gputwin::inline base {
 template <class T>
@@ -22,5 +24,26 @@ struct Checkpoint {
 Value<Checkpoint> training_checkpoint();
 /// A job or a scheduler may leave the `cost` out.
 Value<Checkpoint> job_checkpoint();
+
+/// What a run takes beyond its steps.
+struct Interruptions {
+  Seconds checkpoints;
+  Seconds lost_work;
+  Seconds repairs;
+  double failures = 0;
+};
+
+/// The parts whose failure stops a run.
+struct FailingParts {
+  int gpus = 1;
+  int nodes = 1;
+};
+
+/// Gives the expected values when each GPU and node fails at a constant rate, and a failure goes back to the last
+/// checkpoint (Daly 2006). With M = 1 / (gpus / gpu_mtbf + nodes / node_mtbf) between failures, a stretch of length t,
+/// its checkpoint included, meets exp(t / M) - 1 failures and takes M times that many, beside the repairs. The values
+/// are infinite for a run that practically never gets from one checkpoint to the next.
+Interruptions expected_interruptions(Seconds work, FailingParts parts, const std::optional<Checkpoint>& checkpoint,
+                                     const std::optional<Failures>& failures);
 
 }  // namespace gputwin::inline workloads

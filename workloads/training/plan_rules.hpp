@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "workloads/training/plan_traits.hpp"
 #include "workloads/training/training.hpp"
 
 // These rules say which plans are valid. The reader refuses a plan that breaks one, and the planner proposes none.

@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "hardware/collective.hpp"
 #include "hardware/network/gpu_groups.hpp"
+#include "workloads/model/unit.hpp"
 #include "workloads/training/stream.hpp"
 #include "workloads/training/training.hpp"
 
@@ -88,6 +90,30 @@ struct Channel {
   /// These are positions in `Program::workers`. A pipeline channel has its sender and then its receiver.
   std::vector<int> workers;
 };
+
+/// A slot is a position in `Worker::channels`.
+namespace slot {
+
+inline constexpr int activations_in = 3;
+inline constexpr int activations_out = 4;
+inline constexpr int gradients_in = 5;
+inline constexpr int gradients_out = 6;
+inline constexpr int input = 7;
+inline constexpr int tied_embeddings = 8;
+inline constexpr int expert_weights = 9;
+/// The later slots also carry weights: where pipelines are cut differently, a stage has several sets of partners.
+inline constexpr int weights = 10;
+
+/// Gives what a timeline calls the slot's lane.
+inline std::string lane_name(int at) {
+  constexpr auto names = std::to_array<std::string_view>(
+      {"tensor-parallel", "context-parallel", "expert-parallel", "activations in", "activations out", "gradients in",
+       "gradients out", "input", "tied embeddings", "data-parallel, experts", "data-parallel"});
+  static_assert(names.size() == weights + 1);
+  return at <= weights ? std::string(names.at(at)) : std::string(names.back()) + " " + std::to_string(at - weights + 1);
+}
+
+}  // namespace slot
 
 /// The GPUs of one stage of one pipeline. They meet in every layer, so they move in step.
 struct Worker {

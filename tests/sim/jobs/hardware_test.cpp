@@ -9,7 +9,7 @@
 #include "sim/jobs/slowdowns.hpp"
 #include "tests/support/replay.hpp"
 #include "workloads/jobs/books/work_clock.hpp"
-#include "workloads/training/interruptions.hpp"
+#include "workloads/training/checkpoint.hpp"
 
 namespace gputwin::sim {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/io/files.hpp"
 #include "tests/study/launch/launching.hpp"
 #include "workloads/training/compiler/units.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {

@@ -10,7 +10,7 @@
 #include "base/io/files.hpp"
 #include "study/launch/report.hpp"
 #include "tests/study/launch/launching.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
 namespace {

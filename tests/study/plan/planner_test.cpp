@@ -11,7 +11,7 @@
 #include "study/plan/report.hpp"
 #include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -8,8 +8,8 @@
 #include "tests/support/support.hpp"
 #include "workloads/training/compiler/compile.hpp"
 #include "workloads/training/gpu_use.hpp"
+#include "workloads/training/plan.hpp"
 #include "workloads/training/plan_rules.hpp"
-#include "workloads/training/plan_traits.hpp"
 
 namespace gputwin::study {
 namespace {

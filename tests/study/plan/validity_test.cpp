@@ -8,7 +8,7 @@
 #include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/format/training_format.hpp"
-#include "workloads/training/plan_traits.hpp"
+#include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
 namespace {

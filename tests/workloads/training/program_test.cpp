@@ -1,8 +1,9 @@
+#include "workloads/training/program.hpp"
+
 #include <map>
 
 #include "tests/support/support.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/compiler/slots.hpp"
 #include "workloads/training/pipeline_schedule.hpp"
 
 namespace gputwin {

@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "workloads/training/compiler/role.hpp"
-#include "workloads/training/compiler/slots.hpp"
 #include "workloads/training/compiler/wiring.hpp"
+#include "workloads/training/program.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::inline workloads {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "workloads/training/compiler/slots.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

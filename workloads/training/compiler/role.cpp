@@ -6,9 +6,9 @@
 
 #include "hardware/cost/kernel.hpp"
 #include "workloads/training/compiler/footprint.hpp"
-#include "workloads/training/compiler/slots.hpp"
 #include "workloads/training/compiler/weight_traffic.hpp"
 #include "workloads/training/pipeline_schedule.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

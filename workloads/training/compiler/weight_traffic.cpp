@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "workloads/training/compiler/slots.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "workloads/training/compiler/role.hpp"
-#include "workloads/training/compiler/slots.hpp"
+#include "workloads/training/program.hpp"
 
 namespace gputwin::inline workloads {
 

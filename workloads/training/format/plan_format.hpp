@@ -22,11 +22,12 @@ struct WrittenPlan : Plan {
 /// Checks each key of a `plan` object by itself, and not whether together they make a valid plan.
 WrittenPlan read_written_plan(const Field& field);
 
-/// Reads the `plan` of a training object whose other keys are in `training`. Listed pipelines also set the global
-/// batch.
-void read_plan(const Field& training_field, const Cluster& cluster, Training& training);
-/// Refuses microbatches that the schedule cannot run, so call it once their sizes are settled.
-void check_passes(const Field& training_field, const Training& training);
+/// A job's plan is read on stand-ins, and may then get GPUs of any of the cluster's types.
+enum class GpuChoice : std::uint8_t { by_plan, by_scheduler };
+
+/// Reads the `plan` of a training object whose other keys are in `training`, and chooses the microbatches that it
+/// leaves open. Listed pipelines also set the global batch.
+void read_plan(const Field& training_field, const Cluster& cluster, GpuChoice choice, Training& training);
 Json write_plan(const Plan& plan, const Cluster& cluster);
 Schema plan_schema();
 

@@ -14,8 +14,6 @@
 #include "hardware/catalogue/catalogue.hpp"
 #include "workloads/model/format/model_format.hpp"
 #include "workloads/training/format/layer_profile_format.hpp"
-#include "workloads/training/format/micro_batch_format.hpp"
-#include "workloads/training/format/plan_format.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -40,21 +38,13 @@ void read_head(const Field& field, Training& training, const Cluster& /*cluster*
   std::erase_if(training.assumed, [](const Assumption& guess) { return guess.key == "model.head"; });
 }
 
-const Keys<Training>& lora_keys() {
-  static const Keys<Training> keys(
-      "lora", Key("rank", &Training::lora_rank, takes::integer(1, limits::dimension),
-                  "The adapters have this rank, which is at most the model's hidden size.", {.required = true}));
-  return keys;
+Keys<Training> lora_keys(int hidden) {
+  return {"lora", Key("rank", &Training::lora_rank, takes::integer(1, hidden),
+                      "The adapters have this rank, which is at most the model's hidden size.", {.required = true})};
 }
 
 void read_lora(const Field& field, Training& training, const Cluster& /*cluster*/) {
-  lora_keys().read(field, training);
-  if (const int hidden = training.model.transformer()->hidden; training.lora_rank > hidden)
-    field.fail_at("rank", fmt::format("write a whole number from 1 to {}, the model's hidden size", hidden));
-}
-
-Json write_lora(const Training& training, const Cluster& /*cluster*/) {
-  return training.lora_rank > 0 ? lora_keys().write(training) : Json();
+  lora_keys(training.model.transformer()->hidden).read(field, training);
 }
 
 TrainingKey tokens_key() {
@@ -88,6 +78,10 @@ TrainingKey for_transformers(TrainingKey key) {
 /// The model comes first, because other rows ask what it is.
 const Keys<Training, const Cluster>& training_keys() {
   using Row = TrainingKey;
+  static const Keys<Training> any_lora = lora_keys(limits::dimension);
+  const auto write_lora = [](const Training& training, const Cluster& /*cluster*/) {
+    return training.lora_rank > 0 ? any_lora.write(training) : Json();
+  };
   static const Keys<Training, const Cluster> keys(
       "training",
       Row(
@@ -115,7 +109,7 @@ const Keys<Training, const Cluster>& training_keys() {
                            "A sequence has this many tokens.", {.by_default = "the model's own, if it has one"})),
       for_transformers(Row("attention", &Training::attention, takes::choice<Attention>(),
                            "The GPUs run this attention kernel, or with auto the best that each has.")),
-      for_transformers(Row("lora", lora_keys().schema(), "Only adapters and a classifier are trained.",
+      for_transformers(Row("lora", any_lora.schema(), "Only adapters and a classifier are trained.",
                            {.by_default = "to train every weight"}, read_lora, write_lora)),
       Row("steps", &Training::steps, takes::large_integer(1, most_steps), "The whole run takes this many steps.",
           {.by_default = "to predict only one step"}),
@@ -258,9 +252,7 @@ Training read_training(const Field& field, const Cluster& cluster, GpuChoice cho
   Training training{.assumed = read_assumptions(field)};
   training_keys().read(field, training, cluster);
   complete_software(field, cluster, training);
-  read_plan(field, cluster, training);
-  choose_micro_batches(field, cluster, choice, training);
-  check_passes(field, training);
+  read_plan(field, cluster, choice, training);
   if (scenario_version_of(field) == 1) migrate_attention(cluster, choice, training);
   const GpuTypes types = gpu_types_in(training.plan, cluster);
   check_precision(field, training, types);
