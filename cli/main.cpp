@@ -52,7 +52,9 @@ int dispatch(int argc, char** argv) {
   command->callback([&] { gputwin::cli::list_command(list, std::cout); });
 
   int exit_status = 0;
-  gputwin::cli::add_study_commands(app, exit_status);
+  gputwin::cli::add_plan_command(app, exit_status);
+  gputwin::cli::add_sweep_command(app, exit_status);
+  gputwin::cli::add_sweep_task_command(app, exit_status);
   gputwin::cli::add_calibration_commands(app, exit_status);
 
   // Their options are those of the programs that they hand over to.

@@ -1,8 +1,8 @@
-#include "cli/plan.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iostream>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
@@ -11,6 +11,7 @@
 #include "cli/option_values.hpp"
 #include "cli/plan_report.hpp"
 #include "cli/progress_bar.hpp"
+#include "cli/scenario_options.hpp"
 #include "formats/output/output_folder.hpp"
 #include "formats/output/single_output.hpp"
 #include "formats/result_format.hpp"
@@ -18,12 +19,28 @@
 #include "formats/summary.hpp"
 #include "sim/simulate.hpp"
 #include "study/launch/report.hpp"
-#include "study/plan/framework_choice.hpp"
+#include "study/plan/planner.hpp"
 #include "study/plan/report.hpp"
 #include "viz/report/run_report.hpp"
 
 namespace gputwin::cli {
 namespace {
+
+struct PlanArguments {
+  ScenarioArguments scenario;
+  std::string objective = "time";
+  std::optional<std::string> deadline;
+  std::optional<std::string> budget;
+  std::optional<std::string> time_limit;
+  std::optional<std::string> launcher;
+  std::optional<std::string> memory_margin;
+  std::vector<std::string> without;
+  std::optional<std::string> output;
+  double effort = 1;
+  int top = 5;
+  std::optional<int> jobs;
+  std::optional<std::string> folder;
+};
 
 std::size_t option_position(std::string_view option, const std::string& word, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, lower_case(trimmed(word)));
@@ -99,8 +116,7 @@ study::Planning search_with_progress(const std::vector<study::PlanningProblem>& 
   return find_plans(problems, request);
 }
 
-}  // namespace
-
+/// Returns false, and writes no file, if no plan fits or none keeps the limits.
 bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostream& log) {
   const study::PlanRequest request = request_of(arguments);
   const std::vector<study::PlanningProblem> problems = problems_of(arguments, request);
@@ -137,6 +153,40 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
     folder->replace(files, log);
   }
   return true;
+}
+
+}  // namespace
+
+void add_plan_command(CLI::App& app, int& exit_status) {
+  const auto plan = std::make_shared<PlanArguments>();
+  CLI::App& command = *app.add_subcommand("plan", "Search for the best training plan; the plan keys given stay fixed");
+  add_scenario_option(command, plan->scenario.path);
+  command.add_option("--objective", plan->objective, "What to lower: time (the default), cost or energy");
+  command.add_option("--deadline", plan->deadline, "The longest that the whole run may take, such as 7d")
+      ->type_name("T");
+  command.add_option("--budget", plan->budget, "The most that the whole run may cost")->type_name("N");
+  command.add_option("-o,--output", plan->output, "Write the best plan's scenario here")->type_name("BEST.json");
+  command.add_option("--out", plan->folder, "Write the best plan's run and launch files, plans.json and a report here")
+      ->type_name("DIR");
+  command
+      .add_option("--for", plan->launcher,
+                  "megatron, deepspeed, torchrun, or any software; by default the scenario's framework")
+      ->type_name("NAME");
+  command
+      .add_option("--memory-margin", plan->memory_margin,
+                  "The share of each GPU's memory to leave free, such as 5%; by default the error of the prediction")
+      ->type_name("SHARE");
+  add_repeated(command, "--without", plan->without,
+               "Do not use batch-shares, layer-cuts, placement, stage-shapes or leaving-out")
+      ->delimiter(',')
+      ->type_name("NAME,...");
+  command.add_option("--time-limit", plan->time_limit, "Stop after this long, with the best so far")->type_name("T");
+  command.add_option("--effort", plan->effort, "Multiplies the estimates and simulations; 1 by default")
+      ->check(CLI::Range(0.01, 1000.0));
+  command.add_option("--top", plan->top, "How many plans to list; 5 by default")->check(CLI::Range(1, 100));
+  add_study_options(command, plan->scenario, plan->jobs);
+  command.footer("Example: gputwin plan plan/two-generations -o best.json");
+  command.callback([plan, &exit_status] { exit_status = plan_command(*plan, std::cout, std::cerr) ? 0 : 1; });
 }
 
 }  // namespace gputwin::cli

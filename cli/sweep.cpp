@@ -1,9 +1,9 @@
-#include "cli/sweep.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <iostream>
+#include <memory>
 #include <set>
 
 #include "base/error.hpp"
@@ -11,15 +11,32 @@
 #include "cli/option_values.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/reports.hpp"
+#include "cli/scenario_options.hpp"
 #include "cli/sweep_summary.hpp"
 #include "formats/scenario_format.hpp"
 #include "formats/summary.hpp"
-#include "study/sweep/comparison_format.hpp"
-#include "study/sweep/matrix_format.hpp"
+#include "study/sweep/comparison.hpp"
+#include "study/sweep/matrix.hpp"
 #include "study/sweep/slurm.hpp"
 
 namespace gputwin::cli {
 namespace {
+
+struct SweepArguments {
+  /// Its path may be that of a matrix file.
+  ScenarioArguments scenario;
+  std::string folder;
+  std::vector<std::string> axes;
+  std::optional<int> seeds;
+  std::vector<std::string> metrics;
+  std::optional<int> jobs;
+  std::optional<std::string> timeout;
+  bool real = false;
+  std::optional<std::string> backend;
+  std::vector<std::string> real_options;
+  bool slurm = false;
+  std::vector<std::string> slurm_options;
+};
 
 /// The command line adds to a matrix file, and wins where both say something.
 study::Matrix matrix_of(const SweepArguments& arguments) {
@@ -74,8 +91,7 @@ std::string title_of(const study::Matrix& matrix, const std::vector<study::Varia
   return name.empty() ? matrix.scenario.filename().string() : name;
 }
 
-}  // namespace
-
+/// Returns false if a variant failed.
 bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostream& log) {
   const study::Matrix matrix = matrix_of(arguments);
   // Clp loads OpenBLAS, whose threads spin on every core as a program starts, and hold up the other variants.
@@ -105,6 +121,45 @@ bool sweep_command(const SweepArguments& arguments, std::ostream& out, std::ostr
   return std::ranges::all_of(outcomes, [](const study::VariantOutcome& outcome) { return outcome.result.has_value(); });
 }
 
-bool sweep_task_command(int task, int tasks) { return study::run_array_task(task, tasks, own_program()); }
+}  // namespace
+
+void add_sweep_command(CLI::App& app, int& exit_status) {
+  constexpr int most_seeds = 100'000;
+  const auto sweep = std::make_shared<SweepArguments>();
+  CLI::App& command = *app.add_subcommand("sweep", "Run a matrix of variants and compare them");
+  add_scenario_option(command, sweep->scenario.path, "A scenario's or a matrix's JSON file");
+  add_repeated(command, "--vary", sweep->axes, "A key and its values; several make every combination")
+      ->type_name("KEY=A,B,...");
+  command.add_option("--out", sweep->folder, "Gets a folder for each variant, summary.csv, runs.csv and report.html")
+      ->required()
+      ->type_name("DIR");
+  command.add_option("--seeds", sweep->seeds, "Repeat with the seeds 1 to N, for means and confidence intervals")
+      ->check(CLI::Range(1, most_seeds));
+  add_repeated(command, "--metric", sweep->metrics, "Result keys to show, by their dotted paths")
+      ->delimiter(',')
+      ->type_name("KEY,...");
+  command.add_option("--timeout", sweep->timeout, "Fail a variant that runs longer than this")->type_name("T");
+  CLI::Option* real = command.add_flag("--real", sweep->real, "Run each variant on hardware, one at a time");
+  command.add_option("--backend", sweep->backend, "Of gputwin real")
+      ->check(CLI::IsMember({"cuda", "cpu"}))
+      ->needs(real);
+  add_repeated(command, "--real-option", sweep->real_options, "For gputwin real: --real-option=--repeats=9")
+      ->needs(real);
+  CLI::Option* slurm = command.add_flag("--slurm", sweep->slurm, "Submit the variants as a job array and collect it");
+  add_repeated(command, "--slurm-option", sweep->slurm_options, "For sbatch: --slurm-option=--time=30")->needs(slurm);
+  add_study_options(command, sweep->scenario, sweep->jobs);
+  command.footer("Example: gputwin sweep mixed-equal --vary training.plan.tp=1,2,4,8 --out out");
+  command.callback([sweep, &exit_status] { exit_status = sweep_command(*sweep, std::cout, std::cerr) ? 0 : 1; });
+}
+
+/// Only a sweep's batch script calls it, so the help leaves it out.
+void add_sweep_task_command(CLI::App& app, int& exit_status) {
+  const auto task = std::make_shared<std::pair<int, int>>();
+  CLI::App& command = *app.add_subcommand("sweep-task")->group("");
+  command.add_option("TASK", task->first)->required()->check(CLI::NonNegativeNumber);
+  command.add_option("TASKS", task->second)->required()->check(CLI::PositiveNumber);
+  command.callback(
+      [task, &exit_status] { exit_status = study::run_array_task(task->first, task->second, own_program()) ? 0 : 1; });
+}
 
 }  // namespace gputwin::cli

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/io/figure_text.hpp"
-#include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
+#include "base/transformed.hpp"
 #include "formats/summary.hpp"
 
 namespace gputwin::cli {
@@ -30,12 +30,9 @@ std::string remark_on(const study::ComparisonRow& row) {
 
 std::vector<std::string> short_names(const std::vector<std::string>& keys) {
   const auto last_part = [](const std::string& key) { return key.substr(key.rfind('.') + 1); };
-  std::vector<std::string> names;
-  names.reserve(keys.size());
-  for (const std::string& key : keys) {
-    names.push_back(std::ranges::count(keys, last_part(key), last_part) == 1 ? last_part(key) : key);
-  }
-  return names;
+  return transformed(keys, [&](const std::string& key) {
+    return std::ranges::count(keys, last_part(key), last_part) == 1 ? last_part(key) : key;
+  });
 }
 
 std::vector<std::vector<std::string>> comparison_cells(const study::Comparison& comparison) {
@@ -44,9 +41,7 @@ std::vector<std::vector<std::string>> comparison_cells(const study::Comparison& 
   header.emplace_back(comparison.ranked_by.empty() ? "" : "To best");
   std::vector<std::vector<std::string>> rows{header};
   for (const study::ComparisonRow& row : comparison.rows) {
-    std::vector<std::string> cells;
-    cells.reserve(header.size() + 1);
-    for (const std::string& label : row.labels) cells.push_back(printable(label, 40));
+    auto cells = transformed(row.labels, [](const std::string& label) { return printable(label, 40); });
     for (const std::string& key : comparison.shown) cells.push_back(statistic_text(row, key));
     cells.push_back(row.to_best ? fmt::format("{:.2f} x", *row.to_best) : "");
     if (!row.not_ranked.empty()) cells.push_back(remark_on(row));

@@ -26,7 +26,7 @@
 #include "fuzz/bounds.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
-#include "study/sweep/matrix_format.hpp"
+#include "study/sweep/matrix.hpp"
 #include "traces/execution/chakra.hpp"
 #include "traces/execution/file_ranks.hpp"
 #include "traces/execution/profiler.hpp"

@@ -1,10 +1,11 @@
-#include "study/launch/allocation.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
+
+#include "base/transformed.hpp"
+#include "study/launch/slurm_job.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -44,9 +45,8 @@ void ask_for_gpus(JobComponent& component, const std::vector<int>& types, const 
     const std::string resource = component.guesses_type ? "gpu:" + slurm_type(type, cluster) : "gpu";
     ++counts[resource];
   }
-  std::vector<std::string> requests;
-  requests.reserve(counts.size());
-  for (const auto& [name, count] : counts) requests.push_back(fmt::format("{}:{}", name, count));
+  const auto requests =
+      transformed(counts, [](const auto& one) { return fmt::format("{}:{}", one.first, one.second); });
   component.gres = fmt::format("{}", fmt::join(requests, ","));
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/transformed.hpp"
 #include "study/launch/recipe.hpp"
 #include "workloads/training/plan.hpp"
 
@@ -78,9 +79,7 @@ Json deepspeed_config(const Training& training) {
 }
 
 std::string pipeline_instruction(const Pipeline& pipeline) {
-  std::vector<int> layers;
-  layers.reserve(pipeline.stages.size());
-  for (const Stage& stage : pipeline.stages) layers.push_back(stage.layers);
+  const std::vector<int> layers = transformed(pipeline.stages, &Stage::layers);
   if (std::ranges::count(layers, layers.front()) == pipeline.depth()) {
     return fmt::format("Build a PipelineModule of {} stages, with {} layers in each.", pipeline.depth(),
                        layers.front());

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/io/quantity_text.hpp"
+#include "base/transformed.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/training/plan.hpp"
 
@@ -44,16 +45,12 @@ Environment environment_for(const Training& training, const Cluster& cluster) {
 }  // namespace
 
 std::vector<ReplicaWork> replica_work(const Training& training) {
-  std::vector<ReplicaWork> work;
-  work.reserve(training.plan.pipelines.size());
-  for (const Pipeline& pipeline : training.plan.pipelines) {
-    const double weight = 1.0 * pipeline.batch * training.plan.dp() / training.global_batch;
-    work.push_back({.batch = pipeline.batch,
-                    .micro_batch = pipeline.micro_batch,
-                    .accumulation_steps = pipeline.microbatches(),
-                    .loss_weight = weight});
-  }
-  return work;
+  return transformed(training.plan.pipelines, [&](const Pipeline& pipeline) {
+    return ReplicaWork{.batch = pipeline.batch,
+                       .micro_batch = pipeline.micro_batch,
+                       .accumulation_steps = pipeline.microbatches(),
+                       .loss_weight = 1.0 * pipeline.batch * training.plan.dp() / training.global_batch};
+  });
 }
 
 LaunchRecipe launch_recipe(const Training& training, const Cluster& cluster) {

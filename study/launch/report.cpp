@@ -5,7 +5,7 @@
 
 #include "base/io/text_table.hpp"
 #include "study/launch/rules.hpp"
-#include "study/launch/script.hpp"
+#include "study/launch/slurm_job.hpp"
 #include "workloads/training/plan.hpp"
 
 namespace gputwin::study {

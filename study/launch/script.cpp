@@ -1,12 +1,12 @@
-#include "study/launch/script.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/io/ranges.hpp"
+#include "base/transformed.hpp"
 #include "study/launch/rules.hpp"
+#include "study/launch/slurm_job.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -163,9 +163,8 @@ std::string srun_lines(const std::vector<JobComponent>& components) {
 std::string sbatch_script(std::string_view job_name, const Training& training, const LaunchRecipe& recipe,
                           const std::vector<JobComponent>& components) {
   const bool whole_nodes = training.plan.gpus().size() > 1;
-  std::vector<std::string> requests;
-  requests.reserve(components.size());
-  for (const JobComponent& component : components) requests.push_back(request_lines(component, whole_nodes));
+  const auto requests =
+      transformed(components, [&](const JobComponent& one) { return request_lines(one, whole_nodes); });
   std::string exports;
   for (const auto& [name, value] : recipe.environment) exports += fmt::format(" {}={}", name, value);
   return fmt::format("#!/bin/bash\n#SBATCH --job-name={}\n{}set -euo pipefail\n\nexport{}\n{}\n{}\n{}{}",

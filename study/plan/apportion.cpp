@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/transformed.hpp"
+
 namespace gputwin::study {
 namespace {
 
@@ -40,9 +42,7 @@ std::optional<std::vector<Portion>> apportion(std::span<const Recipient> recipie
       left = rest;
     }
   }
-  std::vector<Portion> portions;
-  portions.reserve(recipients.size());
-  for (const Recipient& recipient : recipients) portions.push_back({units_within(recipient, low)});
+  auto portions = transformed(recipients, [&](const Recipient& one) { return Portion{units_within(one, low)}; });
   while (left > 0) {
     std::size_t lightest = recipients.size();
     double least_load = std::numeric_limits<double>::infinity();

@@ -7,6 +7,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
+#include "base/transformed.hpp"
 #include "study/launch/rules.hpp"
 #include "study/plan/report.hpp"
 
@@ -25,9 +26,7 @@ std::set<int> types_in(const std::vector<GpuId>& gpus, const Cluster& cluster) {
 }
 
 std::string names_of_types(const std::set<int>& types, const Cluster& cluster) {
-  std::vector<std::string> names;
-  names.reserve(types.size());
-  for (const int type : types) names.push_back(printable(cluster.gpu_types[type].name));
+  const auto names = transformed(types, [&](int type) { return printable(cluster.gpu_types[type].name); });
   if (names.size() == 1) return names.front();
   return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }

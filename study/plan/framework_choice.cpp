@@ -1,11 +1,11 @@
-#include "study/plan/framework_choice.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/sorting.hpp"
+#include "base/transformed.hpp"
+#include "study/plan/planner.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -29,11 +29,8 @@ class ProblemLoader {
   [[nodiscard]] const PlanningProblem& own() const { return own_; }
 
   [[nodiscard]] Problems under(Launcher launcher) const {
-    Problems problems;
-    for (const std::string& framework : frameworks_of(launcher, own_.training().framework)) {
-      problems.push_back(load_problem(path_, overrides_, framework));
-    }
-    return problems;
+    return transformed(frameworks_of(launcher, own_.training().framework),
+                       [&](const std::string& framework) { return load_problem(path_, overrides_, framework); });
   }
 
   /// The list is empty if no launcher can run the job with the keys given.

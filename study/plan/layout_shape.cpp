@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/sorting.hpp"
+#include "base/transformed.hpp"
 
 namespace gputwin::study {
 
@@ -25,9 +26,7 @@ GpuPools::GpuPools(const Space& space, const Inventory& inventory, const std::ve
 }
 
 std::vector<int> GpuPools::spare(const LayoutShape& shape) const {
-  std::vector<int> left;
-  left.reserve(pools_.size());
-  for (const GpuPool& pool : pools_) left.push_back(pool.size());
+  std::vector<int> left = transformed(pools_, &GpuPool::size);
   for (const PipelineShape& pipeline : shape.pipelines) {
     for (const StageRequest& request : pipeline.stages) left[request.pool] -= request.tp * shape.cp * pipeline.count;
   }

@@ -52,14 +52,9 @@ class DraftMoves {
   }
 
   /// Picks the two works that end first and the two that end last.
-  WorkIndices extreme_works() {
+  WorkIndices extreme_works(WorkIndices works) {
     const PlanContext context = estimator_.context_of(layout_, draft_.options);
-    std::vector<Seconds> times;
-    times.reserve(draft_.works.size());
-    for (const PipelineWork& work : draft_.works) times.push_back(estimator_.pipeline_load(context, work).passes);
-    WorkIndices works(times.size());
-    std::iota(works.begin(), works.end(), 0);
-    sort_by(works, [&](std::size_t work) { return times[work]; });
+    sort_by(works, [&](std::size_t work) { return estimator_.pipeline_load(context, draft_.works[work]).passes; });
     if (works.size() > 4) works.erase(works.begin() + 2, works.end() - 2);
     return works;
   }
@@ -69,7 +64,7 @@ class DraftMoves {
     std::iota(all.begin(), all.end(), 0);
     change_within(all);
     if (all.size() == 1) return;
-    const WorkIndices extremes = extreme_works();
+    const WorkIndices extremes = extreme_works(all);
     for (const std::size_t work : extremes) {
       change_within({work});
       for (const std::size_t other : extremes) {

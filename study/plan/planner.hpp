@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -72,5 +73,19 @@ bool needs_framework(const PlanningProblem& problem, const PlanRequest& request)
 
 /// Without a time limit, the same problem and request give the same report on any number of workers.
 PlanReport find_plans(const PlanningProblem& problem, const PlanRequest& request);
+
+/// Loads the job once for each framework whose plans the request asks for, with that framework's own defaults.
+/// Throws InputError if none of them can run it.
+std::vector<PlanningProblem> load_problems(const std::filesystem::path& path, const std::vector<std::string>& overrides,
+                                           const PlanRequest& request);
+
+struct Planning {
+  /// This is the job under the framework of the best plan.
+  PlanningProblem problem;
+  PlanReport report;
+};
+
+/// Searches each problem, and ranks the plans of all in one report.
+Planning find_plans(const std::vector<PlanningProblem>& problems, const PlanRequest& request);
 
 }  // namespace gputwin::study

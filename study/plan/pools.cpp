@@ -1,10 +1,9 @@
-#include "study/plan/pools.hpp"
-
 #include <algorithm>
 #include <numeric>
 
 #include "base/sorting.hpp"
 #include "hardware/cost/power.hpp"
+#include "study/plan/layout_shape.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/transformed.hpp"
 #include "study/plan/balance.hpp"
 #include "workloads/training/sharding.hpp"
 
@@ -64,10 +65,7 @@ class Tuner {
           best.try_emplace({key.first.schedule, shards_gradients_at(key.first.zero)}, *candidate);
       if (candidate->score < known->second.score) known->second = *candidate;
     }
-    std::vector<Candidate> found;
-    found.reserve(best.size());
-    for (const auto& [key, candidate] : best) found.push_back(candidate);
-    return found;
+    return transformed(best, [](const auto& entry) { return entry.second; });
   }
 
  private:
@@ -197,10 +195,7 @@ std::vector<LayoutShape> Screening::ranked_seeds() const {
     const double likely_time = pools_.bound(*shape).step_time.value() * shape->cp * (1 + stages / layers);
     by_likely_time.emplace(likely_time, *std::move(shape));
   }
-  std::vector<LayoutShape> seeds;
-  seeds.reserve(by_likely_time.size());
-  for (auto& [likely_time, shape] : by_likely_time) seeds.push_back(std::move(shape));
-  return seeds;
+  return transformed(by_likely_time, [](const auto& entry) { return entry.second; });
 }
 
 void Screening::explore(double effort, const Deadline& deadline) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/sorting.hpp"
+#include "base/transformed.hpp"
 #include "study/plan/balance.hpp"
 #include "workloads/training/sharding.hpp"
 
@@ -146,10 +147,7 @@ void Search::simulate_finalists(Screening& screening, const Space& space, double
   while ((trials_.effort() < end && !has_passed(deadline)) || (passed_over.empty() && trials_.best(space) == nullptr)) {
     std::vector<Finalist> wave = next_wave(waiting, wave_size(end - trials_.effort()), screening, corrections, space);
     if (wave.empty()) break;
-    std::vector<Plan> plans;
-    plans.reserve(wave.size());
-    for (const Finalist& finalist : wave) plans.push_back(finalist.plan);
-    trials_.run(plans, allowance(effort), deadline);
+    trials_.run(transformed(wave, &Finalist::plan), allowance(effort), deadline);
     for (Finalist& finalist : wave) {
       if (const Trial* trial = trials_.find(finalist.plan)) corrections.learn(finalist.candidate, trial->metrics);
       if (!trials_.tried(finalist.plan)) passed_over.push_back(std::move(finalist));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/transformed.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/training/plan.hpp"
 #include "workloads/training/plan_rules.hpp"
@@ -97,10 +98,8 @@ std::vector<Ordering> orderings_for(const GivenKeys& given) {
 
 std::vector<Batching> batchings_for(const PlanningProblem& problem) {
   if (problem.given.micro_batch) return {{.size = *problem.given.micro_batch}};
-  std::vector<Batching> batchings;
   const std::vector<int> divisors = divisors_of(problem.training().global_batch);
-  batchings.reserve(2 * divisors.size());
-  for (const int size : divisors) batchings.push_back({.size = size});
+  auto batchings = transformed(divisors, [](int size) { return Batching{.size = size}; });
   for (const int count : divisors) batchings.push_back({.count = count});
   return batchings;
 }

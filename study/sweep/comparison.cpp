@@ -9,6 +9,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -102,11 +103,8 @@ bool ComparisonRow::shows(const std::string& metric) const {
 }
 
 std::vector<std::string> sentences_in(const VariantOutcome& outcome, std::string_view key) {
-  std::vector<std::string> sentences;
-  if (const auto list = outcome.result ? outcome.result->find(key) : std::nullopt) {
-    for (const Field& sentence : list->items()) sentences.push_back(sentence.text());
-  }
-  return sentences;
+  const auto list = outcome.result ? outcome.result->find(key) : std::nullopt;
+  return list ? transformed(list->items(), &Field::text) : std::vector<std::string>();
 }
 
 Statistic statistic_of(std::span<const double> values) {

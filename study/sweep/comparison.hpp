@@ -69,4 +69,11 @@ std::vector<std::string> sentences_in(const VariantOutcome& outcome, std::string
 /// Gives the number at a dotted path such as `points.0.time_s`. True is 1 and false is 0.
 std::optional<double> metric_in(const Field& result, std::string_view path);
 
+/// The file has a line for each row of the comparison.
+std::string write_summary_csv(const Comparison& comparison);
+/// The file has a line for each variant.
+std::string write_runs_csv(const Matrix& matrix, const std::vector<VariantOutcome>& outcomes,
+                           const Comparison& comparison);
+Json write_comparison(const Matrix& matrix, const std::vector<VariantOutcome>& outcomes, const Comparison& comparison);
+
 }  // namespace gputwin::study

@@ -1,5 +1,3 @@
-#include "study/sweep/comparison_format.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +5,8 @@
 
 #include "base/io/csv_text.hpp"
 #include "base/io/version.hpp"
+#include "base/transformed.hpp"
+#include "study/sweep/comparison.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -21,13 +21,6 @@ std::string csv_line(Cells cells) {
 std::string number_cell(const std::optional<double>& number) { return number ? fmt::format("{}", *number) : ""; }
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-Cells axis_names(const Matrix& matrix) {
-  Cells names;
-  names.reserve(matrix.axes.size());
-  for (const Axis& axis : matrix.axes) names.push_back(axis.name);
-  return names;
-}
 
 Json settings_of(const Cells& names, const Cells& labels) {
   Json settings = Json::object();
@@ -60,7 +53,7 @@ std::string write_summary_csv(const Comparison& comparison) {
 
 std::string write_runs_csv(const Matrix& matrix, const std::vector<VariantOutcome>& outcomes,
                            const Comparison& comparison) {
-  Cells header = axis_names(matrix);
+  Cells header = transformed(matrix.axes, &Axis::name);
   header.insert(header.end(), {"folder", "failure"});
   header.insert(header.end(), comparison.metrics.begin(), comparison.metrics.end());
   header.insert(header.end(), {"shortfall", "assumed"});
@@ -95,10 +88,11 @@ Json write_comparison(const Matrix& matrix, const std::vector<VariantOutcome>& o
   }
   Json variants = Json::array();
   for (const VariantOutcome& outcome : outcomes) {
-    variants.push(Json::object({{"settings", settings_of(axis_names(matrix), outcome.variant.labels)},
-                                {"folder", outcome.variant.folder},
-                                {"reused", outcome.reused},
-                                {"failure", outcome.result ? Json() : Json(outcome.failure)}}));
+    variants.push(
+        Json::object({{"settings", settings_of(transformed(matrix.axes, &Axis::name), outcome.variant.labels)},
+                      {"folder", outcome.variant.folder},
+                      {"reused", outcome.reused},
+                      {"failure", outcome.result ? Json() : Json(outcome.failure)}}));
   }
   const auto count = [&](auto test) { return static_cast<int>(std::ranges::count_if(outcomes, test)); };
   return Json::object({{"version", result_version},

@@ -12,7 +12,6 @@
 
 #include "base/error.hpp"
 #include "base/io/json.hpp"
-#include "base/names.hpp"
 #include "base/sorting.hpp"
 #include "base/text.hpp"
 

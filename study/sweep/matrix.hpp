@@ -64,4 +64,7 @@ std::string axis_problem(const Axis& axis);
 /// Gives sixteen hexadecimal digits that change with the text.
 std::string digest_of(std::string_view text);
 
+/// Reads a matrix file, which has the key "scenario". A scenario's own file gives a matrix with no axis yet.
+Matrix load_matrix(const std::filesystem::path& path);
+
 }  // namespace gputwin::study

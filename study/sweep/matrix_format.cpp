@@ -1,11 +1,11 @@
-#include "study/sweep/matrix_format.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/io/keys.hpp"
 #include "base/io/version.hpp"
+#include "base/transformed.hpp"
+#include "study/sweep/matrix.hpp"
 
 namespace gputwin::study {
 namespace fs = std::filesystem;
@@ -26,9 +26,7 @@ std::string assignment_of(const std::string& key, const Field& value) {
 }
 
 std::vector<std::string> read_assignments(const Field& field) {
-  std::vector<std::string> assignments;
-  for (const auto& [key, value] : field.members()) assignments.push_back(assignment_of(key, value));
-  return assignments;
+  return transformed(field.members(), [](const auto& member) { return assignment_of(member.first, member.second); });
 }
 
 Axis read_axis(const std::string& name, const Field& field) {
@@ -50,14 +48,11 @@ void add_axis(const Field& field, Axis axis, Matrix& matrix) {
 }
 
 std::map<std::string, std::string> read_exclusion(const Field& field, const std::vector<Axis>& axes) {
-  std::vector<std::string_view> names;
-  names.reserve(axes.size());
-  for (const Axis& axis : axes) names.emplace_back(axis.name);
-  field.allow(names);
+  field.allow(transformed(axes, [](const Axis& axis) { return std::string_view(axis.name); }));
   std::map<std::string, std::string> exclusion;
   for (const auto& [name, value] : field.members()) {
-    std::vector<std::string_view> labels;
-    for (const Level& level : std::ranges::find(axes, name, &Axis::name)->levels) labels.emplace_back(level.label);
+    const std::vector<Level>& levels = std::ranges::find(axes, name, &Axis::name)->levels;
+    const auto labels = transformed(levels, [](const Level& level) { return std::string_view(level.label); });
     const std::string label = label_of(value);
     if (std::ranges::find(labels, label) == labels.end()) value.fail("no variant has this; " + suggest(label, labels));
     exclusion[name] = label;

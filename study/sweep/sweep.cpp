@@ -11,6 +11,7 @@
 #include "base/io/descriptor.hpp"
 #include "base/io/host.hpp"
 #include "base/process/parallel.hpp"
+#include "base/transformed.hpp"
 #include "formats/output/recognition.hpp"
 #include "formats/scenario_format.hpp"
 #include "study/sweep/slurm.hpp"
@@ -136,9 +137,7 @@ std::string Sweep::advance(int variant) const {
 }
 
 void Sweep::run_on_slurm(const std::vector<int>& prepared) const {
-  std::vector<std::string> folders;
-  folders.reserve(prepared.size());
-  for (const int variant : prepared) folders.push_back(variants_[variant].folder);
+  const auto folders = transformed(prepared, [&](int variant) { return variants_[variant].folder; });
   const SlurmArray array(settings_.folder);
   const std::string job =
       array.submit(folders, settings_.program, settings_.slurm.value_or(std::vector<std::string>()), settings_.at_once);

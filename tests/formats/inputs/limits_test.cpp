@@ -9,7 +9,7 @@
 #include "base/io/files.hpp"
 #include "base/io/ranges.hpp"
 #include "base/io/yaml.hpp"
-#include "study/sweep/matrix_format.hpp"
+#include "study/sweep/matrix.hpp"
 #include "tests/calibrate/samples.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "tests/support/replay.hpp"

@@ -13,7 +13,7 @@
 #include "calibrate/import/cluster_draft.hpp"
 #include "formats/scenario_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
-#include "study/sweep/matrix_format.hpp"
+#include "study/sweep/matrix.hpp"
 #include "tests/calibrate/samples.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "traces/execution/execution_traces.hpp"

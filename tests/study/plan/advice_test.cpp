@@ -7,7 +7,7 @@
 #include "formats/scenario_format.hpp"
 #include "sim/confidence.hpp"
 #include "study/launch/rules.hpp"
-#include "study/plan/framework_choice.hpp"
+#include "study/plan/planner.hpp"
 #include "study/plan/report.hpp"
 #include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"

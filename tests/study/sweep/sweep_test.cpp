@@ -7,7 +7,7 @@
 #include "base/io/table.hpp"
 #include "base/process/command.hpp"
 #include "study/sweep/comparison.hpp"
-#include "study/sweep/matrix_format.hpp"
+#include "study/sweep/matrix.hpp"
 #include "tests/study/sweep/background.hpp"
 #include "tests/support/support.hpp"
 

@@ -2,9 +2,11 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "hardware/cluster.hpp"
+#include "study/launch/recipe.hpp"
 
 namespace gputwin::study {
 
@@ -28,5 +30,10 @@ struct JobComponent {
 std::vector<JobComponent> job_components(const std::vector<GpuId>& ranks, const Cluster& cluster);
 /// Says what the request rests on and the scenario does not state.
 std::vector<std::string> assumptions_of(const std::vector<JobComponent>& components, const Cluster& cluster);
+
+/// Gives a script for `sbatch` that starts each rank on its GPU. The script's arguments are the training script and its
+/// further options.
+std::string sbatch_script(std::string_view job_name, const Training& training, const LaunchRecipe& recipe,
+                          const std::vector<JobComponent>& components);
 
 }  // namespace gputwin::study
