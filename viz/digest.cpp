@@ -11,6 +11,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "base/io/version.hpp"
+#include "base/transformed.hpp"
 #include "formats/result_format.hpp"
 
 namespace gputwin::viz {
@@ -209,10 +210,7 @@ void add_workload(KindOf<TraceReplay> /*kind*/, const Field& result, Digest& dig
 }
 
 std::vector<std::string> texts_at(const Field& result, std::string_view key) {
-  std::vector<std::string> texts;
-  if (!result.has(key)) return texts;
-  for (const Field& item : result[key].items()) texts.push_back(item.text());
-  return texts;
+  return result.has(key) ? transformed(result[key].items(), &Field::text) : std::vector<std::string>();
 }
 
 }  // namespace

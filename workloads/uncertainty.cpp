@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/io/quantity_text.hpp"
+#include "base/transformed.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -36,9 +37,7 @@ double Repeats::spread() const {
 Json Repeats::range_json() const { return std::vector{least().value(), most().value()}; }
 
 Json Repeats::json() const {
-  Json all = Json::array();
-  for (const Seconds time : times) all.push(time.value());
-  return Json::object({{"times_s", all}, {"spread", spread()}});
+  return Json::object({{"times_s", transformed(times, &Seconds::value)}, {"spread", spread()}});
 }
 
 }  // namespace gputwin::inline workloads

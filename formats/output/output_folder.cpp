@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/transformed.hpp"
 #include "formats/output/recognition.hpp"
 #include "formats/scenario_format.hpp"
 
@@ -92,9 +93,7 @@ void OutputFolder::replace(const std::vector<OutputFile>& files, std::ostream& l
 }
 
 std::string wrote_text(const std::vector<OutputFile>& files, const fs::path& folder) {
-  std::vector<std::string_view> names;
-  names.reserve(files.size());
-  for (const OutputFile& file : files) names.emplace_back(file.name);
+  const std::vector<std::string> names = transformed(files, &OutputFile::name);
   const bool has_timeline = std::ranges::count(names, "timeline.json") > 0;
   return fmt::format("Wrote {} to {}{}\n", fmt::join(names, ", "), shown(folder),
                      has_timeline ? "; `gputwin view " + shown(folder) + "` shows the timeline" : "");

@@ -107,7 +107,7 @@ bool OwnFiles::is_users(const std::string& name) const { return holds_data(folde
 std::vector<std::string> OwnFiles::names(const std::vector<OutputFile>& besides) const {
   const Manifest manifest(folder_);
   std::set<std::string> candidates = manifest.names();
-  // What lies beside a manifest and is not in it, someone has put there.
+  // A file beside a manifest that does not list it was put there by someone else.
   if (candidates.empty()) std::ranges::copy(recognised_names(), std::inserter(candidates, candidates.end()));
   for (const OutputFile& file : besides) candidates.erase(file.name);
   std::vector<std::string> names;

@@ -9,6 +9,7 @@
 
 #include "base/io/descriptor.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::inline formats {
@@ -108,10 +109,7 @@ bool is_recognised(const fs::path& file) {
 }
 
 std::vector<std::string> recognised_names() {
-  std::vector<std::string> names;
-  names.reserve(known_files.size());
-  for (const KnownFile& known : known_files) names.emplace_back(known.name);
-  return names;
+  return transformed(known_files, [](const KnownFile& known) { return std::string(known.name); });
 }
 
 bool is_newer_than_its_record(const fs::path& file) {

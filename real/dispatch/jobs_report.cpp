@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/transformed.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::real {
@@ -31,12 +32,10 @@ Json job_json(const Job& job, const JobProcess& process, const Cluster& cluster)
 }
 
 std::vector<std::string> warnings_of(const Scenario& scenario, const JobsResult& result) {
-  std::vector<std::string> warnings;
-  warnings.reserve(result.rejections.size());
-  for (const Rejection& rejection : result.rejections) {
-    warnings.push_back(fmt::format(R"({} could not run, the first "{}": {})", rejection.jobs.size(),
-                                   printable(rejection.jobs.front()), rejection.reason));
-  }
+  std::vector<std::string> warnings = transformed(result.rejections, [](const Rejection& rejection) {
+    return fmt::format(R"({} could not run, the first "{}": {})", rejection.jobs.size(),
+                       printable(rejection.jobs.front()), rejection.reason);
+  });
   const Cluster& cluster = scenario.cluster;
   if (cluster.nodes.size() > 1)
     warnings.push_back(

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "base/overloaded.hpp"
+#include "base/transformed.hpp"
 #include "workloads/collective/collective_format.hpp"
 
 namespace gputwin::real {
@@ -21,10 +22,7 @@ std::vector<int> Measurements::ranks_in_gpu_order() const {
 }
 
 Repeats Measurements::repeats(std::size_t series) const {
-  std::vector<std::vector<Seconds>> by_rank;
-  by_rank.reserve(records.size());
-  for (const RankRecord& record : records) by_rank.push_back(record.times.at(series));
-  return {slowest(by_rank)};
+  return {slowest(transformed(records, [&](const RankRecord& record) { return record.times.at(series); }))};
 }
 
 Json Measurements::method() const {

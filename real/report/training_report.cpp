@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/io/quantity_text.hpp"
+#include "base/transformed.hpp"
 #include "real/report/report.hpp"
 #include "workloads/timeline/timeline_counters.hpp"
 #include "workloads/training/compiler/compile.hpp"
@@ -83,9 +84,7 @@ class TrainingReporter {
 
   [[nodiscard]] std::vector<int> ranks_shown(int most) const {
     const std::vector<int> all = measured_.ranks_in_gpu_order();
-    std::vector<int> shown;
-    for (const std::size_t position : TimelineSize{most}.sample(all.size())) shown.push_back(all[position]);
-    return shown;
+    return transformed(TimelineSize{most}.sample(all.size()), [&](std::size_t position) { return all[position]; });
   }
 
   [[nodiscard]] Timeline timeline() const {

@@ -7,6 +7,7 @@
 #include <iterator>
 
 #include "base/io/csv_text.hpp"
+#include "base/transformed.hpp"
 #include "hardware/mig.hpp"
 #include "workloads/jobs/format/job_format.hpp"
 
@@ -61,11 +62,7 @@ Json write_gang(const std::optional<GangFigures>& gang) {
 
 Json write_series(const JobsResult& result) {
   const ClusterSeries& series = result.series;
-  const auto column = [&](auto figure) {
-    Json values = Json::array();
-    for (const ClusterSample& sample : series.samples) values.push(std::invoke(figure, sample));
-    return values;
-  };
+  const auto column = [&](auto figure) { return Json(transformed(series.samples, figure)); };
   Json json = Json::object({{"start_s", series.start.value()},
                             {"interval_s", series.interval.value()},
                             {"queue_length", column(&ClusterSample::queued)},
