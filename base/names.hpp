@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/text.hpp"
 
@@ -13,6 +15,14 @@ namespace gputwin::inline base {
 template <class Enum>
 constexpr std::string_view name_of(Enum value) {
   return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+/// The views point into the items.
+template <class Item>
+std::vector<std::string_view> names_in(const std::vector<Item>& items, std::string Item::* name) {
+  std::vector<std::string_view> names(items.size());
+  std::ranges::transform(items, names.begin(), name);
+  return names;
 }
 
 /// Gives the fix for a word that is not among `known`: the nearest one if any is near, and otherwise the list.

@@ -22,7 +22,6 @@ std::string what_of(const Measurement& taken) {
                      taken.nodes ? " on " + counted(*taken.nodes, "node") : "");
 }
 
-/// Gives the best rate, or else the typical reading.
 std::string figure_of(const Measurement& taken) {
   Bandwidth rate;
   FlopRate arithmetic;

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/io/data_files.hpp"
-#include "base/io/examples.hpp"
+#include "base/io/environment.hpp"
+#include "base/io/field.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "cli/commands.hpp"

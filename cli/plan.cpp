@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/io/environment.hpp"
 #include "base/io/files.hpp"
-#include "base/io/host.hpp"
 #include "base/io/quantity_text.hpp"
 #include "cli/option_values.hpp"
 #include "cli/plan_report.hpp"

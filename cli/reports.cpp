@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "cli/sweep_summary.hpp"
 

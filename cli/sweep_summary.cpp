@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "base/transformed.hpp"
 #include "formats/summary.hpp"

@@ -1,4 +1,4 @@
-# Writes a source file that holds the given JSON files, behind base/io/data_files.hpp.
+# Writes a source file that holds the given JSON files, behind base/io/field.hpp.
 function(gputwin_embed_data output)
   set(entries "")
   foreach(file IN LISTS ARGN)
@@ -8,7 +8,7 @@ function(gputwin_embed_data output)
   endforeach()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
   file(CONFIGURE OUTPUT "${output}" @ONLY CONTENT [[
-#include "base/io/data_files.hpp"
+#include "base/io/field.hpp"
 
 std::string_view gputwin::base::data_file_text(std::string_view name) {
 @entries@  return {};

@@ -10,8 +10,7 @@
 #include <stdexcept>
 
 #include "base/error.hpp"
-#include "base/io/csv_text.hpp"
-#include "base/io/file_bytes.hpp"
+#include "base/io/csv_rows.hpp"
 #include "base/io/files.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/io/quantity_text.hpp"
@@ -19,7 +18,7 @@
 #include "base/io/table.hpp"
 #include "base/io/time_text.hpp"
 #include "base/limits.hpp"
-#include "calibrate/import/cluster_draft.hpp"
+#include "calibrate/import/import.hpp"
 #include "calibrate/import/slurm_lines.hpp"
 #include "formats/output/recognition.hpp"
 #include "formats/scenario_format.hpp"

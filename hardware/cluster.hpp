@@ -46,7 +46,6 @@ struct MigSetup {
   std::vector<Slot> slots;
 };
 
-/// Describes a GPU type that is a slice of a card.
 struct SliceKind {
   std::string profile;
   /// Kubernetes offers the slice by this name.
@@ -110,7 +109,6 @@ struct Network {
   NetworkKind kind = NetworkKind::infiniband;
   std::optional<int> nodes_per_leaf;
   double oversubscription = 1;
-  /// Each NIC position has leaf switches of its own.
   bool rail_optimized = true;
   std::vector<GroupLink> links;
   std::array<NetworkConstants, network_kind_names.size()> constants{};
@@ -195,7 +193,6 @@ struct Cluster {
   [[nodiscard]] double size_of(GpuId gpu) const;
   /// Gives the slots of the GPU's card, itself included.
   [[nodiscard]] std::vector<GpuId> on_card_of(GpuId gpu) const;
-  /// Sums over all the cards.
   [[nodiscard]] Watts idle_power() const;
   [[nodiscard]] int nodes_holding(const std::vector<GpuId>& listed) const;
   [[nodiscard]] StandingCosts standing_costs(const std::vector<GpuId>& used) const;

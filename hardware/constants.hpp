@@ -78,7 +78,6 @@ struct FrameworkConstants {
   Bytes workspace;
 };
 
-/// Describes one constant, as a profile names it.
 template <class Constants>
 struct Constant {
   std::string_view name;

@@ -74,7 +74,6 @@ struct Measurement {
   /// It ran over links of these ratings. An absent one is taken to be the scenario's.
   std::optional<NetworkKind> network;
   std::optional<Interconnect> interconnect;
-  /// Each GPU has these links.
   std::optional<Bandwidth> link_bandwidth;
   std::optional<Bandwidth> pcie_bandwidth;
   std::optional<int> gpus_per_host_link;

@@ -8,7 +8,7 @@
 #include <map>
 #include <ranges>
 
-#include "base/io/data_files.hpp"
+#include "base/io/field.hpp"
 
 namespace gputwin::inline hardware {
 namespace {

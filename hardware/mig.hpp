@@ -22,7 +22,6 @@ struct MigProfile {
   [[nodiscard]] int most() const { return media ? 1 : static_cast<int>(starts.size()); }
 };
 
-/// One model of GPU can be cut in these ways.
 struct MigGeometry {
   std::string pci_id;
   /// They rise in size, and the last is the whole card.
@@ -38,7 +37,6 @@ struct MigGeometry {
 
 /// Gives null for a GPU without MIG.
 const MigGeometry* mig_geometry(const GpuType& gpu);
-/// Tells whether any GPU has a profile of this name.
 bool is_mig_profile(std::string_view name);
 
 /// Gives the speed of a job of this class on the slice, over its speed on the whole card.
@@ -51,7 +49,6 @@ void cut_cards(MigSetup setup, NodeGroup& group, Cluster& cluster);
 std::vector<std::string> place_names(const std::vector<GpuId>& gpus, const Cluster& cluster);
 
 inline constexpr std::string_view whole_gpu_resource = "nvidia.com/gpu";
-/// Gives the name by which Kubernetes offers this type of GPU.
 std::string_view resource_of(int type, const Cluster& cluster);
 
 }  // namespace gputwin::inline hardware

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,7 +55,6 @@ struct Profile {
   void apply_to(GpuType& gpu) const;
   void apply_to(std::string_view network_kind, NetworkConstants& constants) const;
   void apply_to(std::string_view framework, FrameworkConstants& constants) const;
-  /// Applies only the runner's entry.
   void apply_runner_to(FrameworkConstants& constants) const;
   /// Gives the entries in the order in which they apply.
   [[nodiscard]] std::vector<const Entry*> entries_for(const GpuType& gpu) const;

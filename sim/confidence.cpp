@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/io/data_files.hpp"
+#include "base/io/field.hpp"
 #include "base/io/quantity_text.hpp"
 #include "hardware/network/measured_fabric.hpp"
 

@@ -7,7 +7,6 @@
 #include <limits>
 #include <numeric>
 
-#include "base/io/figure_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "base/io/version.hpp"

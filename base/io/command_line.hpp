@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/io/examples.hpp"
+#include "base/io/environment.hpp"
 #include "base/names.hpp"
 
 namespace gputwin::inline base {

@@ -14,14 +14,12 @@ class CsvRows {
   CsvRows(std::string_view text, char separator, char comment, bool plain)
       : rest_(text), separator_(separator), comment_(comment), plain_(plain) {}
 
-  /// Gives false at the end of the text.
   bool advance();
   /// A row with more than the limit of columns is cut off just past it.
   [[nodiscard]] std::vector<std::string>& cells() { return cells_; }
   [[nodiscard]] std::size_t line() const { return row_line_; }
   /// Tells whether the text stops in this row, with no end of line.
   [[nodiscard]] bool stops_here() const { return stops_here_; }
-  /// Tells whether it stops within quotes.
   [[nodiscard]] bool quote_is_open() const { return quote_is_open_; }
   /// Gives the lines so far of comments that start with a number and a separator.
   [[nodiscard]] const std::vector<std::size_t>& numbered_comments() const { return numbered_comments_; }
@@ -46,5 +44,8 @@ class CsvRows {
   bool stops_here_ = false;
   bool quote_is_open_ = false;
 };
+
+/// Gives the text as one cell of a CSV that we write: on one line, quoted where need be, and not run by a spreadsheet.
+std::string csv_cell(std::string_view text);
 
 }  // namespace gputwin::inline base

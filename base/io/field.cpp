@@ -89,6 +89,11 @@ std::vector<std::pair<std::string, Field>> Field::members() const {
   return members;
 }
 
+Field Field::member_named(const Field& name) const {
+  const auto all = members();
+  return all[name.position_in(names_in(all, &std::pair<std::string, Field>::first))].second;
+}
+
 std::vector<Field> Field::items() const {
   if (!is_list()) fail("a list is needed here; write [item, ...]");
   std::vector<Field> items;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/io/field.hpp"
 #include "base/io/json.hpp"
 #include "base/names.hpp"
 
@@ -39,13 +40,13 @@ class Field {
   /// An absent key reads as an empty object.
   [[nodiscard]] Field object_at(std::string_view key) const;
   [[nodiscard]] std::vector<std::pair<std::string, Field>> members() const;
+  /// Gives the member that the text of `name` names, in any letter case. An error blames `name`.
+  [[nodiscard]] Field member_named(const Field& name) const;
   [[nodiscard]] std::vector<Field> items() const;
-  /// Gives the items of a list, or this value alone.
   [[nodiscard]] std::vector<Field> one_or_many() const;
 
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::string text() const;
-  /// Reads a name, which may be written as a number.
   [[nodiscard]] std::string label() const;
   [[nodiscard]] double number(double least, double most) const;
   [[nodiscard]] std::int64_t large_integer(std::int64_t least, std::int64_t most) const;
@@ -66,24 +67,10 @@ class Field {
     return static_cast<Enum>(position_in(names_of(Enum{})));
   }
 
-  /// Each of these leaves `value` as it is when the key is absent.
+  /// These read other tools' files, which have no table of keys. An absent key leaves `value` as it is.
   void read(std::string_view key, bool& value) const;
   void read(std::string_view key, std::string& value) const;
   void read(std::string_view key, int& value, int least, int most) const;
-  template <class T>
-  void read(std::string_view key, T& value) const {
-    const auto field = find(key);
-    if (!field) return;
-    if constexpr (std::is_enum_v<T>) {
-      value = field->choice<T>();
-    } else {
-      value = field->quantity<T>();
-    }
-  }
-  template <class T>
-  void read(std::string_view key, std::optional<T>& value) const {
-    if (has(key)) read(key, value.emplace());
-  }
 
   [[noreturn]] void fail(std::string_view problem_and_fix) const;
   /// Blames a key of this object, whether it was given or took its default.
@@ -105,5 +92,13 @@ class Field {
   const nlohmann::ordered_json* value_;
   std::string path_;
 };
+
+/// Gives the text of catalogue/`name`.json, which the build compiles in.
+std::string_view data_file_text(std::string_view name);
+
+inline Field data_file(std::string_view name) {
+  const std::string origin = "built-in " + std::string(name) + ".json";
+  return {Json::parse(data_file_text(name), origin), origin};
+}
 
 }  // namespace gputwin::inline base

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "base/pinned.hpp"
 
 namespace gputwin::inline base {
 
@@ -20,5 +22,21 @@ void write_files(const std::filesystem::path& folder, const std::vector<OutputFi
 inline void write_file(const std::filesystem::path& path, const std::string& text) {
   write_files(path.has_parent_path() ? path.parent_path() : ".", {{path.filename().string(), text}});
 }
+
+/// Gives what a file or a pipe holds, with gzip unpacked. More than `most` bytes are refused, and a file's are never
+/// held. Errors do not name the file.
+std::string read_file_bytes(const std::filesystem::path& path, std::size_t most);
+
+/// The folder starts empty, and lasts as long as this object.
+class TemporaryFolder : Pinned {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
 
 }  // namespace gputwin::inline base

@@ -128,7 +128,6 @@ class Builder final : public Native::json_sax_t {
     bool is_list = false;
     Native::array_t values;
     std::map<std::string, std::size_t> positions;
-    /// This is the key of the value that is being read.
     const std::string* key = nullptr;
   };
 

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/io/json.hpp"
+
 namespace gputwin::inline base {
 
 /// This JSON value can be built, parsed and printed, and `Field` reads one. It hides nlohmann/json, which is slow to
@@ -60,5 +62,9 @@ class Json {
  private:
   std::unique_ptr<nlohmann::ordered_json> native_;
 };
+
+/// Gives a list of the text's documents. Scalars are text, but for booleans and whole decimal numbers that are not
+/// quoted.
+Json parse_yaml(const std::string& written, std::string_view origin);
 
 }  // namespace gputwin::inline base

@@ -16,7 +16,6 @@ struct WrittenNumber {
 
   /// This is the text with a point for decimals and no other mark in the number.
   std::string plain;
-  /// A mark is 0 where there is none.
   char decimal_mark = 0;
   char group_mark = 0;
 };

@@ -3,8 +3,6 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"

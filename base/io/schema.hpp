@@ -15,7 +15,6 @@ class Definitions;
 /// Gives the JSON Schema of a value. It is a function, so that a run pays nothing and an object may hold its own kind.
 using Schema = std::function<Json(Definitions&)>;
 
-/// Holds the named parts of a JSON Schema, which the other parts refer to.
 class Definitions {
  public:
   /// Adds the definition the first time, and gives a reference to it.

@@ -15,7 +15,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/time_text.hpp"
 #include "base/limits.hpp"
-#include "base/text.hpp"
+#include "base/names.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -147,10 +147,8 @@ void Table::check_header(std::size_t line, std::initializer_list<std::string_vie
 }
 
 void Table::mend_surplus(CsvRows& source, const Options& options) const {
-  std::vector<std::string_view> names(columns_.size());
-  std::ranges::transform(columns_, names.begin(), &Column::name);
   try {
-    options.mend_surplus(names, source);
+    options.mend_surplus(names_in(columns_, &Column::name), source);
   } catch (const InputError& error) {
     fail_on(source.line(), error.what());
   }

@@ -46,7 +46,6 @@ class Table {
   /// Leaves out the columns that have no name.
   [[nodiscard]] std::vector<std::string> columns() const;
   [[nodiscard]] bool has(std::string_view column) const;
-  /// Gives the column's name as the file spells it.
   [[nodiscard]] std::string_view title(std::string_view column) const;
   /// Gives a text such as "line 12".
   [[nodiscard]] std::string place(std::size_t row) const;
@@ -65,7 +64,6 @@ class Table {
   /// The unit is optional. It is defined for Seconds and Bytes.
   template <class Q>
   [[nodiscard]] Q quantity(std::size_t row, std::string_view column) const;
-  /// Gives the time since 1970, if the cell holds a date.
   [[nodiscard]] std::optional<Seconds> date(std::size_t row, std::string_view column) const;
   /// Reads a date, or seconds since 1970.
   [[nodiscard]] Seconds moment(std::size_t row, std::string_view column) const;
@@ -109,7 +107,6 @@ class Table {
   char separator_ = ',';
   bool is_utf8_ = true;
   std::vector<Column> columns_;
-  /// These join the conventions of all the columns.
   Conventions conventions_;
   std::vector<Row> rows_;
   std::vector<std::size_t> numbered_comments_;

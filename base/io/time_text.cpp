@@ -1,6 +1,5 @@
 #include "base/io/time_text.hpp"
 
-#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <ctime>

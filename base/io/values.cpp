@@ -25,12 +25,22 @@ std::string_view examples_of(Flops /*kind*/) { return "FLOPs, or text such as 4G
 std::string_view examples_of(FlopRate /*kind*/) { return "a dense rate, such as 312TFLOP/s"; }
 std::string_view examples_of(Watts /*kind*/) { return "watts, or text such as 300W"; }
 
+/// The shortest exact text of a large bound has an exponent and an odd unit, as 1e+19ns has.
+template <class Q>
+std::string bound_text(Q bound) {
+  std::string exact = exact_text(bound);
+  if constexpr (!std::is_same_v<Q, Flops>) {
+    if (contains(exact, "e+")) return to_text(bound);
+  }
+  return exact;
+}
+
 /// A schema cannot bound a text with a unit, so the description repeats the range.
 template <class Q>
 Json quantity_schema(QuantityRange<Q> range, bool may_be_zero) {
   std::string bounds = may_be_zero ? "zero or more" : "above zero";
-  if (range.least.positive()) bounds = exact_text(range.least) + " or more";
-  if (range.most.positive()) bounds += " and at most " + exact_text(range.most);
+  if (range.least.positive()) bounds = bound_text(range.least) + " or more";
+  if (range.most.positive()) bounds += " and at most " + bound_text(range.most);
   Json schema = Json::object({{"description", fmt::format("It takes {}, and is {}.", examples_of(Q()), bounds)}});
   // A bare rate could be bits or bytes, so it is refused.
   if (std::is_same_v<Q, Bandwidth> || std::is_same_v<Q, FlopRate>) return schema.set("type", "string");
@@ -45,9 +55,9 @@ Value<Q> bounded_quantity(QuantityRange<Q> range, bool may_be_zero) {
   const auto read = [=](const Field& field) {
     const Q value = may_be_zero ? field.quantity_or_zero<Q>() : field.quantity<Q>();
     if (value < range.least)
-      field.fail(fmt::format("use {} or more; check the number and its unit", exact_text(range.least)));
+      field.fail(fmt::format("use {} or more; check the number and its unit", bound_text(range.least)));
     if (range.most.positive() && value > range.most)
-      field.fail(fmt::format("this is over {}; check the number and its unit", exact_text(range.most)));
+      field.fail(fmt::format("this is over {}; check the number and its unit", bound_text(range.most)));
     return value;
   };
   // An unlimited quantity has no spelling, and is what an absent key means.

@@ -1,7 +1,5 @@
 // This is the only file that includes yaml-cpp.
 
-#include "base/io/yaml.hpp"
-
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
@@ -9,6 +7,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/io/json.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"

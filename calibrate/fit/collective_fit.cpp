@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "base/io/quantity_text.hpp"
-#include "base/statistics.hpp"
 #include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
 #include "hardware/catalogue/calibration.hpp"

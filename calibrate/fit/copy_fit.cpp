@@ -23,14 +23,6 @@ Bandwidth typical_rate(const std::vector<Sample*>& samples) {
   return typical;
 }
 
-void set_share(GpuFit& fit, std::string_view name, double share) {
-  const std::size_t index = index_of<GpuConstants>(name);
-  const auto& constant = constants_of(fit.gpu.constants)[index];
-  const double value = std::clamp(rounded(share), constant.least, constant.most);
-  constant.set_in(fit.gpu.constants, value);
-  fit.entry.set(index, value);
-}
-
 /// A survey times its pairs with NCCL, and keeps their sizes. The other tools time a copy engine.
 double nccl_over(const std::vector<Sample*>& samples, double over_a_copy_engine) {
   return samples.front()->bytes.positive() ? 1 : over_a_copy_engine;
@@ -52,14 +44,16 @@ void replace_rating(GpuFit& fit, Bandwidth rate, Bandwidth GpuType::* of_gpu, Ba
 void fit_pcie(GpuFit& fit, Bandwidth rate, double nccl_share) {
   if (!fit.catalogued || rate > fit.gpu.pcie_bandwidth)
     replace_rating(fit, rate, &GpuType::pcie_bandwidth, &Profile::Entry::pcie_bandwidth, &Measurement::pcie_bandwidth);
-  set_share(fit, "pcie_share", rate * nccl_share / fit.gpu.pcie_bandwidth);
+  fit.gpu.constants.pcie_share =
+      keep_constant<GpuConstants>(fit.entry, "pcie_share", rate * nccl_share / fit.gpu.pcie_bandwidth);
 }
 
 /// `rate` is that of all the links of a GPU.
 void fit_nvlink(GpuFit& fit, Bandwidth rate, double nccl_share) {
   if (!fit.catalogued || rate > fit.gpu.link_bandwidth)
     replace_rating(fit, rate, &GpuType::link_bandwidth, &Profile::Entry::link_bandwidth, &Measurement::link_bandwidth);
-  set_share(fit, "link_share", rate * nccl_share / fit.gpu.link_bandwidth);
+  fit.gpu.constants.link_share =
+      keep_constant<GpuConstants>(fit.entry, "link_share", rate * nccl_share / fit.gpu.link_bandwidth);
 }
 
 /// The shares are of the links that the nodes really have, such as a narrow slot.

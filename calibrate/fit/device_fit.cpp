@@ -1,7 +1,7 @@
 #include "base/statistics.hpp"
 #include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "hardware/cost/kernel_time.hpp"
+#include "hardware/cost/kernel.hpp"
 
 namespace gputwin::calibrate {
 namespace {
@@ -65,18 +65,15 @@ void fit_kernels(GpuFit& fit) {
   std::ranges::move(timed_sweeps(fit), std::back_inserter(timed));
   if (timed.empty()) return;
   Unknowns unknowns;
-  for (const auto& [name, spread] : {std::pair{"tensor_gemm_share", 0.3},
-                                     {"tensor_gemm_depth", 1.0},
-                                     {"tensor_gemm_tail", 1.0},
-                                     {"fp32_gemm_share", 0.3},
-                                     {"fp32_gemm_depth", 1.5},
-                                     {"fp32_gemm_tail", 1.5},
-                                     {"fp8_share", 0.3},
-                                     {"gemm_memory_share", 0.3},
-                                     {"memory_share", 0.3},
-                                     {"kernel_latency", 1.5}}) {
+  const auto add = [&](std::string_view name, double spread) {
     unknowns.add(fit.gpu.constants, name, spread, fit.entry);
-  }
+  };
+  add("tensor_gemm_share", 0.3);
+  for (const char* name : {"tensor_gemm_depth", "tensor_gemm_tail"}) add(name, 1.0);
+  add("fp32_gemm_share", 0.3);
+  for (const char* name : {"fp32_gemm_depth", "fp32_gemm_tail"}) add(name, 1.5);
+  for (const char* name : {"fp8_share", "gemm_memory_share", "memory_share"}) add(name, 0.3);
+  add("kernel_latency", 1.5);
   const auto errors = [&] {
     std::vector<double> all;
     all.reserve(timed.size());
@@ -115,11 +112,41 @@ void fit_power(GpuFit& fit) {
   }
 }
 
+/// Gives the time of this kind of kernel over that of as much plain memory traffic.
+std::optional<double> factor_of(const GpuFit& fit, MeasurementKind kind) {
+  const GpuType& gpu = fit.gpu;
+  const auto plain = [&](const Sample& sample) {
+    return sample.bytes / (gpu.memory_bandwidth * gpu.constants.memory_share);
+  };
+  std::vector<double> factors;
+  for (const Sample* sample : fit.good_samples(kind))
+    factors.push_back((sample->time - gpu.constants.kernel_latency) / plain(*sample));
+  if (factors.empty()) return std::nullopt;
+  const double factor = std::max(0.0, median(factors));
+  for (Sample* sample : fit.good_samples(kind))
+    sample->residual = residual_of((gpu.constants.kernel_latency + plain(*sample) * factor) / sample->time);
+  return factor;
+}
+
 }  // namespace
 
 void fit_device(GpuFit& fit) {
   fit_kernels(fit);
   fit_power(fit);
+}
+
+void fit_runner(const GpuFit& fit, Profile::Entry& runner) {
+  if (const auto factor = factor_of(fit, MeasurementKind::softmax)) {
+    keep_constant<FrameworkConstants>(runner, "softmax_factor", *factor);
+    keep_constant<FrameworkConstants>(runner, "loss_factor", *factor);
+  }
+  if (const auto factor = factor_of(fit, MeasurementKind::optimizer))
+    keep_constant<FrameworkConstants>(runner, "optimizer_factor", *factor);
+  for (const Sample* sample : fit.good_samples(MeasurementKind::overlap)) {
+    if (sample->rate.positive())
+      keep_constant<FrameworkConstants>(runner, "overlap_slowdown",
+                                        (sample->time - sample->time_alone) / (sample->bytes / sample->rate));
+  }
 }
 
 }  // namespace gputwin::calibrate

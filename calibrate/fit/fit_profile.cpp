@@ -12,7 +12,6 @@
 #include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/collective.hpp"
 
 namespace gputwin::calibrate {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "calibrate/fit/measured_links.hpp"
+#include "calibrate/fit/fit_profile.hpp"
 #include "hardware/cluster.hpp"
 
 namespace gputwin::calibrate {
@@ -51,16 +51,13 @@ struct GpuFit {
   }
 };
 
-/// Fits GEMMs, memory traffic, launches and power.
 void fit_device(GpuFit& fit);
 /// Fits softmax, the optimizer and overlap, once the device is fitted.
 void fit_runner(const GpuFit& fit, Profile::Entry& runner);
-/// Fits copies to the host and between peers.
 void fit_copies(GpuFit& fit);
 /// What the collectives say of the network goes into `fabric`.
 void fit_collectives(GpuFit& fit, NetworkKind network, Profile::Entry& fabric);
 
-/// Gives predicted over measured, less one, as a profile keeps it.
 double residual_of(double predicted_over_measured);
 
 }  // namespace gputwin::calibrate

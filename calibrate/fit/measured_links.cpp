@@ -1,8 +1,7 @@
-#include "calibrate/fit/measured_links.hpp"
-
 #include <algorithm>
 
 #include "base/statistics.hpp"
+#include "calibrate/fit/fit_profile.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/collective.hpp"
 #include "hardware/cost/measured_curve.hpp"

@@ -1,15 +1,35 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <string_view>
 #include <vector>
 
-#include "calibrate/fit/least_squares.hpp"
 #include "hardware/profile.hpp"
 
 namespace gputwin::calibrate {
+
+struct LeastSquares {
+  /// Each coordinate has this standard deviation before the data are seen.
+  std::vector<double> spreads;
+  /// It must always give the same number of errors.
+  std::function<std::vector<double>(const std::vector<double>&)> errors_at;
+  /// Errors beyond this count in proportion to their size, not to its square.
+  double noise = 0.05;
+  /// Each error has a weight, which is 1 if this is empty.
+  std::vector<double> weights;
+
+  struct Solution {
+    std::vector<double> point;
+    double loss = 0;
+    /// Tells for each coordinate whether any error depends on it.
+    std::vector<bool> informed;
+  };
+
+  /// Minimises sum(2 weight (sqrt(1 + (error / noise)^2) - 1)) + sum((point / spread)^2), a pseudo-Huber loss with a
+  /// normal prior, by the Levenberg-Marquardt method.
+  [[nodiscard]] Solution solve(const std::vector<double>& start) const;
+};
 
 /// Keeps four significant digits, which is more than any measurement bears.
 double rounded(double value);
@@ -18,6 +38,16 @@ template <class Constants>
 std::size_t index_of(std::string_view name) {
   const auto constants = constants_of(Constants{});
   return std::ranges::find(constants, name, &Constant<Constants>::name) - constants.begin();
+}
+
+/// Rounds the value into the constant's range, puts it into the entry, and gives it.
+template <class Constants>
+double keep_constant(Profile::Entry& entry, std::string_view name, double value) {
+  const std::size_t index = index_of<Constants>(name);
+  const auto& constant = constants_of(Constants{})[index];
+  const double kept = std::clamp(rounded(value), constant.least, constant.most);
+  entry.set(index, kept);
+  return kept;
 }
 
 /// A fit may move these values. Each starts from what it holds now, and stays within its range.

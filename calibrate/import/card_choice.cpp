@@ -1,5 +1,3 @@
-#include "calibrate/import/card_choice.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -10,8 +8,8 @@
 #include "base/error.hpp"
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
+#include "calibrate/import/inventory.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/catalogue/gpu_variants.hpp"
 
 namespace gputwin::calibrate {
 namespace {

@@ -1,5 +1,3 @@
-#include "calibrate/import/cluster_draft.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,14 +8,12 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/ranges.hpp"
 #include "base/io/text_table.hpp"
-#include "calibrate/fit/measured_links.hpp"
-#include "calibrate/import/card_choice.hpp"
+#include "calibrate/fit/fit_profile.hpp"
+#include "calibrate/import/import.hpp"
 #include "calibrate/import/inventory.hpp"
-#include "calibrate/import/node_groups.hpp"
-#include "calibrate/import/node_merge.hpp"
 #include "calibrate/import/readers.hpp"
-#include "hardware/catalogue/gpu_variants.hpp"
-#include "hardware/network/nic_rating.hpp"
+#include "hardware/catalogue/catalogue.hpp"
+#include "hardware/network/benchmark_shape.hpp"
 
 namespace gputwin::calibrate {
 namespace {
@@ -27,7 +23,6 @@ bool differs(double ratio) { return std::abs(std::log(ratio)) > 0.1; }
 
 std::string gigabits_text(Bandwidth rate) { return fmt::format("{:g}Gb/s", rate.value() * 8e-9); }
 
-/// Gives the rate each way of one NVLink of this GPU's generation.
 Bandwidth link_rate_of(const GpuType& gpu) {
   if (gpu.architecture == Architecture::pascal) return gigabytes_per_second(20);
   if (gpu.architecture == Architecture::blackwell) return gigabytes_per_second(50);

@@ -44,7 +44,6 @@ std::vector<Cell> matrix_after(const ToolOutput& output, std::size_t title) {
   return cells;
 }
 
-/// Gives the matrix under the first of the titles that has one.
 std::vector<Cell> matrix_titled(const ToolOutput& output, const Words& titles) {
   const auto& lines = output.lines();
   for (const std::string_view title : titles) {

@@ -8,7 +8,6 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
-#include "calibrate/import/power_samples.hpp"
 #include "calibrate/import/readers.hpp"
 
 namespace gputwin::calibrate {
@@ -26,7 +25,6 @@ std::string label(std::string_view line, std::string_view name) {
 
 struct Gpu {
   std::string name;
-  /// Each metric has a value for each scrape.
   std::map<std::string_view, std::vector<double>> series;
   std::vector<std::string> slices;
 

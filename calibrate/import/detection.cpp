@@ -1,5 +1,3 @@
-#include "calibrate/import/detection.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>

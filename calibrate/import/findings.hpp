@@ -13,7 +13,6 @@
 
 namespace gputwin::calibrate {
 
-/// This is known of the GPU in one slot.
 struct CardFacts {
   /// This is the driver's name for it, or the catalogue's for the same. It is empty where no file gives one.
   std::string name;
@@ -42,11 +41,11 @@ struct NodeFacts {
   std::set<std::string> uuids;
   std::optional<bool> peer_to_peer;
   std::optional<Interconnect> interconnect;
-  /// This is the NVLinks by which a GPU reaches the others.
+  /// A GPU reaches the others by this many NVLinks.
   std::optional<int> nvlinks;
   std::optional<int> gpus_per_host_link;
   std::optional<int> nics;
-  /// This is the NICs that are there, where no file says which of them carry collectives.
+  /// This many NICs are there, where no file says which of them carry collectives.
   std::optional<int> nic_ports;
   std::optional<Bandwidth> nic_bandwidth;
   std::optional<int> cpus;
@@ -72,7 +71,6 @@ struct NodeFacts {
   bool operator==(const NodeFacts&) const = default;
 };
 
-/// All this was read from one file.
 struct Findings {
   std::string file;
   /// It is a phrase such as "nccl-tests log".
@@ -86,7 +84,7 @@ struct Findings {
   std::vector<std::string> unusable_hosts;
   /// This maps the name that a host gives itself to Slurm's name for it.
   std::map<std::string, std::string> slurm_names;
-  /// These are what was deduced, skipped, or seen and not used.
+  /// These say what was deduced, skipped, or seen and not used.
   std::vector<std::string> notes;
   /// Guesses about the measurements, which go into the profile.
   std::vector<std::string> assumed;

@@ -10,10 +10,9 @@
 
 #include "base/io/files.hpp"
 #include "base/io/ranges.hpp"
-#include "calibrate/import/detection.hpp"
 #include "calibrate/import/inventory.hpp"
 #include "calibrate/import/readers.hpp"
-#include "hardware/catalogue/gpu_variants.hpp"
+#include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 
 namespace gputwin::calibrate {
@@ -75,7 +74,6 @@ void use_slurm_names(std::vector<Findings>& files) {
   }
 }
 
-/// Gives the nodes that a measurement can have been taken on.
 std::vector<const NodeFacts*> nodes_behind(const Measurement& measurement, const std::vector<NodeFacts>& inventory) {
   std::vector<const NodeFacts*> nodes;
   for (const NodeFacts& node : inventory) {

@@ -3,7 +3,9 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/io/json.hpp"
 #include "calibrate/import/findings.hpp"
+#include "calibrate/import/import.hpp"
 #include "hardware/profile.hpp"
 
 namespace gputwin::calibrate {
@@ -21,5 +23,12 @@ Import import_files(const std::vector<std::filesystem::path>& paths, const Impor
 
 /// Takes out of a profile the measurements that a later one replaces, with the notes and guesses about their files.
 void forget_superseded(Profile& earlier, const Profile& later);
+
+/// Gives the cluster that the files describe, as a scenario takes it, without its calibration. Each guess is in an
+/// "assumed" of it. Throws InputError where the files leave a node's GPUs unknown and the hints do not help.
+Json draft_cluster(Import import, const ImportHints& hints);
+
+/// Gives the runs whose logs do not show their nodes the number that they have on that cluster.
+void place_runs(Import& import, const ImportHints& hints);
 
 }  // namespace gputwin::calibrate

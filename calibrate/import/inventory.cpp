@@ -7,7 +7,6 @@
 #include <functional>
 
 #include "base/io/ranges.hpp"
-#include "calibrate/import/node_merge.hpp"
 
 namespace gputwin::calibrate {
 namespace {
@@ -18,7 +17,6 @@ using Nodes = std::vector<NodeFacts*>;
 /// Files without a host's name say this of one node.
 struct Listing {
   NodeFacts facts;
-  /// This is the first of those files.
   std::filesystem::path file;
   /// These are the kinds of file that list all of a node's GPUs. Each describes a node once.
   std::set<std::string> kinds;

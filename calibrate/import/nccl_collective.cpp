@@ -1,5 +1,3 @@
-#include "calibrate/import/nccl_collective.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +5,8 @@
 #include <cmath>
 #include <filesystem>
 #include <functional>
+
+#include "calibrate/import/nccl_log.hpp"
 
 namespace gputwin::calibrate {
 namespace {
@@ -54,7 +54,6 @@ struct Ratio {
   double slack = 0;
 };
 
-/// Gives bus bandwidth over algorithm bandwidth.
 Ratio bus_ratio(const NcclRun& run) {
   constexpr Bandwidth rounding = gigabytes_per_second(0.0051);
   constexpr Seconds time_rounding = microseconds(0.051);

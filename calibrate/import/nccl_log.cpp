@@ -124,7 +124,6 @@ class NcclLogParser {
     program_.clear();
   }
 
-  /// Gives the run whose table has not begun.
   NcclRun& coming_run() {
     if (log_.runs.empty() || has_table_) begin_run();
     return log_.runs.back();

@@ -3,8 +3,12 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/limits.hpp"
+#include "calibrate/import/findings.hpp"
+#include "calibrate/import/nccl_log.hpp"
 #include "calibrate/import/tool_output.hpp"
 #include "hardware/cluster.hpp"
 
@@ -52,9 +56,7 @@ struct NcclLog {
   std::vector<NcclRun> runs;
   std::optional<NetworkKind> network;
   std::optional<int> nics;
-  /// This is the first line that tells of a failure.
   std::optional<std::size_t> failure;
-  /// These are rows of a table that could not be read.
   std::vector<std::size_t> broken_rows;
 };
 
@@ -62,5 +64,42 @@ struct NcclLog {
 bool is_nccl_row(const Words& words);
 
 NcclLog parse_nccl_log(const ToolOutput& output);
+
+struct RunCollective {
+  CollectiveOp op = CollectiveOp::all_reduce;
+  /// It says how `op` is known, such as "from its columns", and is empty where the log says so itself.
+  std::string evidence;
+};
+
+/// Gives nothing for a test program that gputwin has no model of.
+std::optional<CollectiveOp> collective_of_program(std::string_view program);
+
+/// Asks the log, then the columns and the file's name, then the user. Throws where that leaves a choice.
+RunCollective collective_of_run(const NcclRun& run, const ToolOutput& output, const ImportHints& hints);
+
+struct RankRange {
+  int least = 1;
+  int most = limits::gpus;
+
+  [[nodiscard]] bool holds(int ranks) const { return ranks >= least && ranks <= most; }
+};
+
+RankRange ranks_in_table(const NcclRun& run, CollectiveOp op);
+
+/// Most servers with this GPU have so many, and few have more.
+int usual_gpus_per_node(std::string_view gpu);
+
+/// A run of nccl-tests had this many ranks, on this many nodes.
+struct RankLayout {
+  /// It is zero where nothing shows it.
+  int ranks = 0;
+  std::optional<int> nodes;
+  /// The log has a Rank line for each.
+  bool whole = false;
+  std::vector<std::string> guesses;
+};
+
+/// People cut Rank lines in many ways, so this takes the layout that the table, the hosts and the devices all allow.
+RankLayout layout_of(const NcclRun& run, CollectiveOp op, const ImportHints& hints);
 
 }  // namespace gputwin::calibrate

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "calibrate/import/nccl_collective.hpp"
-#include "calibrate/import/rank_layout.hpp"
+#include "calibrate/import/nccl_log.hpp"
 #include "calibrate/import/readers.hpp"
 
 namespace gputwin::calibrate {

@@ -109,7 +109,6 @@ class TopologyWalker : public pugi::xml_tree_walker {
   /// This counts the ports of each speed. Only the fastest carry collectives.
   std::map<double, int> ports_;
   std::map<pugi::xml_node, int> gpus_by_switch_;
-  /// This counts the NVLinks of each GPU.
   std::map<pugi::xml_node, int> links_;
   std::map<pugi::xml_node, std::set<std::string_view>> peers_;
 };

@@ -1,5 +1,3 @@
-#include "calibrate/import/node_groups.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,8 +6,8 @@
 
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
-#include "calibrate/import/node_merge.hpp"
-#include "calibrate/import/rank_layout.hpp"
+#include "calibrate/import/inventory.hpp"
+#include "calibrate/import/nccl_log.hpp"
 
 namespace gputwin::calibrate {
 namespace {

@@ -1,6 +1,6 @@
-#include "calibrate/import/node_merge.hpp"
-
 #include <algorithm>
+
+#include "calibrate/import/inventory.hpp"
 
 namespace gputwin::calibrate {
 namespace {

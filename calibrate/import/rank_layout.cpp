@@ -1,5 +1,3 @@
-#include "calibrate/import/rank_layout.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +5,7 @@
 #include <map>
 
 #include "base/io/text_table.hpp"
-#include "calibrate/import/nccl_collective.hpp"
+#include "calibrate/import/nccl_log.hpp"
 
 namespace gputwin::calibrate {
 namespace {

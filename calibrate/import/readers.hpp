@@ -1,7 +1,12 @@
 #pragma once
 
+#include <map>
+#include <string>
+#include <vector>
+
 #include "calibrate/import/findings.hpp"
 #include "calibrate/import/tool_output.hpp"
+#include "hardware/measurement.hpp"
 
 namespace gputwin::calibrate {
 
@@ -13,7 +18,6 @@ Findings read_nccl_tests(const ToolOutput& output, const ImportHints& hints);
 bool is_smi_topology(const ToolOutput& output);
 Findings read_smi_topology(const ToolOutput& output);
 
-/// Recognises the matrix of `nvidia-smi topo -p2p`.
 bool is_smi_peer_status(const ToolOutput& output);
 Findings read_smi_peer_status(const ToolOutput& output);
 
@@ -35,7 +39,6 @@ Findings read_peer_test(const ToolOutput& output);
 bool is_dcgm_metrics(const ToolOutput& output);
 Findings read_dcgm_metrics(const ToolOutput& output);
 
-/// Recognises slurm.conf, gres.conf or topology.conf.
 bool is_slurm_config(const ToolOutput& output);
 /// They are read together, because a partition in one file may name the nodes of another. Each gets its findings.
 std::vector<Findings> read_slurm_configs(const std::vector<const ToolOutput*>& outputs);
@@ -43,7 +46,6 @@ std::vector<Findings> read_slurm_configs(const std::vector<const ToolOutput*>& o
 /// `links[a][b]` is the number of NVLinks between two GPUs. This sets the node's interconnect and its links.
 void read_nvlinks(const std::vector<std::vector<int>>& links, NodeFacts& node);
 
-/// Gives the guess that a card with MIG slices is described whole.
 inline Assumption whole_cards() {
   return {R"(cards that have MIG slices are described whole; give a "mig" layout)", "mig"};
 }
@@ -53,5 +55,48 @@ inline Bandwidth pcie_rate(double gigatransfers, int lanes) {
   const double coding = gigatransfers < 8 ? 0.8 : 128.0 / 130;
   return gigabytes_per_second(gigatransfers * lanes * coding / 8);
 }
+
+enum class Source : std::uint8_t { slurm, tool, unknown };
+
+Source source_of(const ToolOutput& output);
+
+/// Reads what the tools printed, in a file that is none of Slurm's. A job's log may hold the output of several.
+/// Throws FailedRun where the file holds no results, and InputError where it holds some that cannot be read.
+Findings read_tool_output(const ToolOutput& output, const ImportHints& hints);
+
+/// Sorts a monitor's readings of power into idle and busy ones, and drops those in between.
+class PowerSamples {
+ public:
+  struct Device {
+    std::string host;
+    int index = 0;
+    std::string gpu;
+
+    auto operator<=>(const Device&) const = default;
+  };
+
+  /// `activity` is the share of the time in which kernels ran.
+  void add(const Device& device, Watts power, double activity) {
+    constexpr double idle = 0.01;
+    constexpr double busy = 0.9;
+    if (!power.positive() || (activity > idle && activity < busy)) return;
+    const auto kind = activity >= busy ? MeasurementKind::busy_power : MeasurementKind::idle_power;
+    samples_[{device, kind}].push_back({.power = power});
+  }
+
+  [[nodiscard]] std::vector<Measurement> measurements() const {
+    std::vector<Measurement> all;
+    for (const auto& [key, samples] : samples_) {
+      const auto& [device, kind] = key;
+      Measurement& taken = all.emplace_back(Measurement{.kind = kind, .device = device.index, .samples = samples});
+      if (!device.host.empty()) taken.hosts = {device.host};
+      if (!device.gpu.empty()) taken.gpus = {device.gpu};
+    }
+    return all;
+  }
+
+ private:
+  std::map<std::pair<Device, MeasurementKind>, std::vector<Sample>> samples_;
+};
 
 }  // namespace gputwin::calibrate

@@ -6,7 +6,7 @@
 
 #include "base/limits.hpp"
 #include "calibrate/import/readers.hpp"
-#include "calibrate/import/slurm_nodes.hpp"
+#include "calibrate/import/slurm_lines.hpp"
 
 namespace gputwin::calibrate {
 namespace {

@@ -9,7 +9,6 @@
 #include "base/io/files.hpp"
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
 
 namespace gputwin::calibrate {
 namespace {

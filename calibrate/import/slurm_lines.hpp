@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "calibrate/import/findings.hpp"
+#include "calibrate/import/slurm_lines.hpp"
 #include "calibrate/import/tool_output.hpp"
 
 namespace gputwin::calibrate {
@@ -20,7 +22,6 @@ struct SlurmLine {
   std::map<std::string, std::string> values;
   /// Its first key comes again, so two records run together. Of any other key the last value counts.
   bool is_doubled = false;
-  /// This word is no KEY=VALUE.
   std::string stray;
 
   [[nodiscard]] bool has(const std::string& key) const { return values.contains(key); }
@@ -63,5 +64,14 @@ class HostLists {
  private:
   std::size_t mentions_ = 0;
 };
+
+/// Adds this many GPUs of one of Slurm's types to a node, unless the type is a MIG slice.
+void add_slurm_gpus(const SlurmLine& record, std::string_view type, int count, NodeFacts& node);
+
+/// Tells whether the record is of slurm.conf's nodes, their sets, their states or their partitions.
+bool describes_slurm_nodes(const SlurmLine& record);
+
+/// Reads those records, with each list of `by_file` in the order of its lines.
+void read_slurm_nodes(const std::vector<std::vector<SlurmLine>>& by_file, HostLists& lists, Findings& findings);
 
 }  // namespace gputwin::calibrate

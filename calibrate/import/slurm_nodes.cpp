@@ -1,13 +1,11 @@
-#include "calibrate/import/slurm_nodes.hpp"
-
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
-#include "hardware/catalogue/gpu_variants.hpp"
+#include "calibrate/import/slurm_lines.hpp"
+#include "hardware/catalogue/catalogue.hpp"
 
 namespace gputwin::calibrate {
 namespace {

@@ -52,7 +52,6 @@ struct Listed {
   std::map<std::string_view, Bandwidth> links;
 };
 
-/// The key is a GPU's index in its node.
 using ListedGpus = std::map<int, Listed>;
 
 class SmiListReader {

@@ -9,8 +9,6 @@
 #include "base/io/table.hpp"
 #include "base/io/time_text.hpp"
 #include "base/limits.hpp"
-#include "base/names.hpp"
-#include "calibrate/import/power_samples.hpp"
 #include "calibrate/import/readers.hpp"
 
 namespace gputwin::calibrate {

@@ -30,7 +30,6 @@ class ToolOutput : Pinned {
   /// The lines are trimmed, and point into this object.
   [[nodiscard]] const std::vector<std::string_view>& lines() const { return lines_; }
 
-  /// Puts the file's name before the text.
   [[nodiscard]] std::string message(std::string_view text) const;
   /// `line` is a position in `lines`.
   [[nodiscard]] std::string message(std::size_t line, std::string_view text) const;

@@ -7,7 +7,6 @@
 #include <iostream>
 
 #include "base/io/command_line.hpp"
-#include "base/names.hpp"
 #include "calibrate/measure/measure.hpp"
 #include "real/failure.hpp"
 

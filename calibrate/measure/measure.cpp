@@ -7,12 +7,10 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "base/io/environment.hpp"
 #include "base/io/files.hpp"
-#include "base/io/host.hpp"
-#include "base/io/temporary_folder.hpp"
 #include "base/process/command.hpp"
 #include "calibrate/fit/fit_profile.hpp"
-#include "calibrate/fit/measured_links.hpp"
 #include "calibrate/measure/device_sets.hpp"
 #include "calibrate/measure/stragglers.hpp"
 #include "calibrate/profile_file.hpp"

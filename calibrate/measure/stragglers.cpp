@@ -10,7 +10,6 @@
 namespace gputwin::calibrate {
 namespace {
 
-/// The key says what a sample measured, and on which kind of device.
 using SampleKey =
     std::tuple<std::vector<std::string>, MeasurementKind, Precision, std::optional<std::array<int, 3>>, double>;
 

@@ -19,7 +19,6 @@ void use_runner(Framework& framework, const Cluster& cluster);
 /// No framework runs on such a cluster, so the runner's overheads always apply there.
 bool on_cpu_cores(const Cluster& cluster);
 
-/// Tells whether it was taken on one of the group's hosts.
 bool on_hosts_of(const Measurement& measurement, const NodeGroup& group);
 /// Tells whether it was taken on GPUs like some of the group's. A PCIe card has other links than the module of its
 /// family.

@@ -1,6 +1,6 @@
 #include "hardware/catalogue/catalogue.hpp"
 
-#include "base/io/data_files.hpp"
+#include "base/io/field.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 

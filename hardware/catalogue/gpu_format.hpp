@@ -12,10 +12,8 @@ GpuType read_gpu(const Field& field);
 Json write_gpu(const GpuType& gpu);
 Schema gpu_schema();
 
-/// These are the keys of a custom GPU, and of the figures in the catalogue.
 const Keys<GpuType>& gpu_keys();
 
-/// Adds a key for each precision, whose peak rate is in the object's `peaks`.
 template <class Object>
 void add_peak_keys(std::vector<Key<Object>>& rows, std::string_view by_default) {
   const Value<FlopRate> rate = takes::quantity<FlopRate>();

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/catalogue/gpu_variants.hpp"
 #include "hardware/mig.hpp"
 
 namespace gputwin::inline hardware {

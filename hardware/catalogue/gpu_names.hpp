@@ -17,7 +17,6 @@ class GpuNames {
 
   /// Gives a match for each GPU type.
   const std::vector<Match>& matches(const std::string& name);
-  /// Tells whether the cluster or the catalogue has such a GPU.
   bool knows(const std::string& name);
   /// Gives the figure of the name that matches the type best, or 0 if none does.
   double figure_for(int type, const std::vector<std::pair<std::string, double>>& figures);

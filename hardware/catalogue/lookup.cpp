@@ -5,7 +5,6 @@
 #include <cctype>
 
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/catalogue/gpu_variants.hpp"
 
 namespace gputwin::catalogue {
 namespace {

@@ -1,9 +1,8 @@
-#include "hardware/catalogue/measurement_format.hpp"
-
 #include <fmt/format.h>
 
 #include "base/io/keys.hpp"
 #include "base/limits.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "hardware/collective.hpp"
 
 namespace gputwin::inline hardware {
@@ -65,10 +64,7 @@ std::vector<std::string_view> needed_keys(MeasurementKind kind) {
 }
 
 Key<Measurement> written_only_for(MeasurementKind kind, Key<Measurement> row) {
-  row.write = [kind, write = row.write](const Measurement& measurement, auto& context) {
-    return measurement.kind == kind ? write(measurement, context) : Json();
-  };
-  return row;
+  return written_if([kind](const Measurement& measurement) { return measurement.kind == kind; }, std::move(row));
 }
 
 /// Other kinds of measurement pass over such a key.

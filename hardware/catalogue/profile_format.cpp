@@ -8,7 +8,6 @@
 #include "base/io/version.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
-#include "hardware/catalogue/measurement_format.hpp"
 #include "hardware/cluster.hpp"
 
 namespace gputwin::inline hardware {
@@ -113,7 +112,8 @@ void allow_targets(const Field& profile, std::string_view key, std::vector<std::
   if (const auto section = profile.find(key)) section->allow(targets);
 }
 
-std::string proper_gpu_target(const Field& gpus, const std::string& target, const std::vector<std::string>& custom) {
+std::string proper_gpu_target(const Field& gpus, const std::string& target,
+                              const std::vector<std::string_view>& custom) {
   if (target == Profile::any || std::ranges::find(architecture_names, target) != architecture_names.end() ||
       std::ranges::find(custom, target) != custom.end()) {
     return target;
@@ -133,16 +133,16 @@ Profile read_profile(const Field& field) {
   return profile;
 }
 
-Profile read_user_profile(const Field& field, const std::vector<std::string>& custom_gpus) {
+Profile read_user_profile(const Field& field, const std::vector<std::string_view>& custom_gpus) {
   Profile profile = read_profile(field);
-  std::vector<std::string_view> frameworks{Profile::runner};
-  for (const Framework& framework : catalogue::frameworks()) frameworks.emplace_back(framework.name);
+  auto frameworks = names_in(catalogue::frameworks(), &Framework::name);
+  frameworks.insert(frameworks.begin(), Profile::runner);
   allow_targets(field, "frameworks", frameworks);
   std::vector<std::string_view> networks(network_kind_names.begin(), network_kind_names.end());
   networks.push_back(Profile::fabric);
   allow_targets(field, "networks", networks);
   // A GPU that was measured is no slip of the pen, even if the catalogue lacks it.
-  std::vector<std::string> known = custom_gpus;
+  std::vector<std::string_view> known = custom_gpus;
   for (const Measurement& taken : profile.measurements) known.insert(known.end(), taken.gpus.begin(), taken.gpus.end());
   std::vector<std::string> seen;
   for (Profile::Entry& entry : profile.gpus) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "hardware/cost/kernel.hpp"
+#include "hardware/framework.hpp"
 #include "hardware/gpu.hpp"
 
 namespace gputwin::inline hardware {
@@ -16,10 +18,10 @@ constexpr const auto& names_of(Attention /*kind*/) { return attention_names; }
 
 enum class KernelKind : std::uint8_t { gemm, convolution, flash_attention, elementwise, softmax, loss, optimizer };
 
-/// Which operand of a product lies transposed in memory, rows first.
+/// This operand of a product lies transposed in memory, rows first.
 enum class Transposed : std::uint8_t { right, neither, left };
 
-/// `batch` products of an m x k and a k x n matrix. For attention: queries, keys and head size, of `batch` heads.
+/// A GEMM is `batch` products of an m x k and a k x n matrix. Attention has m queries, n keys and heads of size k.
 struct GemmShape {
   double m = 0;
   double n = 0;
@@ -37,11 +39,11 @@ struct Kernel {
   Precision precision = Precision::bf16;
   GemmShape shape;
   Flops flops;
-  /// The least that it reads and writes.
+  /// It reads and writes at least this much.
   Bytes traffic;
-  /// The host's launches that it stands for.
+  /// It stands for this many of the host's launches.
   int launches = 1;
-  /// Of flash attention: the matrix products that it fuses.
+  /// Flash attention fuses this many matrix products.
   int products = 1;
 };
 
@@ -71,5 +73,11 @@ inline GemmShape input_gradient_of(const GemmShape& forward) {
 inline GemmShape weight_gradient_of(const GemmShape& forward) {
   return {forward.k, forward.n, forward.m, forward.batch, Transposed::left};
 }
+
+/// Times a GEMM alone on a cool GPU, as a benchmark does.
+Seconds gemm_time(const GemmShape& shape, Precision precision, const GpuType& gpu);
+
+/// Times a kernel in the middle of training, at full power.
+Seconds kernel_time(const Kernel& kernel, const GpuType& gpu, const Framework& framework, Attention attention);
 
 }  // namespace gputwin::inline hardware

@@ -1,6 +1,6 @@
-#include "hardware/cost/kernel_time.hpp"
-
 #include <cmath>
+
+#include "hardware/cost/kernel.hpp"
 
 namespace gputwin::inline hardware {
 namespace {

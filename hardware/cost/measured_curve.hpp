@@ -25,7 +25,6 @@ class Correction {
  public:
   struct Point {
     Bytes bytes;
-    /// This is the measured time over the modelled one.
     double ratio = 1;
   };
 

@@ -15,7 +15,6 @@ struct OperatingPoint {
 
 OperatingPoint operating_point(const GpuType& gpu, Watts limit);
 
-/// This many GPUs like this one are busy.
 struct BusyGpus {
   GpuId like = 0;
   int count = 0;

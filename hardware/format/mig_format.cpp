@@ -1,18 +1,16 @@
-#include "hardware/format/mig_format.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
+#include "base/io/json.hpp"
 #include "base/io/keys.hpp"
-#include "base/io/yaml.hpp"
 #include "base/limits.hpp"
+#include "hardware/format/cluster_format.hpp"
 #include "hardware/mig.hpp"
 
 namespace gputwin::inline hardware {
@@ -118,11 +116,7 @@ Field find_layout(const Field& field) {
   if (!layouts)
     throw InputError(path.string() +
                      ": there is no mig-configs; name a mig-parted file, or the ConfigMap that holds one");
-  const auto members = layouts->members();
-  std::vector<std::string_view> names;
-  names.reserve(members.size());
-  for (const auto& [name, entries] : members) names.emplace_back(name);
-  return members[layout.position_in(names)].second;
+  return layouts->member_named(layout);
 }
 
 bool applies_to(const Field& entry, int index, const MigGeometry* geometry) {
@@ -166,9 +160,7 @@ std::vector<std::string> read_slices(const Field& entry, int index, const GpuTyp
   std::vector<std::string> slices;
   for (const auto& [name, count] : entry.object_at("mig-devices").members()) {
     if (geometry->find(name) == nullptr) {
-      std::vector<std::string_view> names;
-      names.reserve(geometry->profiles.size());
-      for (const MigProfile& profile : geometry->profiles) names.emplace_back(profile.name);
+      const auto names = names_in(geometry->profiles, &MigProfile::name);
       count.fail(fmt::format("the {} has no such profile; use one of: {}", gpu.name, fmt::join(names, ", ")));
     }
     slices.insert(slices.end(), count.integer(0, most_slices), name);

@@ -1,5 +1,3 @@
-#include "hardware/format/node_format.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,7 +9,7 @@
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
-#include "hardware/format/mig_format.hpp"
+#include "hardware/format/cluster_format.hpp"
 #include "hardware/mig.hpp"
 
 namespace gputwin::inline hardware {

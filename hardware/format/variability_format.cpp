@@ -1,16 +1,15 @@
-#include "hardware/format/variability_format.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>
 #include <set>
 
-#include "base/io/data_files.hpp"
+#include "base/io/field.hpp"
 #include "base/io/files.hpp"
 #include "base/io/keys.hpp"
 #include "base/io/table.hpp"
 #include "base/statistics.hpp"
+#include "hardware/format/cluster_format.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
@@ -143,13 +142,7 @@ std::vector<double> read_measured_runs(const Field& field, bool by_run) {
 std::vector<double> read_slowdown_profile(const Field& field, std::string_view sample) {
   static const Field built_in = data_file("variability")["profiles"];
   if (field.is_text() && contains(field.text(), ".")) return read_measured_runs(field, sample == "runs");
-  if (field.is_text()) {
-    const auto profiles = built_in.members();
-    std::vector<std::string_view> names;
-    names.reserve(profiles.size());
-    for (const auto& [name, profile] : profiles) names.emplace_back(name);
-    return read_slowdown_profile(profiles[field.position_in(names)].second[sample], sample);
-  }
+  if (field.is_text()) return read_slowdown_profile(built_in.member_named(field)[sample], sample);
   std::vector<double> slowdowns = slowdown_list().read(field);
   if (slowdowns.empty()) field.fail("list at least one slowdown");
   return slowdowns;

@@ -10,6 +10,12 @@
 
 namespace gputwin::inline hardware {
 
+struct LinkLoad {
+  int link = 0;
+  /// This many bytes cross the link for each byte of the flow.
+  double weight = 1;
+};
+
 enum class LinkKind : std::uint8_t { nvlink, pcie, host_link, storage, nic, tcp_stack, spine, group_link };
 /// Sentences name the links by these words.
 inline constexpr auto link_kind_names =

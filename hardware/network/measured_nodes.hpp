@@ -1,12 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
+#include "hardware/collective.hpp"
 #include "hardware/cost/collective_time.hpp"
-#include "hardware/network/gpu_groups.hpp"
-#include "hardware/network/nic_rating.hpp"
+#include "hardware/network/benchmark_shape.hpp"
 
 namespace gputwin::inline hardware {
 
@@ -20,9 +19,7 @@ class MeasuredNodes {
 
     auto operator<=>(const Size&) const = default;
   };
-  /// This holds for groups of one size and pattern.
   struct Scaling {
-    /// These hold for the nodes that were measured.
     LinkFactors factors;
     /// Where these nodes' NICs are taken to be the measured ones, this undoes the difference between their ratings.
     double nic_factor = 1;

@@ -4,9 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "hardware/collective.hpp"
 #include "hardware/cost/collective_time.hpp"
-#include "hardware/network/gpu_groups.hpp"
-#include "hardware/network/link_load.hpp"
 #include "hardware/network/links.hpp"
 #include "hardware/network/measured_fabric.hpp"
 

@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "base/io/host.hpp"
+#include "base/io/environment.hpp"
+#include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
-#include "base/io/temporary_folder.hpp"
 #include "base/process/process_tree.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "real/failure.hpp"

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "base/io/host.hpp"
+#include "base/io/environment.hpp"
 #include "base/overloaded.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/failure.hpp"

@@ -14,7 +14,6 @@
 
 #include "base/io/descriptor.hpp"
 #include "base/io/environment.hpp"
-#include "base/io/host.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
 #include "base/stopwatch.hpp"

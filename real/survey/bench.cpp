@@ -10,7 +10,7 @@
 
 #include "base/statistics.hpp"
 #include "base/stopwatch.hpp"
-#include "hardware/catalogue/measurement_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "real/survey/survey.hpp"
 
 namespace gputwin::real {

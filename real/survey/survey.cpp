@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "hardware/catalogue/measurement_format.hpp"
+#include "hardware/catalogue/profile_format.hpp"
 #include "real/rank/rank.hpp"
 #include "real/survey/bench.hpp"
 

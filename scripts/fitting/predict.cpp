@@ -10,7 +10,7 @@
 #include "base/limits.hpp"
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
-#include "hardware/cost/kernel_time.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "sim/simulate.hpp"
 #include "workloads/training/compiler/compile.hpp"

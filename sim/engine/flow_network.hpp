@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "hardware/network/link_load.hpp"
+#include "hardware/network/links.hpp"
 
 namespace gputwin::sim {
 

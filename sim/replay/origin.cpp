@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
-#include "hardware/cost/kernel_time.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "hardware/format/cluster_format.hpp"
 
 namespace gputwin::sim {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "hardware/cost/kernel_time.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "workloads/training/program.hpp"
 
 namespace gputwin::sim {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hardware/cost/kernel_time.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "sim/training/body_timer.hpp"
 #include "workloads/training/compiler/footprint.hpp"
 #include "workloads/training/compiler/role.hpp"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "base/io/csv_text.hpp"
+#include "base/io/csv_rows.hpp"
 #include "base/io/version.hpp"
 #include "base/transformed.hpp"
 #include "study/sweep/comparison.hpp"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "base/limits.hpp"
 #include "formats/scenario.hpp"

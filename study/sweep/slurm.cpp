@@ -10,7 +10,6 @@
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
-#include "base/io/temporary_folder.hpp"
 #include "base/process/command.hpp"
 #include "study/sweep/matrix.hpp"
 #include "study/sweep/variant_folder.hpp"

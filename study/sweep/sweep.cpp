@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/io/descriptor.hpp"
-#include "base/io/host.hpp"
+#include "base/io/environment.hpp"
 #include "base/process/parallel.hpp"
 #include "base/transformed.hpp"
 #include "formats/output/recognition.hpp"

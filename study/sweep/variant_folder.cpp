@@ -8,8 +8,8 @@
 #include <iostream>
 
 #include "base/error.hpp"
+#include "base/io/environment.hpp"
 #include "base/io/files.hpp"
-#include "base/io/host.hpp"
 #include "base/process/command.hpp"
 #include "formats/output/output_folder.hpp"
 #include "formats/output/recognition.hpp"

@@ -3,10 +3,10 @@
 #include <random>
 
 #include "calibrate/fit/fit_profile.hpp"
-#include "calibrate/fit/least_squares.hpp"
+#include "calibrate/fit/unknowns.hpp"
 #include "calibrate/measure/stragglers.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "hardware/cost/kernel_time.hpp"
+#include "hardware/cost/kernel.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "hardware/network/benchmark_shape.hpp"
 #include "tests/calibrate/samples.hpp"

@@ -1,7 +1,5 @@
 // A measured rate goes to the link that was measured, and scales with that link's rating.
 
-#include "calibrate/fit/measured_links.hpp"
-
 #include <fmt/format.h>
 
 #include "calibrate/fit/fit_profile.hpp"
@@ -9,7 +7,6 @@
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "hardware/network/benchmark_shape.hpp"
-#include "hardware/network/nic_rating.hpp"
 #include "sim/simulate.hpp"
 #include "tests/calibrate/samples.hpp"
 

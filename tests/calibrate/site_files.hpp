@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "calibrate/import/cluster_draft.hpp"
+#include "calibrate/import/import.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "tests/calibrate/samples.hpp"
 #include "workloads/parts_in_use.hpp"

@@ -3,7 +3,6 @@
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/cost/collective_time.hpp"
 #include "hardware/cost/kernel.hpp"
-#include "hardware/cost/kernel_time.hpp"
 #include "hardware/cost/power.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/checkpoint.hpp"

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "base/io/host.hpp"
+#include "base/io/environment.hpp"
 #include "base/text.hpp"
 #include "real/session/messages.hpp"
 #include "real/survey/survey.hpp"

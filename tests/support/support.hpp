@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/io/field.hpp"
-#include "base/io/temporary_folder.hpp"
+#include "base/io/files.hpp"
 #include "formats/result.hpp"
 #include "formats/scenario.hpp"
 

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "base/error.hpp"
-#include "base/io/file_bytes.hpp"
+#include "base/io/files.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <limits>
 
-#include "base/io/figure_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/names.hpp"
 #include "viz/axis.hpp"

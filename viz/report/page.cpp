@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "base/io/figure_text.hpp"
+#include "base/io/quantity_text.hpp"
 #include "formats/summary.hpp"
 #include "viz/report/charts.hpp"
 #include "viz/report/style.hpp"

@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/io/files.hpp"
-#include "base/io/temporary_folder.hpp"
 #include "base/process/command.hpp"
 #include "viz/timeline/loaded_timeline.hpp"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/io/temporary_folder.hpp"
+#include "base/io/files.hpp"
 #include "base/process/command.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "workloads/training/plan.hpp"

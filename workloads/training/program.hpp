@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "hardware/collective.hpp"
-#include "hardware/network/gpu_groups.hpp"
 #include "workloads/model/unit.hpp"
 #include "workloads/training/stream.hpp"
 #include "workloads/training/training.hpp"

@@ -5,10 +5,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "base/io/file_bytes.hpp"
 #include "base/io/files.hpp"
+#include "base/io/json.hpp"
 #include "base/io/ranges.hpp"
-#include "base/io/yaml.hpp"
 #include "study/sweep/matrix.hpp"
 #include "tests/calibrate/samples.hpp"
 #include "tests/formats/inputs/reading.hpp"

@@ -10,7 +10,7 @@
 
 #include "base/io/files.hpp"
 #include "base/text.hpp"
-#include "calibrate/import/cluster_draft.hpp"
+#include "calibrate/import/import.hpp"
 #include "formats/scenario_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "study/sweep/matrix.hpp"

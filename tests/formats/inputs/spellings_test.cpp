@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "base/io/csv_text.hpp"
+#include "base/io/csv_rows.hpp"
+#include "base/io/json.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/table.hpp"
 #include "base/io/time_text.hpp"
-#include "base/io/yaml.hpp"
 #include "tests/calibrate/samples.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "tests/support/replay.hpp"

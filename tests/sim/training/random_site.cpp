@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "calibrate/fit/measured_links.hpp"
+#include "calibrate/fit/fit_profile.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/network/benchmark_shape.hpp"
 

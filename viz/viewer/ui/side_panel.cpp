@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/io/figure_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "viz/timeline/details.hpp"
 #include "viz/viewer/run.hpp"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "base/io/csv_text.hpp"
+#include "base/io/csv_rows.hpp"
 #include "base/transformed.hpp"
 #include "hardware/mig.hpp"
 #include "workloads/jobs/format/job_format.hpp"

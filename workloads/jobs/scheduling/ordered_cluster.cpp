@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "base/sorting.hpp"
-#include "hardware/format/node_format.hpp"
+#include "hardware/format/cluster_format.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/io/data_files.hpp"
+#include "base/io/field.hpp"
 #include "base/io/values.hpp"
-#include "hardware/catalogue/gpu_variants.hpp"
+#include "hardware/catalogue/catalogue.hpp"
 #include "workloads/model/format/hugging_face.hpp"
 #include "workloads/model/format/layer_list_format.hpp"
 #include "workloads/model/format/transformer_format.hpp"

@@ -6,7 +6,6 @@
 
 #include "base/io/keys.hpp"
 #include "base/limits.hpp"
-#include "workloads/model/format/key_rows.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
