@@ -51,8 +51,6 @@ std::string tensor_split_problem(const Model& model, int tp);
 struct UnitRange {
   int first = 0;
   int end = 0;
-
-  [[nodiscard]] int size() const { return end - first; }
 };
 
 int unit_count(const Model& model);

@@ -71,10 +71,7 @@ Warnings warnings_about(const Training& training, const Cluster& cluster) {
   return warnings;
 }
 
-bool reads_samples(const Training& training) {
-  const auto* list = std::get_if<LayerList>(&training.model.shape);
-  return list != nullptr && list->sample_bytes.positive();
-}
+bool reads_samples(const Training& training) { return training.model.sample_bytes().positive(); }
 
 std::vector<GpuId> gpus_in_use(const Training& training, const Cluster& /*cluster*/) { return training.plan.gpus(); }
 
