@@ -5,7 +5,7 @@
 
 #include "study/launch/recipe.hpp"
 #include "study/launch/rules.hpp"
-#include "workloads/training/compiler/units.hpp"
+#include "workloads/training/compiler/stage_spec.hpp"
 #include "workloads/training/plan.hpp"
 
 namespace gputwin::study {
@@ -75,7 +75,7 @@ class ArgumentWriter {
     add_if(attention_.kv_heads != attention_.heads, "--num-query-groups", attention_.kv_heads);
     add("--vocab-size", model_.vocab);
     add("--max-position-embeddings", positions);
-    add_if(!model_.ties_output(), "--untie-embeddings-and-output-weights");
+    add_if(training_.model.tied_parameters() == 0, "--untie-embeddings-and-output-weights");
   }
 
   void layer_kinds() {

@@ -161,7 +161,7 @@ LaunchRecipe nanotron_recipe(const Training& training) {
                                    {"num_key_value_heads", attention.kv_heads},
                                    {"vocab_size", model.vocab},
                                    {"max_position_embeddings", training.sequence_length},
-                                   {"tie_word_embeddings", model.ties_output()}});
+                                   {"tie_word_embeddings", training.model.tied_parameters() > 0}});
   const Json parallelism = Json::object({{"dp", plan.dp()},
                                          {"pp", pipeline.depth()},
                                          {"tp", traits_of(plan).widest_tp},

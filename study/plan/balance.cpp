@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "study/plan/apportion.hpp"
-#include "study/plan/cuts.hpp"
 #include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::study {

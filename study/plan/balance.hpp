@@ -1,11 +1,17 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "study/plan/estimate.hpp"
 
 namespace gputwin::study {
+
+/// Gives the layers of each stage that make the slowest stage fastest within memory, or else that come nearest to
+/// fitting. The pipelines have one depth, and share the cuts.
+std::vector<int> balanced_cuts(Estimator& estimator, const PlanContext& context, std::span<const PipelineWork> works,
+                               const Model& model);
 
 /// Cuts the layers and shares the batch so that all stages take about as long, as far as the space allows. Gives
 /// nothing if the batch cannot be divided in this way.

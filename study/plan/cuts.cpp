@@ -1,10 +1,9 @@
-#include "study/plan/cuts.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "study/plan/apportion.hpp"
+#include "study/plan/balance.hpp"
 
 namespace gputwin::study {
 namespace {

@@ -123,17 +123,6 @@ std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster) {
   return used;
 }
 
-std::vector<int> divisors_of(int number) {
-  std::vector<int> divisors;
-  for (int small = 1; small <= number / small; ++small) {
-    if (number % small != 0) continue;
-    divisors.push_back(small);
-    if (small != number / small) divisors.push_back(number / small);
-  }
-  std::ranges::sort(divisors);
-  return divisors;
-}
-
 Space::Space(const PlanningProblem& of) : problem(&of), keeps_pipelines(!of.given.pipelines.empty()) {
   const GivenKeys& given = of.given;
   const Training& training = of.training();

@@ -85,7 +85,4 @@ std::string_view obstacle_to_given_keys(const PlanningProblem& problem);
 /// Tells of each of the cluster's GPU types whether the plan uses it.
 std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster);
 
-/// Lists the divisors in rising order.
-std::vector<int> divisors_of(int number);
-
 }  // namespace gputwin::study

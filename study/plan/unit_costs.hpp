@@ -7,7 +7,7 @@
 
 #include "sim/training/step_model.hpp"
 #include "study/plan/space.hpp"
-#include "workloads/training/compiler/units.hpp"
+#include "workloads/training/compiler/stage_spec.hpp"
 
 namespace gputwin::study {
 

@@ -48,7 +48,6 @@ UnitWork Block::work(const Trunk& trunk, const PassShape& pass) const {
 }
 
 void BlockList::append(const Block& block, int count) {
-  if (count == 0) return;
   const auto kind = static_cast<int>(std::ranges::find(kinds_, block, &Kind::block) - kinds_.begin());
   if (kind == std::ssize(kinds_)) kinds_.push_back({.block = block});
   kinds_[kind].count += count;

@@ -53,9 +53,7 @@ class BlockList {
     int count = 0;
   };
 
-  BlockList() = default;
-  BlockList(const Block& block, int count) { append(block, count); }
-
+  /// `count` must be at least 1.
   void append(const Block& block, int count);
 
   [[nodiscard]] int size() const { return static_cast<int>(kind_of_block_.size()); }

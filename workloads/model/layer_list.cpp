@@ -62,7 +62,7 @@ double LayerList::parameters() const {
   return total;
 }
 
-Flops LayerList::training_flops(int /*sequence_length*/, int /*lora_rank*/) const {
+Flops LayerList::training_flops() const {
   Flops forward;
   for (const Layer& layer : layers) forward += layer.flops;
   // The backward pass repeats a product for each of its two operands, but the samples need no gradient.
@@ -90,10 +90,6 @@ UnitWork LayerList::unit_work(int unit, const PassShape& pass) const {
   UnitWork work = std::move(tape).finish();
   work.dense = {layer.parameters, layer.parameters};
   return work;
-}
-
-double LayerList::unit_input_width(int unit) const {
-  return (unit < layer_count() ? layers[unit].input : layers.back().output).elements();
 }
 
 }  // namespace gputwin::inline workloads

@@ -55,13 +55,9 @@ struct LayerList {
   Bytes sample_bytes;
   std::vector<Layer> layers;
 
-  static constexpr int units_at_each_end = 0;
-  [[nodiscard]] int layer_count() const { return static_cast<int>(layers.size()); }
   [[nodiscard]] double parameters() const;
-  [[nodiscard]] Flops training_flops(int sequence_length, int lora_rank) const;
-  [[nodiscard]] static int unit_kind(int unit) { return unit; }
+  [[nodiscard]] Flops training_flops() const;
   [[nodiscard]] UnitWork unit_work(int unit, const PassShape& pass) const;
-  [[nodiscard]] double unit_input_width(int unit) const;
 };
 
 }  // namespace gputwin::inline workloads

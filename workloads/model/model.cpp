@@ -10,6 +10,8 @@
 namespace gputwin::inline workloads {
 namespace {
 
+const LayerList& layer_list_in(const Model& model) { return std::get<LayerList>(model.shape); }
+
 std::string indivisible_part(const Model& model, int tp) {
   for (const BlockList::Kind& kind : model.block_kinds()) {
     std::string part = std::visit([&](const auto& mixer) { return mixer.indivisible_by(tp); }, kind.block.mixer);
@@ -21,7 +23,7 @@ std::string indivisible_part(const Model& model, int tp) {
 }  // namespace
 
 int Model::layers() const {
-  return std::visit([](const auto& units) { return units.layer_count(); }, shape);
+  return transformer() != nullptr ? transformer()->blocks.size() : static_cast<int>(layer_list_in(*this).layers.size());
 }
 
 double Model::parameters() const {
@@ -33,13 +35,11 @@ double Model::tied_parameters() const {
 }
 
 Flops Model::training_flops(int sequence_length, int lora_rank) const {
-  return std::visit([&](const auto& units) { return units.training_flops(sequence_length, lora_rank); }, shape);
+  if (transformer() != nullptr) return transformer()->training_flops(sequence_length, lora_rank);
+  return layer_list_in(*this).training_flops();
 }
 
-Bytes Model::sample_bytes() const {
-  const auto* list = std::get_if<LayerList>(&shape);
-  return list != nullptr ? list->sample_bytes : Bytes();
-}
+Bytes Model::sample_bytes() const { return transformer() != nullptr ? Bytes() : layer_list_in(*this).sample_bytes; }
 
 int Model::experts() const {
   int divisor = 0;
@@ -68,7 +68,7 @@ std::string tensor_split_problem(const Model& model, int tp) {
 }
 
 UnitRange layer_units(const Model& model) {
-  const int first = std::visit([](const auto& units) { return units.units_at_each_end; }, model.shape);
+  const int first = model.transformer() != nullptr ? 1 : 0;
   return {first, first + model.layers()};
 }
 
@@ -80,7 +80,7 @@ int layers_in(const Model& model, UnitRange units) {
 }
 
 int unit_kind(const Model& model, int unit) {
-  return std::visit([&](const auto& units) { return units.unit_kind(unit); }, model.shape);
+  return model.transformer() != nullptr ? model.transformer()->unit_kind(unit) : unit;
 }
 
 std::vector<UnitRange> alike_runs(const Model& model) {
@@ -97,7 +97,9 @@ UnitWork unit_work(const Model& model, int unit, const PassShape& pass) {
 }
 
 double unit_input_width(const Model& model, int unit) {
-  return std::visit([&](const auto& units) { return units.unit_input_width(unit); }, model.shape);
+  if (model.transformer() != nullptr) return model.transformer()->hidden;
+  const std::vector<Layer>& layers = layer_list_in(model).layers;
+  return (unit < std::ssize(layers) ? layers[unit].input : layers.back().output).elements();
 }
 
 }  // namespace gputwin::inline workloads

@@ -13,6 +13,17 @@ std::vector<GpuId> Plan::gpus() const {
   return used;
 }
 
+std::vector<int> divisors_of(int number) {
+  std::vector<int> divisors;
+  for (int small = 1; small <= number / small; ++small) {
+    if (number % small != 0) continue;
+    divisors.push_back(small);
+    if (small != number / small) divisors.push_back(number / small);
+  }
+  std::ranges::sort(divisors);
+  return divisors;
+}
+
 std::vector<int> even_split(int layers, int parts) {
   const int most = (layers + parts - 1) / parts;
   std::vector<int> shares(parts, most);

@@ -75,6 +75,9 @@ struct Plan : PlanOptions {
   std::strong_ordering operator<=>(const Plan&) const = delete;
 };
 
+/// The smallest divisor comes first.
+std::vector<int> divisors_of(int number);
+
 /// Gives shares that differ by at most one. The smaller ones go to the last part, then to the first, and then to those
 /// before the last, because the ends of a pipeline also hold the head and the embedding.
 std::vector<int> even_split(int layers, int parts);

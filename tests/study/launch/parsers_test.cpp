@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/io/files.hpp"
 #include "tests/study/launch/launching.hpp"
-#include "workloads/training/compiler/units.hpp"
+#include "workloads/training/compiler/stage_spec.hpp"
 #include "workloads/training/plan.hpp"
 #include "workloads/training/sharding.hpp"
 
@@ -142,7 +142,7 @@ Json simulated(const Training& training) {
       .set("ffn", mlp.width)
       .set("gated", mlp.gated())
       .set("experts", training.model.experts())
-      .set("tied", model.ties_output())
+      .set("tied", training.model.tied_parameters() > 0)
       .set("ep", plan.ep)
       .set("sequence_parallel", plan.sequence_parallel && traits_of(plan).widest_tp > 1)
       .set("recompute", name_of(plan.recompute))

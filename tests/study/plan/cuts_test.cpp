@@ -1,10 +1,9 @@
-#include "study/plan/cuts.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "study/launch/rules.hpp"
+#include "study/plan/balance.hpp"
 #include "tests/study/plan/planning.hpp"
 #include "tests/support/support.hpp"
 

@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "workloads/jobs/job_model.hpp"
-#include "workloads/training/compiler/micro_batch.hpp"
 #include "workloads/training/format/training_format.hpp"
 #include "workloads/training/plan_rules.hpp"
 
@@ -34,7 +33,8 @@ Training read_on_stand_in(const Field& field, const Cluster& cluster, int gpus) 
 /// Gives the same plan with more replicas or a larger batch, if they divide.
 std::optional<Training> resized(Training training, int dp, int batch) {
   Plan& plan = training.plan;
-  if (micro_batch_is_default(training)) training.micro_batch = std::gcd(training.micro_batch, batch / dp);
+  const bool default_micro_batch = std::ranges::count(training.assumed, "micro_batch", &Assumption::key) > 0;
+  if (default_micro_batch) training.micro_batch = std::gcd(training.micro_batch, batch / dp);
   const std::int64_t round = std::int64_t{dp} * training.micro_batch;
   if (!plan.grid || batch % round != 0 || dp % plan.ep != 0) return std::nullopt;
   const auto depth = static_cast<int>(plan.grid->stage_layers.size());

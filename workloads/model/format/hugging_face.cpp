@@ -1,5 +1,3 @@
-#include "workloads/model/format/hugging_face.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,6 +6,7 @@
 #include "base/io/assumption_format.hpp"
 #include "base/limits.hpp"
 #include "workloads/model/format/hugging_face_types.hpp"
+#include "workloads/model/format/shape_formats.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "workloads/model/ends.hpp"
+#include "workloads/model/transformer.hpp"
 
 /// These tables say what the classes of transformers 5.27 make of a config.json, and of the keys that it lacks.
 namespace gputwin::inline workloads::hugging_face {

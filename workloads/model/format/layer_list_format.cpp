@@ -1,11 +1,10 @@
-#include "workloads/model/format/layer_list_format.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/io/keys.hpp"
 #include "base/limits.hpp"
+#include "workloads/model/format/shape_formats.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -22,7 +21,7 @@ Value<TensorShape> tensor_shape_value() {
     return shape;
   };
   const auto write = [](const TensorShape& shape) { return Json(std::vector(shape.sides.begin(), shape.sides.end())); };
-  const Schema list = schemas::with(schemas::with(schemas::list_of(side.schema), "minItems", 1), "maxItems", 3);
+  const Schema list = schemas::of_length(schemas::list_of(side.schema), 1, 3);
   return {read, write, schemas::any_of({side.schema, list})};
 }
 

@@ -7,9 +7,7 @@
 #include "base/io/field.hpp"
 #include "base/io/values.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "workloads/model/format/hugging_face.hpp"
-#include "workloads/model/format/layer_list_format.hpp"
-#include "workloads/model/format/transformer_format.hpp"
+#include "workloads/model/format/shape_formats.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -1,11 +1,10 @@
-#include "workloads/model/format/transformer_format.hpp"
-
 #include <fmt/format.h>
 
 #include <stdexcept>
 
 #include "base/io/keys.hpp"
 #include "base/limits.hpp"
+#include "workloads/model/format/shape_formats.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -21,7 +20,7 @@ struct TransformerObject {
   DenseMlp dense;
   Experts experts{.count = 0};
   OutputHead head;
-  /// A row for any other kind of mixer or MLP reads into this block, and then replaces the usual part.
+  /// The row of any other kind of mixer or MLP sets its part in this block, and the usual part is then left out.
   Block block;
 };
 
@@ -135,7 +134,9 @@ Transformer read_transformer(const Field& field) {
   Block& block = object.block;
   if (block.part<GroupedAttention>() != nullptr) block.mixer = completed_attention(field, object);
   if (block.part<DenseMlp>() != nullptr) block.mlp = completed_mlp(field, object);
-  return {object.trunk, object.embedding, BlockList(block, object.layers), object.head, object.context};
+  Transformer model{object.trunk, object.embedding, BlockList(), object.head, object.context};
+  model.blocks.append(block, object.layers);
+  return model;
 }
 
 Json write_transformer(const Transformer& model) {

@@ -4,6 +4,46 @@
 
 namespace gputwin::inline workloads {
 
+PassShape pass_shape(const Training& training, const StageShape& stage) {
+  const Plan& plan = training.plan;
+  return {.sequences = stage.micro_batch,
+          .sequence_length = training.sequence_length,
+          .tp = stage.tp,
+          .cp = plan.cp,
+          .ep = plan.ep,
+          .sequence_parallel = plan.sequence_parallel,
+          .precision = training.precision,
+          .fused_attention = stage.fused_attention && training.attention != Attention::standard,
+          .fused_softmax = training.framework.fuses_softmax,
+          .overlap_tp = plan.overlap_tp,
+          .overlap_backward_tp = training.framework.overlaps_backward_tp,
+          .recompute = plan.recompute,
+          .defers_weight_gradients = plan.schedule == Schedule::zero_bubble,
+          .lora_rank = training.lora_rank};
+}
+
+Bytes unit_input(const Training& training, int micro_batch, int unit) {
+  const Bytes element = element_size(working_precision(training.precision));
+  return element * micro_batch * training.sequence_length * unit_input_width(training.model, unit);
+}
+
+std::vector<UnitRange> cut_units(const Model& model, const Pipeline& pipeline, int chunks) {
+  std::vector<UnitRange> ranges;
+  int next = layer_units(model).first;
+  for (int chunk = 0; chunk < chunks; ++chunk) {
+    for (int stage = 0; stage < pipeline.depth(); ++stage) {
+      const int layers = pipeline.stages[stage].layers;
+      // The chunk that also holds the embedding or the head gets the fewer layers.
+      const int share = (layers + (stage == 0 ? chunk : chunks - 1 - chunk)) / chunks;
+      ranges.push_back({next, next + share});
+      next += share;
+    }
+  }
+  ranges.front().first = 0;
+  ranges.back().end = unit_count(model);
+  return ranges;
+}
+
 StageUnits::StageUnits(const Training& training, const StageSpec& spec)
     : model_(training.model), keeps_copy_apart_(spec.depth > 1 && !spec.all_copy_embeddings) {
   const PassShape pass = pass_shape(training, spec.shape);

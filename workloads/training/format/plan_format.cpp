@@ -8,7 +8,7 @@
 #include "base/io/assumption_format.hpp"
 #include "base/io/keys.hpp"
 #include "base/limits.hpp"
-#include "workloads/training/compiler/micro_batch.hpp"
+#include "workloads/training/compiler/footprint.hpp"
 #include "workloads/training/format/pipelines_format.hpp"
 #include "workloads/training/plan_rules.hpp"
 
