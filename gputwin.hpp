@@ -11,4 +11,3 @@
 #include "sim/simulate.hpp"
 #include "workloads/jobs/policies/registry.hpp"
 #include "workloads/jobs/scheduling/preemptive.hpp"
-#include "workloads/jobs/scheduling/priority.hpp"

@@ -7,7 +7,7 @@
 #include "base/io/json.hpp"
 #include "real/dispatch/machine.hpp"
 #include "workloads/jobs/job_model.hpp"
-#include "workloads/jobs/scheduling/listed_speeds.hpp"
+#include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::real {
 

@@ -5,19 +5,19 @@
 
 namespace gputwin::sim {
 
-void Contention::note_change(const Flow& flow) {
-  for (const LinkLoad& load : flow.traffic) changed_links_.insert(load.link);
-}
-
 void Contention::set(JobId job, const std::vector<LinkLoad>& traffic, double speed) {
   if (const auto old = flows_.extract(job)) {
-    note_change(old.mapped());
-    for (const LinkLoad& load : old.mapped().traffic) users_[load.link].erase(job);
+    for (const LinkLoad& load : old.mapped().traffic) {
+      users_[load.link].erase(job);
+      changed_links_.insert(load.link);
+    }
   }
   if (traffic.empty() || speed <= 0) return;
   flows_[job] = {traffic, speed};
-  note_change(flows_[job]);
-  for (const LinkLoad& load : traffic) users_[load.link][job] += load.weight;
+  for (const LinkLoad& load : traffic) {
+    users_[load.link][job] += load.weight;
+    changed_links_.insert(load.link);
+  }
 }
 
 Bandwidth Contention::capacity_of(int link) const {

@@ -29,7 +29,6 @@ class Contention {
     bool held_back = false;
   };
 
-  void note_change(const Flow& flow);
   [[nodiscard]] Bandwidth capacity_of(int link) const;
   [[nodiscard]] bool overfilled(int link) const;
   /// Lists the jobs joined to this one by overfilled links, in order, and those links.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/transformed.hpp"
+
 namespace gputwin::sim {
 namespace {
 
@@ -67,10 +69,7 @@ std::vector<Watts> JobSpeeds::limits_for(JobId job, const RunningJob& running) c
       times[index] = running.work.kernels[index].value() * scores[gpus[index]];
     return balanced_limits(caps_.share(), gpus, times, cluster_);
   }
-  std::vector<Watts> limits;
-  limits.reserve(gpus.size());
-  for (const GpuId gpu : gpus) limits.push_back(limit_at(caps_.share(), gpu, cluster_));
-  return limits;
+  return transformed(gpus, [&](GpuId gpu) { return limit_at(caps_.share(), gpu, cluster_); });
 }
 
 void JobSpeeds::run_alone(JobId job, RunningJob& running) {

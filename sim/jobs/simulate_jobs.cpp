@@ -11,10 +11,9 @@
 #include "base/limits.hpp"
 #include "sim/jobs/failure_process.hpp"
 #include "sim/jobs/job_speeds.hpp"
-#include "sim/jobs/swapping.hpp"
+#include "workloads/jobs/books/result_parts.hpp"
 #include "workloads/jobs/policies/registry.hpp"
 #include "workloads/jobs/scheduling/ordered_cluster.hpp"
-#include "workloads/jobs/scheduling/replay_assumptions.hpp"
 
 namespace gputwin::sim {
 namespace {
@@ -47,14 +46,12 @@ class JobSimulation {
         slowdowns_(ordered_.cluster(), settings_.profiling, scenario.seed),
         site_(ordered_.cluster(), list, work_profiles_, slowdowns_.scores(), scenario.seed),
         ledger_(site_, options.timeline, options.timeline_size),
-        switching_(site_),
+        switching_(site_, work_profiles_.links()),
         speeds_(site_, ledger_, work_profiles_, slowdowns_, switching_),
         failures_(site_.layout(), scenario.seed, ledger_.now()),
         policy_(make_policy(site_)),
         events_(site_.job_count()),
         work_at_event_(site_.job_count()),
-        knows_gpu_memory_(
-            std::ranges::any_of(list.jobs, [](const Job& job) { return job.model || job.gpu_memory.positive(); })),
         drift_at_(ledger_.now() + slowdowns_.drift_step()),
         profile_at_(ledger_.now() + settings_.profiling.interval) {}
 
@@ -122,18 +119,13 @@ class JobSimulation {
       begin_phase(job);
     }
     for (const Decisions::Turn& turn : decisions.turns) speeds_.invalidate(turn.job);
-    if (decisions.switch_method) follow_turns(*decisions.switch_method);
+    const bool turns_changed = decisions.switch_method && switching_.update(ledger_, *decisions.switch_method);
+    if (turns_changed) speeds_.invalidate_all();
     for (const auto& [job, remaining] : decisions.alarms) {
       work_at_event_[job] = std::max(remaining, site_.job(job).phase_at(ledger_.progress(job).remaining).second);
       speeds_.invalidate(job);
     }
     if (decisions.wake_at < Seconds::unlimited()) decide_by(std::max(decisions.wake_at, ledger_.now() + slack() * 4));
-  }
-
-  void follow_turns(SwitchMethod method) {
-    std::map<JobId, Seconds> swaps;
-    if (knows_gpu_memory_) swaps = swap_times(ledger_, site_, work_profiles_.links());
-    if (switching_.update(ledger_, method, std::move(swaps))) speeds_.invalidate_all();
   }
 
   void begin_phase(JobId job) {
@@ -183,17 +175,23 @@ class JobSimulation {
     if (is_due(profile_at_)) profile();
   }
 
-  void fail(const FailureProcess::Failure& failure) {
-    std::int64_t& count = failure.whole_node ? node_failures_ : gpu_failures_;
+  void fail(const Outage& outage) {
+    const Allocation& closed = outage.closed;
+    const bool whole_node = !closed.hosts.empty();
+    std::int64_t& count = whole_node ? node_failures_ : gpu_failures_;
     ++count;
     std::vector<JobId> struck;
-    std::ranges::copy_if(ledger_.running(), std::back_inserter(struck),
-                         [&](JobId job) { return failure.strikes(*ledger_.allocation(job)); });
+    std::ranges::copy_if(ledger_.running(), std::back_inserter(struck), [&](JobId job) {
+      const Allocation& held = *ledger_.allocation(job);
+      if (whole_node && std::ranges::count(held.hosts, closed.hosts.front().node, &Allocation::Host::node) > 0)
+        return true;
+      return std::ranges::any_of(closed.gpus, [&](GpuId gpu) { return std::ranges::binary_search(held.gpus, gpu); });
+    });
     for (const JobId job : struck) {
       ledger_.interrupt(job);
       forget(job);
     }
-    ledger_.begin_outage(failure.outage, failure.cards);
+    ledger_.begin_outage(outage);
     decide_by(ledger_.now());
   }
 
@@ -228,7 +226,6 @@ class JobSimulation {
   JobEvents events_;
   /// Each running job has so much work left at its next event: an alarm, another phase, or its end.
   std::vector<Seconds> work_at_event_;
-  bool knows_gpu_memory_;
   Seconds drift_at_;
   Seconds profile_at_;
   Seconds profiled_until_;

@@ -1,10 +1,12 @@
-#include "sim/jobs/step_costs.hpp"
+// A job that carries a model is timed by simulating one training step for each shape of placement.
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/transformed.hpp"
+#include "sim/jobs/work_profiles.hpp"
 #include "sim/training/executor.hpp"
 #include "workloads/training/compiler/compile.hpp"
 #include "workloads/training/gpu_use.hpp"
@@ -37,8 +39,7 @@ TransferCounts transfers_of(const Role& role) {
 
 /// Gives the bytes on one edge of each channel's pattern in a step.
 std::vector<Bytes> edge_bytes_of(const Program& program, const StepModel& model) {
-  std::vector<TransferCounts> by_role;
-  std::ranges::transform(program.roles, std::back_inserter(by_role), transfers_of);
+  const std::vector<TransferCounts> by_role = transformed(program.roles, transfers_of);
   std::vector<Bytes> bytes(program.channels.size());
   for (int index = 0; index < std::ssize(program.workers); ++index) {
     const Worker& worker = program.workers[index];
@@ -86,10 +87,8 @@ Cluster stand_in_for(const Cluster& cluster, int type, int gpus) {
   return stand_in;
 }
 
-}  // namespace
-
-std::optional<StepCosts::Step> StepCosts::simulate(const JobModel::Form& form, const Cluster& cluster,
-                                                   const std::vector<GpuId>& gpus) {
+std::optional<SimulatedStep> simulate_form(const JobModel::Form& form, const Cluster& cluster,
+                                           const std::vector<GpuId>& gpus) {
   if (!std::ranges::all_of(gpus, [&](GpuId gpu) { return form.training.runs_on(cluster.type_of(gpu)); }))
     return std::nullopt;
   const Training training = placed_on(form.training, gpus);
@@ -100,7 +99,7 @@ std::optional<StepCosts::Step> StepCosts::simulate(const JobModel::Form& form, c
   const StepRecord record = run_step(model);
 
   const auto rank_of = [&](GpuId gpu) { return static_cast<int>(std::ranges::lower_bound(gpus, gpu) - gpus.begin()); };
-  Step step{.time = record.step_time / form.gain};
+  SimulatedStep step{.time = record.step_time / form.gain};
   step.work.kernels.resize(gpus.size());
   step.work.transfers.resize(gpus.size());
   for (std::size_t index = 0; index < program.workers.size(); ++index) {
@@ -123,36 +122,24 @@ std::optional<StepCosts::Step> StepCosts::simulate(const JobModel::Form& form, c
   return step;
 }
 
-std::optional<StepCosts::Step> StepCosts::best_step(const JobModel& model, const Cluster& cluster,
-                                                    const std::vector<GpuId>& gpus) {
-  std::optional<Step> best;
+std::optional<SimulatedStep> best_step(const JobModel& model, const Cluster& cluster, const std::vector<GpuId>& gpus) {
+  std::optional<SimulatedStep> best;
   for (const JobModel::Form& form : model.forms) {
     if (form.gpus != std::ssize(gpus)) continue;
-    auto step = simulate(form, cluster, gpus);
+    auto step = simulate_form(form, cluster, gpus);
     if (step && (!best || step->time < best->time)) best = std::move(step);
   }
   return best;
 }
 
-StepCosts::Nominal StepCosts::on_type(const JobModel& model, int type, int gpus) {
-  const auto [known, is_new] = nominal_.try_emplace({&model, type, gpus});
-  if (is_new) {
-    std::vector<GpuId> first(gpus);
-    std::iota(first.begin(), first.end(), 0);
-    const auto step = best_step(model, stand_in_for(cluster_, type, gpus), first);
-    if (step) known->second = {1 / step->time.value(), step->memory};
-  }
-  return known->second;
-}
-
-std::vector<int> StepCosts::shape_of(const std::vector<GpuId>& gpus) const {
-  const Links& links = router_.links();
+/// The shape is equal for placements that differ only in which of like nodes, switches and slots they use.
+std::vector<int> shape_of(const std::vector<GpuId>& gpus, const Cluster& cluster, const Links& links) {
   std::array<std::map<int, int>, 6> numbers;
   std::vector<int> shape;
   for (const GpuId gpu : gpus) {
-    const GpuPlace& place = cluster_.gpus[gpu];
-    const bool paired = cluster_.group_of(gpu).interconnect == Interconnect::nvlink_pairs;
-    const int pair = place.node * limits::gpus_per_node + cluster_.group_of(gpu).card_of(place.slot) / 2;
+    const GpuPlace& place = cluster.gpus[gpu];
+    const bool paired = cluster.group_of(gpu).interconnect == Interconnect::nvlink_pairs;
+    const int pair = place.node * limits::gpus_per_node + cluster.group_of(gpu).card_of(place.slot) / 2;
     const std::array parts{place.node,
                            links.leaf(place.node),
                            links.rail(gpu),
@@ -169,9 +156,22 @@ std::vector<int> StepCosts::shape_of(const std::vector<GpuId>& gpus) const {
   return shape;
 }
 
-WorkProfile StepCosts::work_on(const JobModel& model, const std::vector<GpuId>& gpus) {
-  const auto [known, is_new] = steps_.try_emplace({&model, shape_of(gpus)});
-  std::optional<Step>& step = known->second;
+}  // namespace
+
+WorkProfiles::Nominal WorkProfiles::nominal_step(const JobModel& model, int type, int gpus) {
+  const auto [known, is_new] = nominal_.try_emplace({&model, type, gpus});
+  if (is_new) {
+    std::vector<GpuId> first(gpus);
+    std::iota(first.begin(), first.end(), 0);
+    const auto step = best_step(model, stand_in_for(cluster_, type, gpus), first);
+    if (step) known->second = {1 / step->time.value(), step->memory};
+  }
+  return known->second;
+}
+
+WorkProfile WorkProfiles::step_on(const JobModel& model, const std::vector<GpuId>& gpus) {
+  const auto [known, is_new] = steps_.try_emplace({&model, shape_of(gpus, cluster_, links())});
+  std::optional<SimulatedStep>& step = known->second;
   if (is_new) step = best_step(model, cluster_, gpus);
   if (!step) throw SimulationError("a job was placed on GPUs that cannot train its model");
   std::map<int, Bytes> by_link;
@@ -181,13 +181,13 @@ WorkProfile StepCosts::work_on(const JobModel& model, const std::vector<GpuId>& 
     // What collisions cost a job alone is lost to its neighbours too.
     const double efficiency = route.shape.loaded_share;
     for (const auto& [link, weight] : route.loads) {
-      by_link[link] += bytes * weight / (is_inside_node(router_.links().kind(link)) ? 1 : efficiency);
+      by_link[link] += bytes * weight / (is_inside_node(links().kind(link)) ? 1 : efficiency);
     }
   }
   WorkProfile work = step->work;
   for (const auto& [link, bytes] : by_link) {
     // Alone, a job runs as its own simulation found, so no link may hold it back.
-    const Bandwidth capacity = router_.links().capacity(link);
+    const Bandwidth capacity = links().capacity(link);
     if (bytes.positive() && capacity < Bandwidth::unlimited())
       work.traffic.push_back({link, std::min(bytes, capacity * step->time).value()});
   }

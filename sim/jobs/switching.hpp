@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 
+#include "hardware/network/links.hpp"
 #include "workloads/jobs/jobs_result.hpp"
 #include "workloads/jobs/policies/gang.hpp"
 
@@ -11,12 +13,16 @@ namespace gputwin::sim {
 /// Finds what taking turns costs under gang scheduling. It works with mean rates, so short slices cost no events.
 class Switching {
  public:
-  explicit Switching(const Site& site) : gang_(site.policy_settings<GangSettings>()), layout_(site.layout()) {}
+  Switching(const Site& site, const Links& links)
+      : site_(site),
+        links_(links),
+        gang_(site.policy_settings<GangSettings>()),
+        knows_gpu_memory_(std::ranges::any_of(site.list().jobs,
+                                              [](const Job& job) { return job.model || job.gpu_memory.positive(); })) {}
 
   void advance_to(Seconds now);
-  /// Takes in who shares GPUs after a decision, and how long each waits at a switch for GPU memory to be swapped. Says
-  /// whether that changes the cost to jobs that were sharing before.
-  bool update(const View& view, SwitchMethod method, std::map<JobId, Seconds> swaps);
+  /// Takes in who shares GPUs after a decision. Says whether that changes the cost to jobs that were sharing before.
+  bool update(const View& view, SwitchMethod method);
 
   /// Gives the part of its turns in which all the nodes of a job that shares are in its slot.
   [[nodiscard]] double useful_share(JobId job, const Allocation& allocation) const;
@@ -29,8 +35,10 @@ class Switching {
   [[nodiscard]] Seconds switch_time(int nodes) const;
   [[nodiscard]] Seconds period() const { return gang_.slice + switch_time(nodes_) + longest_swap_; }
 
+  const Site& site_;
+  const Links& links_;
   const GangSettings& gang_;
-  const Layout& layout_;
+  bool knows_gpu_memory_;
   SwitchMethod method_ = SwitchMethod::broadcast;
   /// So many nodes switch.
   int nodes_ = 0;

@@ -1,9 +1,40 @@
 #pragma once
 
-#include "sim/jobs/step_costs.hpp"
-#include "workloads/jobs/scheduling/listed_speeds.hpp"
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "hardware/network/router.hpp"
+#include "sim/engine/flow_network.hpp"
+#include "workloads/jobs/job_model.hpp"
+#include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::sim {
+
+/// Says what one unit of a job's work takes where it runs, on nominal GPUs at full power and with no neighbours.
+struct WorkProfile {
+  /// Each GPU spends these times in kernels, and in transfers that no kernel hides.
+  std::vector<Seconds> kernels;
+  std::vector<Seconds> transfers;
+  /// The time is `fixed` plus `exposure` times the kernels of the busiest GPU.
+  Seconds fixed;
+  double exposure = 1;
+  /// Each weight is the bytes that cross the link.
+  std::vector<LinkLoad> traffic;
+
+  [[nodiscard]] Seconds time(Seconds busiest) const { return std::max(fixed + busiest * exposure, busiest); }
+};
+
+struct SimulatedStep {
+  Seconds time;
+  /// This leaves the traffic out.
+  WorkProfile work;
+  /// Each channel has its groups, by rank, and the bytes on one of its edges.
+  std::vector<std::pair<GpuGroups, Bytes>> channels;
+  Bytes memory;
+};
 
 /// Finds what any job's work takes on any allocation. It also answers the policies' questions about speed.
 class WorkProfiles final : public Speeds {
@@ -13,7 +44,6 @@ class WorkProfiles final : public Speeds {
         list_(list),
         router_(cluster),
         listed_(cluster, list),
-        steps_(cluster, router_),
         last_speeds_(cluster.gpu_types.size(), {-1, 0}) {}
 
   double on_type(JobId job, int type, int gpus) override;
@@ -23,13 +53,24 @@ class WorkProfiles final : public Speeds {
   [[nodiscard]] const Links& links() const { return router_.links(); }
 
  private:
+  /// Both are 0 where the model cannot run.
+  struct Nominal {
+    double steps_a_second = 0;
+    Bytes fullest_gpu;
+  };
+
+  /// Times the model on so many GPUs of one type, packed into nodes like the cluster's.
+  Nominal nominal_step(const JobModel& model, int type, int gpus);
+  /// Gives the work of one step on these very GPUs, in the best form that fits them.
+  WorkProfile step_on(const JobModel& model, const std::vector<GpuId>& gpus);
   WorkProfile on_gpus(JobId job, const Allocation& allocation, double host_speed);
 
   const Cluster& cluster_;
   const JobList& list_;
   Router router_;
   ListedSpeeds listed_;
-  StepCosts steps_;
+  std::map<std::tuple<const JobModel*, int, int>, Nominal> nominal_;
+  std::map<std::pair<const JobModel*, std::vector<int>>, std::optional<SimulatedStep>> steps_;
   /// By type, this is the last job that was asked about and its listed speed. Matching names is slow, and questions
   /// about one job come together.
   std::vector<std::pair<JobId, double>> last_speeds_;

@@ -7,7 +7,7 @@
 #include "tests/support/replay.hpp"
 #include "workloads/jobs/books/ledger.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
-#include "workloads/jobs/scheduling/listed_speeds.hpp"
+#include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin {
 namespace {

@@ -3,10 +3,9 @@
 #include "base/io/files.hpp"
 #include "base/random.hpp"
 #include "tests/support/replay.hpp"
-#include "workloads/jobs/placements/fragmentation.hpp"
-#include "workloads/jobs/placements/score_bins.hpp"
+#include "workloads/jobs/placements/placements.hpp"
 #include "workloads/jobs/policies/registry.hpp"
-#include "workloads/jobs/scheduling/listed_speeds.hpp"
+#include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin {
 namespace {

@@ -1,9 +1,10 @@
 // Every expected time here is worked out by hand.
 
 #include "base/random.hpp"
+#include "formats/scenario_format.hpp"
 #include "tests/support/replay.hpp"
 #include "workloads/jobs/policies/gavel_shares.hpp"
-#include "workloads/jobs/scheduling/knapsack.hpp"
+#include "workloads/jobs/scheduling/solvers.hpp"
 
 namespace gputwin {
 namespace {
@@ -107,6 +108,14 @@ TEST(Srtf, PaysTheStartCostAtEveryStart) {
   const Replayed result = replay(one_gpu, R"([{"duration": 100}, {"submit": 10, "duration": 20}])",
                                  {"scheduler.policy=srtf", "scheduler.start_cost=3"});
   EXPECT_THAT(result.finishes(), are_near({100 + 20 + 3 * 3, 10 + 3 + 20}));
+}
+
+TEST(Scheduler, OpensAgainWithAStartCostThatIsTooLongForARestart) {
+  const Scenario given = scenario_of(R"({"cluster": {"nodes": [{"gpu": "V100"}]}, "jobs": [{"duration": 1}]})",
+                                     {"scheduler.start_cost=960h", "scheduler.migration_cost=5s"});
+  const Scheduler stored = std::get<JobList>(make_scenario(write_scenario(given)).workload).scheduler;
+  EXPECT_EQ(stored.preemption_cost, hours(960));
+  EXPECT_EQ(stored.migration_cost, Seconds(5));
 }
 
 TEST(Las, TakesTurnsInRounds) {

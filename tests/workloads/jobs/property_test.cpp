@@ -15,8 +15,8 @@
 #include "tests/workloads/jobs/random_replays.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
 #include "workloads/jobs/policies/gang.hpp"
-#include "workloads/jobs/scheduling/listed_speeds.hpp"
 #include "workloads/jobs/scheduling/ordered_cluster.hpp"
+#include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin {
 namespace {

@@ -1,9 +1,9 @@
-#include "workloads/jobs/books/job_statistics.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
+
+#include "workloads/jobs/books/result_parts.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "workloads/jobs/books/job_statistics.hpp"
+#include "workloads/jobs/books/result_parts.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -118,9 +118,8 @@ bool Ledger::admit_due(Seconds slack) {
   for (auto index = std::ssize(outages_) - 1; index >= 0; --index) {
     if (outages_[index].until > now_ + slack) continue;
     return_to_service(outages_[index].closed);
-    meter_.count_failed(failed_cards_[index], -1);
+    meter_.count_failed(outages_[index].failed_cards, -1);
     outages_.erase(outages_.begin() + index);
-    failed_cards_.erase(failed_cards_.begin() + index);
   }
   return true;
 }
@@ -135,11 +134,10 @@ void Ledger::return_to_service(const Allocation& closed) {
   in_service_.give_back(closed);
 }
 
-void Ledger::begin_outage(Outage outage, double failed_cards) {
+void Ledger::begin_outage(Outage outage) {
   take_out_of_service(outage.closed);
-  meter_.count_failed(failed_cards, 1);
+  meter_.count_failed(outage.failed_cards, 1);
   outages_.push_back(std::move(outage));
-  failed_cards_.push_back(failed_cards);
 }
 
 void Ledger::meter(JobId job, int sign) {
@@ -264,7 +262,7 @@ void Ledger::recut(const Decisions::Recut& recut) {
   if (!free_.has_room_for({.gpus = recut.old_slots})) throw SimulationError("a policy cut up a GPU that was in use");
   take_out_of_service({.gpus = recut.old_slots});
   return_to_service({.gpus = recut.new_slots});
-  begin_outage({{.gpus = recut.new_slots}, now_ + recut.time}, 0);
+  begin_outage({{.gpus = recut.new_slots}, now_ + recut.time});
   ++recuts_;
 }
 

@@ -63,8 +63,7 @@ class Ledger final : public View {
   void finish(JobId job, JobEnd end = JobEnd::completed);
   /// A failure stops the job, which goes back to its last checkpoint and joins the queue, or is given up.
   void interrupt(JobId job);
-  /// `failed_cards` is what it counts as in the result.
-  void begin_outage(Outage outage, double failed_cards);
+  void begin_outage(Outage outage);
   void set_switch_counts(const SwitchCounts& counts) { switch_counts_ = counts; }
 
   /// Every job must have ended. Figures that only an executor knows, such as counts of failures, are left at zero.
@@ -133,7 +132,6 @@ class Ledger final : public View {
   std::vector<JobId> ended_;
   std::vector<JobId> running_;
   std::vector<Outage> outages_;
-  std::vector<double> failed_cards_;
   /// Jobs hold this part of each GPU's time.
   std::vector<double> held_;
   SwitchCounts switch_counts_;

@@ -29,12 +29,10 @@ template <class Entry>
 Entry entry_called(const std::string& given, const std::vector<Entry>& entries, const Field& field,
                    std::string_view key) {
   const std::string name = lower_case(trimmed(given));
-  std::vector<std::string_view> names;
-  for (const Entry& entry : entries) {
-    if (entry.name == name) return entry;
-    names.push_back(entry.name);
-  }
-  field.fail_at(key, fmt::format("unknown {}; {} (see `gputwin list policies`)", key, suggest(name, names)));
+  const auto found = std::ranges::find(entries, name, &Entry::name);
+  if (found != entries.end()) return *found;
+  field.fail_at(key, fmt::format("unknown {}; {} (see `gputwin list policies`)", key,
+                                 suggest(name, names_in(entries, &Entry::name))));
 }
 
 void check_time_sharing(const Field& field, const Scheduler& scheduler) {
@@ -67,6 +65,7 @@ void check_recutting(const Field& field, const Cluster& cluster) {
 Scheduler read_scheduler(const Field& field, const Cluster& cluster) {
   Scheduler scheduler;
   scheduler_table().read(field, scheduler);
+  scheduler.states_start_costs = field.has("start_cost") || field.has("preemption_cost") || field.has("migration_cost");
   if (!field.has("preemption_cost")) scheduler.preemption_cost = scheduler.start_cost;
   if (!field.has("migration_cost")) scheduler.migration_cost = scheduler.preemption_cost;
 

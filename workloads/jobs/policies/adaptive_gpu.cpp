@@ -346,7 +346,7 @@ PolicyEntry adaptive_gpu_policy() {
           .shares_time = true,
           .abilities = {.moves_jobs_to_cpus = true},
           .keys = policy_keys(Key("probe_steps", &AdaptiveSettings::probe_steps, takes::integer(1, 1'000'000),
-                                  "Under adaptive-gpu, so many mini-batches are timed on each kind of processor."))};
+                                  "Under adaptive-gpu, this many mini-batches are timed on CPUs and on a GPU."))};
 }
 
 }  // namespace gputwin::inline workloads

@@ -4,7 +4,7 @@
 
 #include "workloads/jobs/policies/policies.hpp"
 #include "workloads/jobs/scheduling/draft.hpp"
-#include "workloads/jobs/scheduling/priority.hpp"
+#include "workloads/jobs/scheduling/queue.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -29,14 +29,15 @@ class Backfill {
     const bool is_head = std::ranges::none_of(heads_, same_partition);
     auto allocation = placement_.place(job, demand, draft_.pool());
     if (allocation) {
-      reserve_for_heads();
+      // Reservations are made only once some job could jump the queue, which on a full cluster is seldom.
+      while (reservations_.size() < heads_.size()) reservations_.push_back(reserve(heads_[reservations_.size()]));
       if (harms(*allocation, end_on(job, *allocation))) allocation = place_clear_of_reservations(job);
       if (allocation) {
         start(job, *std::move(allocation));
         walk.remove();
         return;
       }
-      walk.skip_longer_than(latest_reservation() - view_.now());
+      walk.skip_longer_than(std::ranges::max_element(reservations_, {}, &Reservation::time)->time - view_.now());
     } else {
       walk.skip_lane();
     }
@@ -58,17 +59,6 @@ class Backfill {
   [[nodiscard]] Seconds end_on(JobId job, const Allocation& allocation) const {
     if (const auto& limit = site_.job(job).time_limit) return view_.now() + *limit;
     return view_.now() + view_.progress(job).remaining / site_.expected_speed(job, allocation);
-  }
-
-  [[nodiscard]] Seconds latest_reservation() const {
-    Seconds latest;
-    for (const Reservation& reservation : reservations_) latest = std::max(latest, reservation.time);
-    return latest;
-  }
-
-  /// This is done only once some job could jump the queue, which on a full cluster is seldom.
-  void reserve_for_heads() {
-    while (reservations_.size() < heads_.size()) reservations_.push_back(reserve(heads_[reservations_.size()]));
   }
 
   [[nodiscard]] Reservation reserve(const Demand& demand) const {

@@ -1,6 +1,6 @@
 #include "workloads/jobs/policies/policies.hpp"
 #include "workloads/jobs/scheduling/draft.hpp"
-#include "workloads/jobs/scheduling/priority.hpp"
+#include "workloads/jobs/scheduling/queue.hpp"
 
 namespace gputwin::inline workloads {
 namespace {

@@ -8,7 +8,6 @@
 
 #include "base/sorting.hpp"
 #include "workloads/jobs/policies/policies.hpp"
-#include "workloads/jobs/policies/switch_chooser.hpp"
 #include "workloads/jobs/scheduling/queue.hpp"
 
 namespace gputwin::inline workloads {
@@ -28,46 +27,12 @@ struct Member {
   std::size_t row;
 };
 
-/// What a GPU cannot hold of its jobs' memory waits in the memory of its host.
-class Overflow {
- public:
-  explicit Overflow(const Layout& layout) : layout_(layout) {}
-
-  /// Finds the host memory that the overflow would take beyond what it takes so far, if the member were added.
-  [[nodiscard]] Allocation growth_with(const Member& member) const {
-    Allocation growth;
-    for (const GpuId gpu : member.in_turn.gpus) {
-      const std::int64_t capacity = kibibytes_in(layout_.memory_by_type[layout_.type_of(gpu)]);
-      const std::int64_t before = kibibytes_.empty() ? 0 : kibibytes_[gpu];
-      const std::int64_t more = before + member.gpu_kibibytes - std::max(before, capacity);
-      if (more <= 0) continue;
-      const int node = layout_.node_of(gpu);
-      if (growth.hosts.empty() || growth.hosts.back().node != node) growth.hosts.push_back({node});
-      growth.hosts.back().taken.kibibytes += more;
-    }
-    return growth;
-  }
-
-  void add(const Member& member) {
-    kibibytes_.resize(layout_.cluster->gpus.size());
-    for (const GpuId gpu : member.in_turn.gpus) kibibytes_[gpu] += member.gpu_kibibytes;
-  }
-
- private:
-  const Layout& layout_;
-  std::vector<std::int64_t> kibibytes_;
-};
-
 /// Holds what is free in each row, at one decision.
 class Matrix {
  public:
   /// Each job moves up to the first row with room for it, so that rows empty out.
   Matrix(const View& view, const Site& site, std::map<JobId, Member>& members)
-      : site_(site),
-        members_(members),
-        unused_(view.free()),
-        new_row_(view.in_service()),
-        overflow_(view.free().layout()) {
+      : site_(site), members_(members), unused_(view.free()), new_row_(view.in_service()) {
     std::vector<Member*> by_row;
     by_row.reserve(members.size());
     for (auto& [job, member] : members) {
@@ -134,12 +99,29 @@ class Matrix {
     return placed && can_swap(Member(*placed, site_.gpu_memory(job, *placed), 0)) ? placed : std::nullopt;
   }
 
+  /// What a GPU cannot hold of its jobs' memory waits in the memory of its host. Finds what the member would add to
+  /// that.
+  [[nodiscard]] Allocation overflow_of(const Member& member) const {
+    Allocation growth;
+    for (const GpuId gpu : member.in_turn.gpus) {
+      const std::int64_t before = gpu_kibibytes_.empty() ? 0 : gpu_kibibytes_[gpu];
+      const std::int64_t more =
+          before + member.gpu_kibibytes - std::max(before, kibibytes_in(site_.layout().memory_of(gpu)));
+      if (more <= 0) continue;
+      const int node = site_.layout().node_of(gpu);
+      if (growth.hosts.empty() || growth.hosts.back().node != node) growth.hosts.push_back({node});
+      growth.hosts.back().taken.kibibytes += more;
+    }
+    return growth;
+  }
+
   /// Books the host memory that the member keeps between its turns.
   void book_host_memory(const Member& member) {
     take_in_every_row(member.resident);
     if (member.gpu_kibibytes == 0) return;
-    const Allocation swapped = overflow_.growth_with(member);
-    overflow_.add(member);
+    const Allocation swapped = overflow_of(member);
+    gpu_kibibytes_.resize(site_.layout().cluster->gpus.size());
+    for (const GpuId gpu : member.in_turn.gpus) gpu_kibibytes_[gpu] += member.gpu_kibibytes;
     unused_.take(swapped);
     take_in_every_row(swapped);
   }
@@ -150,7 +132,7 @@ class Matrix {
   }
 
   [[nodiscard]] bool can_swap(const Member& member) const {
-    return std::ranges::all_of(overflow_.growth_with(member).hosts, [&](const Allocation::Host& swapped) {
+    return std::ranges::all_of(overflow_of(member).hosts, [&](const Allocation::Host& swapped) {
       const auto own = std::ranges::find(member.resident.hosts, swapped.node, &Allocation::Host::node);
       const std::int64_t kept = own == member.resident.hosts.end() ? 0 : own->taken.kibibytes;
       return swapped.taken.kibibytes + kept <= new_row_.host_room(swapped.node).kibibytes;
@@ -167,7 +149,98 @@ class Matrix {
   Pool unused_;
   Pool new_row_;
   std::vector<Pool> rows_;
-  Overflow overflow_;
+  /// The members need so much memory on each GPU. It stays empty until one states any.
+  std::vector<std::int64_t> gpu_kibibytes_;
+};
+
+/// This is gang scheduling's `auto`. It broadcasts for as long as the nodes' counts of switches agree. Once they differ
+/// it tries the other method now and then, and keeps the one under which the same jobs got on faster.
+class SwitchChooser {
+ public:
+  explicit SwitchChooser(const Site& site)
+      : site_(site), gang_(site.policy_settings<GangSettings>()), hold_(gang_.watch), left_(hold_) {}
+
+  /// Sets the method, and when to look again. `sharing` are the jobs that take turns from now on.
+  void choose(const View& view, const std::vector<Decisions::Turn>& sharing, Decisions& decisions) {
+    decisions.switch_method = gang_.method;
+    if (gang_.method != SwitchMethod::automatic) return;
+    observe(view);
+    if (left_ < gang_.watch * 1e-3) judge(view);
+    decisions.switch_method = prefers_broadcast_ == on_trial_ ? SwitchMethod::unicast : SwitchMethod::broadcast;
+    watched_.clear();
+    for (const auto& [job, duty] : sharing) watched_.push_back({job, duty, view.progress(job).remaining});
+    if (!sharing.empty()) decisions.wake_at = view.now() + left_;
+  }
+
+ private:
+  struct Tally {
+    Seconds work;
+    /// Only the job's own turns count.
+    Seconds time;
+  };
+  struct Tallies {
+    Tally usual;
+    Tally on_trial;
+  };
+  struct Watched {
+    JobId job = 0;
+    double duty = 1;
+    Seconds remaining;
+  };
+
+  void observe(const View& view) {
+    const Seconds elapsed = view.now() - observed_at_;
+    observed_at_ = view.now();
+    if (!watched_.empty()) left_ -= elapsed;
+    for (const auto& [job, duty, remaining] : watched_) {
+      if (view.allocation(job) == nullptr) continue;
+      Tally& tally = on_trial_ ? tallies_[job].on_trial : tallies_[job].usual;
+      tally.work += remaining - view.progress(job).remaining;
+      tally.time += elapsed * duty;
+    }
+  }
+
+  void judge(const View& view) {
+    // Trials then cost at most a hundredth of the time.
+    constexpr double longest_hold = 100;
+    const bool counts_differ = view.switch_counts().missed >= missed_ + 1;
+    if (!on_trial_ && (counts_differ || !prefers_broadcast_)) {
+      missed_ = view.switch_counts().missed;
+      on_trial_ = true;
+      left_ = gang_.watch;
+      return;
+    }
+    if (on_trial_ && trial_won()) prefers_broadcast_ = !prefers_broadcast_;
+    on_trial_ = false;
+    hold_ = std::min(hold_ * 4, gang_.watch * longest_hold);
+    left_ = hold_;
+    tallies_.clear();
+  }
+
+  /// The trial wins if the sum of GPUs * (after - before) / (after + before), over the jobs' speeds, is above zero.
+  [[nodiscard]] bool trial_won() const {
+    double gain = 0;
+    for (const auto& [job, both] : tallies_) {
+      const auto& [usual, tried] = both;
+      if (!usual.time.positive() || !tried.time.positive()) continue;
+      const double before = usual.work / usual.time;
+      const double after = tried.work / tried.time;
+      if (before + after > 0) gain += site_.demand(job).size() * (after - before) / (before + after);
+    }
+    return gain > 0;
+  }
+
+  const Site& site_;
+  const GangSettings& gang_;
+  bool prefers_broadcast_ = true;
+  bool on_trial_ = false;
+  /// Trials are `hold_` apart. `left_` is what remains of that time or of the trial.
+  Seconds hold_;
+  Seconds left_;
+  Seconds observed_at_;
+  double missed_ = 0;
+  std::vector<Watched> watched_;
+  std::map<JobId, Tallies> tallies_;
 };
 
 class GangPolicy final : public Policy {
@@ -231,13 +304,13 @@ Key<GangSettings> gang_key() {
       Key("switch", &GangSettings::method, takes::choice<SwitchMethod>(),
           "The nodes are ordered to switch one by one, all at once, or in the way that proves faster."),
       Key("loss", &GangSettings::loss, takes::number(0, 0.5), "A node misses a broadcast with this chance."),
-      Key("slots", &GangSettings::slots, takes::integer(1, 64), "So many batch jobs may take turns on a GPU."),
+      Key("slots", &GangSettings::slots, takes::integer(1, 64), "At most this many batch jobs take turns on a GPU."),
       Key("message_time", &GangSettings::message_time, pause, "Ordering one node to switch takes this time."),
       Key("jitter", &GangSettings::jitter, pause, "The nodes obey a broadcast this far apart."),
       Key("switch_cost", &GangSettings::switch_cost, pause,
           "Stopping one job on a node and resuming the next takes this time."),
       Key("watch", &GangSettings::watch, takes::quantity<Seconds>({.least = Seconds(1)}),
-          "The switch auto tries a method for this time."));
+          "When switch is auto, each trial of a method lasts this long."));
   return {"gang",
           keys.schema(),
           "These settings apply under the policy gang.",

@@ -78,10 +78,7 @@ class Gavel final : public Policy {
 
   /// A share that takes more of a GPU's memory than of its time counts by that, on the largest GPU that it may use.
   [[nodiscard]] double size_of(const Demand& demand) const {
-    Bytes largest;
-    for (const int type : types_) {
-      if (has_type(demand.types, type)) largest = std::max(largest, site_.layout().memory_by_type[type]);
-    }
+    const Bytes largest = site_.layout().largest_memory(demand.types);
     return std::max(demand.size(),
                     static_cast<double>(demand.gpu_kibibytes) / static_cast<double>(kibibytes_in(largest)));
   }

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <tuple>
 
-#include "workloads/jobs/scheduling/linear_program.hpp"
+#include "workloads/jobs/scheduling/solvers.hpp"
 
 namespace gputwin::inline workloads::gavel {
 namespace {

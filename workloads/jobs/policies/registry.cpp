@@ -11,7 +11,6 @@
 #include "base/process/child.hpp"
 #include "workloads/jobs/placements/placements.hpp"
 #include "workloads/jobs/policies/policies.hpp"
-#include "workloads/jobs/scheduling/recutting.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -80,25 +79,6 @@ Registry<PlacementEntry>& placement_registry() {
   return registry;
 }
 
-class PlacedPolicy final : public Policy {
- public:
-  explicit PlacedPolicy(const Site& site)
-      : placement_(placement_named(site.settings().placement).make(site)),
-        policy_(policy_named(site.settings().policy).make(site, *placement_)),
-        recutter_(site) {}
-
-  Decisions decide(const View& view) override {
-    Decisions decisions = policy_->decide(view);
-    recutter_.add_recuts(view, decisions);
-    return decisions;
-  }
-
- private:
-  std::unique_ptr<Placement> placement_;
-  std::unique_ptr<Policy> policy_;
-  Recutter recutter_;
-};
-
 }  // namespace
 
 void register_policy(PolicyEntry entry) { policy_registry().add(std::move(entry)); }
@@ -119,7 +99,5 @@ SchedulerKeys registered_scheduler_keys() {
   }
   return keys;
 }
-
-std::unique_ptr<Policy> make_policy(const Site& site) { return std::make_unique<PlacedPolicy>(site); }
 
 }  // namespace gputwin::inline workloads

@@ -49,7 +49,7 @@ const PlacementEntry& placement_named(std::string_view name);
 /// Lists the general keys, and then those of each policy.
 SchedulerKeys registered_scheduler_keys();
 
-/// Makes the site's policy, with its placement.
+/// Makes the site's policy, with its placement and the recutting of MIG cards.
 std::unique_ptr<Policy> make_policy(const Site& site);
 
 }  // namespace gputwin::inline workloads

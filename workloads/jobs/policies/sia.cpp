@@ -9,7 +9,7 @@
 #include "workloads/jobs/job_model.hpp"
 #include "workloads/jobs/policies/policies.hpp"
 #include "workloads/jobs/scheduling/draft.hpp"
-#include "workloads/jobs/scheduling/knapsack.hpp"
+#include "workloads/jobs/scheduling/solvers.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -186,7 +186,7 @@ PolicyEntry sia_policy() {
           .keys = policy_keys(Key("fairness_power", &SiaSettings::fairness_power, fairness_power_value(),
                                   "Under sia, each job's goodput counts to this power, which is not 0."),
                               Key("queue_penalty", &SiaSettings::queue_penalty, takes::number(1.001, 1e3),
-                                  "Under sia, leaving a job out costs this much."))};
+                                  "Under sia, the objective loses this much for each job that is left waiting."))};
 }
 
 }  // namespace gputwin::inline workloads

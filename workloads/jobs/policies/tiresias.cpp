@@ -1,7 +1,6 @@
 // Tiresias (Gu et al., NSDI 2019) keeps queues by GPU time received, and serves each in order of arrival.
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "workloads/jobs/policies/policies.hpp"
@@ -141,7 +140,7 @@ PolicyEntry tiresias_policy() {
               Key("thresholds", &TiresiasSettings::thresholds, thresholds_value(),
                   "Under tiresias, a job moves down a queue at each of these GPU times."),
               Key("promote_after", &TiresiasSettings::promote_after, takes::number(0.01, 1e6),
-                  "Under tiresias, a demoted job returns to the top once it has waited so many times its running time.",
+                  "Under tiresias, a demoted job returns to the top after waiting this multiple of its running time.",
                   {.by_default = "never"}))};
 }
 

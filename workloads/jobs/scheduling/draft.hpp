@@ -19,7 +19,6 @@ class Draft {
   [[nodiscard]] const Allocation* allocation(JobId job) const;
 
   void start(JobId job, Allocation allocation);
-  /// Places the job and starts it, if it fits.
   bool try_start(JobId job, const Demand& demand);
   bool try_start(JobId job) { return try_start(job, site_.demand(job)); }
   void stop(JobId job);

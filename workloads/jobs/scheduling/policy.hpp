@@ -28,6 +28,8 @@ struct Progress {
 struct Outage {
   Allocation closed;
   Seconds until;
+  /// The result counts so many cards as failed meanwhile.
+  int failed_cards = 0;
 };
 
 enum class SwitchMethod : std::uint8_t { unicast, broadcast, automatic };

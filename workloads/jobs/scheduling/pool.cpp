@@ -36,6 +36,12 @@ Layout::Layout(const Cluster& of) : cluster(&of), gpus_by_type(of.gpu_types.size
   for (int type = 0; type < type_count(); ++type) memory_by_type.push_back(nominal_memory(type, of));
 }
 
+Bytes Layout::largest_memory(TypeSet types) const {
+  Bytes largest;
+  for (const int type : types_in(types)) largest = std::max(largest, memory_by_type[type]);
+  return largest;
+}
+
 Pool::Pool(const Layout& layout)
     : layout_(&layout),
       room_(layout.cluster->gpus.size(), whole_gpu),
@@ -61,7 +67,7 @@ int Pool::count_usable(int node, const Demand& demand) const {
   if (place.type != Layout::mixed && demand.share == whole_gpu) {
     count = has_type(demand.types, place.type) ? idle_by_node_[node] : 0;
   } else {
-    for (GpuId gpu = place.first_gpu; gpu < place.first_gpu + place.gpus; ++gpu) count += suits(gpu, demand) ? 1 : 0;
+    for (const GpuId gpu : layout_->gpus_on(node)) count += suits(gpu, demand) ? 1 : 0;
   }
   if (count * demand.host.millicpus > room.millicpus) count = room.millicpus / demand.host.millicpus;
   if (count * demand.host.kibibytes > room.kibibytes) count = room.kibibytes / demand.host.kibibytes;
@@ -88,10 +94,8 @@ bool Pool::fits_on_any_types(const Demand& demand) const {
 bool Pool::fits(const Demand& demand) const {
   if (demand.remote) return fits(demand.local()) || (fits(demand.gpus_alone()) && fits(demand.hosts_alone()));
   if (!demand.one_type) return fits_on_any_types(demand);
-  for (int type = 0; type < layout_->type_count(); ++type) {
-    if (has_type(demand.types, type) && fits_on_any_types(demand.on_type(type))) return true;
-  }
-  return false;
+  return std::ranges::any_of(layout_->types_in(demand.types),
+                             [&](int type) { return fits_on_any_types(demand.on_type(type)); });
 }
 
 bool Pool::has_room_for(const Allocation& allocation) const {
@@ -143,9 +147,8 @@ bool is_remote(const Allocation& allocation, const Layout& layout) {
 }
 
 Allocation closure_of(int node, const Layout& layout) {
-  Allocation closure{.gpus = std::vector<GpuId>(layout.nodes[node].gpus), .hosts = {{node, {plenty + 1, 0}}}};
-  std::iota(closure.gpus.begin(), closure.gpus.end(), layout.nodes[node].first_gpu);
-  return closure;
+  const auto gpus = layout.gpus_on(node);
+  return {.gpus = std::vector<GpuId>(gpus.begin(), gpus.end()), .hosts = {{node, {plenty + 1, 0}}}};
 }
 
 }  // namespace gputwin::inline workloads

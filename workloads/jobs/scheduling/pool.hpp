@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <ranges>
 #include <vector>
 
 #include "workloads/jobs/scheduling/demand.hpp"
@@ -27,6 +27,14 @@ struct Layout {
   [[nodiscard]] bool in_partition(int node, int partition) const {
     return partition == Demand::anywhere || partitions[partition][node];
   }
+  [[nodiscard]] auto gpus_on(int node) const {
+    return std::views::iota(nodes[node].first_gpu, nodes[node].first_gpu + nodes[node].gpus);
+  }
+  [[nodiscard]] auto types_in(TypeSet types) const {
+    return std::views::iota(0, type_count()) | std::views::filter([types](int type) { return has_type(types, type); });
+  }
+  [[nodiscard]] Bytes memory_of(GpuId gpu) const { return memory_by_type[type_of(gpu)]; }
+  [[nodiscard]] Bytes largest_memory(TypeSet types) const;
 
   const Cluster* cluster;
   std::vector<Node> nodes;
@@ -75,8 +83,7 @@ class Pool {
 
  private:
   [[nodiscard]] bool holds(GpuId gpu, std::int64_t kibibytes) const {
-    return kibibytes == 0 ||
-           kibibytes_taken(gpu) + kibibytes <= kibibytes_in(layout_->memory_by_type[layout_->type_of(gpu)]);
+    return kibibytes == 0 || kibibytes_taken(gpu) + kibibytes <= kibibytes_in(layout_->memory_of(gpu));
   }
   [[nodiscard]] int count_usable(int node, const Demand& demand) const;
   [[nodiscard]] bool fits_on_any_types(const Demand& demand) const;

@@ -1,6 +1,8 @@
 #include "workloads/jobs/scheduling/queue.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 namespace gputwin::inline workloads {
 
@@ -71,6 +73,82 @@ void Queue::Walk::skip_longer_than(Seconds window) {
     const Key& key = shortest->second;
     if (key > cursor.position->first && (earliest_short == nullptr || key < *earliest_short)) earliest_short = &key;
   }
+}
+
+int PriorityQueue::owner_of(const Job& job) {
+  const bool by_user =
+      job.account.empty() || (weights_.shares.contains(job.user) && !weights_.shares.contains(job.account));
+  const std::string& name = by_user ? job.user : job.account;
+  const auto [known, is_new] = owner_names_.try_emplace(name, static_cast<int>(owners_.size()));
+  if (is_new) {
+    const auto listed = weights_.shares.find(name);
+    owners_.push_back({.shares = listed == weights_.shares.end() ? 1 : listed->second});
+  }
+  return known->second;
+}
+
+/// Slurm's classic fair-share factor is 2^-(U / S), for an owner with the part U of all usage and S of all shares.
+void PriorityQueue::charge(const View& view) {
+  const double half_lives = (view.now() - now_) / weights_.half_life;
+  // Use is taken as even over the h half-lives since the last call, so (1 - 2^-h) / (h ln 2) of it is left.
+  const double fresh =
+      half_lives > 0 ? -std::expm1(-half_lives * std::numbers::ln2) / (half_lives * std::numbers::ln2) : 1;
+  for (Owner& owner : owners_) owner.usage *= std::exp2(-half_lives);
+  for (const auto jobs : {view.running(), view.ended(), view.joined()}) {
+    for (const JobId job : jobs) {
+      auto& [owner, charged] = charges_by_job_[job];
+      const Seconds used = view.progress(job).gpu_time;
+      owners_[owner].usage += (used - charged) * fresh;
+      charged = used;
+    }
+  }
+  Seconds usage;
+  double shares = 0;
+  for (const Owner& owner : owners_) {
+    usage += owner.usage;
+    shares += owner.shares;
+  }
+  for (Owner& owner : owners_) {
+    owner.fair_share = usage.positive() ? std::exp2(-(owner.usage / usage) * shares / owner.shares) : 1;
+  }
+}
+
+void PriorityQueue::update(const View& view) {
+  const bool fair = weights_.fair_share > 0;
+  if (fair) charges_by_job_.resize(site_.job_count());
+  for (const JobId id : view.joined()) {
+    const Job& job = site_.job(id);
+    const int owner = fair ? owner_of(job) : 0;
+    if (fair) charges_by_job_[id].owner = owner;
+    const int cohort = cohorts_.try_emplace({owner, job.priority}, static_cast<int>(cohorts_.size())).first->second;
+    const Seconds estimate = job.time_limit.value_or(view.progress(id).remaining / site_.best_speed(id));
+    queue_.add({.job = id, .estimate = estimate}, site_.demand(id), cohort);
+  }
+  if (fair) charge(view);
+  now_ = view.now();
+  if (!view.joined().empty() || !view.ended().empty()) last_event_ = now_;
+}
+
+Seconds PriorityQueue::next_ranking(const View& view) {
+  if (cohorts_.size() < 2 || (weights_.age == 0 && weights_.fair_share == 0)) return Seconds::unlimited();
+  // This is Slurm's default PriorityCalcPeriod. It grows in a long lull, which would otherwise cost many events.
+  constexpr Seconds period(300);
+  constexpr double part_of_lull = 0.01;
+  for (Queue::Walk waiting(queue_); !waiting.done(); waiting.skip_lane()) {
+    if (view.free().fits(site_.demand(waiting.job())))
+      return now_ + std::max(period, (now_ - last_event_) * part_of_lull);
+  }
+  return Seconds::unlimited();
+}
+
+double PriorityQueue::priority(JobId job) const {
+  const double age = std::min(1.0, (now_ - site_.job(job).submit) / weights_.max_age);
+  const double fair_share = weights_.fair_share > 0 ? owners_[charges_by_job_[job].owner].fair_share : 0;
+  return site_.job(job).priority + weights_.age * age + weights_.fair_share * fair_share;
+}
+
+Queue::Walk PriorityQueue::walk() {
+  return Queue::Walk(queue_, [this](JobId job) { return -priority(job); });
 }
 
 }  // namespace gputwin::inline workloads

@@ -13,7 +13,7 @@ Value<PriorityWeights> priority_value() {
       Key("half_life", &PriorityWeights::half_life, takes::quantity<Seconds>(),
           "An owner's usage halves in this time."),
       Key("shares", &PriorityWeights::shares, takes::map_of(takes::number(1e-6, 1e12)),
-          "Each listed account or user has so many shares, and the others have one."));
+          "This gives accounts or users their numbers of shares; those not listed have one."));
   return takes::object(keys);
 }
 
@@ -34,18 +34,16 @@ Value<Profiling> profiling_value() {
   return takes::object(keys, check_profiling);
 }
 
-/// Costs that nobody stated stay unwritten, so that a stored scenario's result lists the same guess.
+/// Costs that nobody stated stay unwritten, so that a stored scenario's result lists the same guess. So does a cost
+/// that is too long to be read: it can only have been inherited, and will be again.
 Key<Scheduler> start_cost_key(std::string_view name, Seconds Scheduler::* cost, Seconds most, std::string_view meaning,
                               std::string_view by_default) {
-  const Value<Seconds> value = takes::quantity_or_zero(most);
-  const auto read = [=](const Field& field, Scheduler& scheduler, const std::monostate& /*none*/) {
-    scheduler.*cost = value.read(field);
-    scheduler.states_start_costs = true;
+  Key key(name, cost, takes::quantity_or_zero(most), meaning, {.by_default = by_default});
+  key.write = [=, write = key.write](const Scheduler& scheduler, const std::monostate& none) {
+    const bool is_readable = !most.positive() || scheduler.*cost <= most;
+    return scheduler.states_start_costs && is_readable ? write(scheduler, none) : Json();
   };
-  const auto write = [=](const Scheduler& scheduler, const std::monostate& /*none*/) {
-    return scheduler.states_start_costs ? value.write(scheduler.*cost) : Json();
-  };
-  return {name, value.schema, meaning, {.by_default = by_default}, read, write};
+  return key;
 }
 
 }  // namespace
@@ -56,19 +54,26 @@ const SchedulerKeys& general_scheduler_keys() {
           "This policy chooses which jobs run; `gputwin list policies` has the names."),
       Key("placement", &Scheduler::placement, takes::text(),
           "This placement chooses a job's GPUs; `gputwin list policies` has the names."),
-      Key("sticky", &Scheduler::sticky, takes::boolean(), "False places all running jobs afresh at each decision."),
+      Key("sticky", &Scheduler::sticky, takes::boolean(),
+          "Running jobs keep their GPUs; otherwise all are placed afresh at each decision. Gavel's policies and sia "
+          "ignore it."),
       Key("heterogeneity_aware", &Scheduler::heterogeneity_aware, takes::boolean(),
-          "False hides the differences of speed between GPU types from the policy and the placement."),
-      Key("mix_gpu_types", &Scheduler::mix_gpu_types, takes::boolean(), "One job may have GPUs of several types."),
+          "The policy and the placement know how a job's speed differs between GPU types."),
+      Key("mix_gpu_types", &Scheduler::mix_gpu_types, takes::boolean(),
+          "One job may have GPUs of several types, except under Gavel's policies and sia."),
       Key("enforce_time_limits", &Scheduler::enforce_time_limits, takes::boolean(),
           "A job ends once it has run for its time_limit."),
       Key("cross_node_penalty", &Scheduler::cross_node_penalty, takes::number(1, 1e3),
-          "A job with a duration takes so many times as long if its GPUs span nodes."),
-      Key("priority", &Scheduler::priority, priority_value(), "These weights order the queue, as Slurm's do."),
-      Key("profiling", &Scheduler::profiling, profiling_value(), "The scheduler measures the GPUs' slowdowns so."),
-      Key("power", &Scheduler::power, takes::choice<PowerPolicy>(), "The cluster's power_budget is divided so."),
+          "The time of a job with a duration is multiplied by this if its GPUs span nodes."),
+      Key("priority", &Scheduler::priority, priority_value(),
+          "These weights order the queue of fifo and easy-backfill, as Slurm's do."),
+      Key("profiling", &Scheduler::profiling, profiling_value(),
+          "These settings say how often and how well the GPUs' slowdowns are measured."),
+      Key("power", &Scheduler::power, takes::choice<PowerPolicy>(),
+          "Under a power_budget, all GPUs are capped alike (equal), or a job's slower GPUs get more (balanced)."),
       Key("remote_gpus", &Scheduler::remote_gpus, takes::choice<RemoteGpus>(),
-          "A job may use GPUs on other nodes than its CPUs, alone or shared by memory."),
+          "A job may use GPUs on other nodes than its CPUs: never (off), whole (exclusive), or also shared by memory "
+          "(shared)."),
       start_cost_key("start_cost", &Scheduler::start_cost, Seconds(),
                      "A job holds its GPUs without progress for this time when it first starts.", "0"),
       start_cost_key("preemption_cost", &Scheduler::preemption_cost, longest_pause,

@@ -2,29 +2,16 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
-#include <utility>
 
-#include "workloads/jobs/scheduling/intake.hpp"
+#include "hardware/mig.hpp"
 
 namespace gputwin::inline workloads {
 
-Site::Site(const Cluster& cluster, const JobList& list, Speeds& speeds, const Scores& scores, std::uint64_t seed)
-    : list_(list), speeds_(speeds), scores_(scores), seed_(seed), layout_(cluster), empty_(layout_) {
-  Intake intake(list, speeds, layout_, empty_);
-  const std::vector<std::string> classes = cluster.variability.classes();
-  std::map<std::string, int> positions{{"", 0}};
-  for (JobId id = 0; id < std::ssize(list.jobs); ++id) {
-    Intake::Admission admission = intake.admit(id);
-    demands_.push_back(admission.demand);
-    best_speeds_.push_back(admission.best_speed);
-    const auto [known, is_new] =
-        positions.try_emplace(std::move(admission.obstacle), static_cast<int>(positions.size()));
-    if (is_new) obstacles_.push_back(known->first);
-    obstacle_of_.push_back(known->second);
-    const auto named = std::ranges::find(classes, lower_case(job(id).job_class));
-    classes_.push_back(named == classes.end() ? 0 : static_cast<int>(named - classes.begin()));
-  }
+double ListedSpeeds::on_type(JobId job, int type, int /*gpus*/) {
+  const Job& given = list_.jobs[job];
+  if (!given.speed.empty()) return names_.figure_for(type, given.speed) / given.recorded_speed;
+  const SliceKind* slice = cluster_.slice_kind(type);
+  return (slice == nullptr ? 1 : slice_speed(*slice, given.job_class)) / given.recorded_speed;
 }
 
 Demand Site::demand(JobId id, int gpus) const {
@@ -45,9 +32,7 @@ double Site::speed(JobId id, int type, int gpus) const {
   const double own = has_type(types, type) ? speeds_.on_type(id, type, gpus) : 0;
   if (own == 0 || settings().heterogeneity_aware) return own;
   double best = own;
-  for (int other = 0; other < layout_.type_count(); ++other) {
-    if (has_type(types, other)) best = std::max(best, speeds_.on_type(id, other, gpus));
-  }
+  for (const int other : layout_.types_in(types)) best = std::max(best, speeds_.on_type(id, other, gpus));
   return best;
 }
 

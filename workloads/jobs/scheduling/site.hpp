@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/pinned.hpp"
+#include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/scheduling/pool.hpp"
 
 namespace gputwin::inline workloads {
@@ -18,6 +20,20 @@ class Speeds : Pinned {
   virtual double on_type(JobId job, int type, int gpus) = 0;
   /// The job's training needs so much on the fullest of those GPUs. It is 0 where that is not known.
   virtual Bytes training_memory(JobId /*job*/, int /*type*/, int /*gpus*/) { return {}; }
+};
+
+/// Gives the speeds that the jobs themselves list. A job that lists none runs at 1 on every whole GPU, and on a MIG
+/// slice as its class was measured to. All are relative to the device on which its duration was recorded.
+class ListedSpeeds final : public Speeds {
+ public:
+  ListedSpeeds(const Cluster& cluster, const JobList& list) : cluster_(cluster), list_(list), names_(cluster) {}
+
+  double on_type(JobId job, int type, int gpus) override;
+
+ private:
+  const Cluster& cluster_;
+  const JobList& list_;
+  GpuNames names_;
 };
 
 /// A score is a GPU's slowdown for one class of job, as last measured. The truth may have moved on.
@@ -52,7 +68,7 @@ class Site : Pinned {
   /// Gives an elastic job's demand on another number of GPUs.
   [[nodiscard]] Demand demand(JobId id, int gpus) const;
   /// Says why the job could never run, and is empty if it can.
-  [[nodiscard]] const std::string& obstacle(JobId id) const { return obstacles_[obstacle_of_[id]]; }
+  [[nodiscard]] const std::string& obstacle(JobId id) const { return *obstacle_of_[id]; }
   /// Gives a position in `Scores::by_class`.
   [[nodiscard]] int class_of(JobId id) const { return classes_[id]; }
 
@@ -75,8 +91,8 @@ class Site : Pinned {
   std::vector<Demand> demands_;
   std::vector<double> best_speeds_;
   std::vector<int> classes_;
-  std::vector<int> obstacle_of_;
-  std::vector<std::string> obstacles_{""};
+  std::set<std::string> obstacles_;
+  std::vector<std::set<std::string>::const_iterator> obstacle_of_;
 };
 
 }  // namespace gputwin::inline workloads

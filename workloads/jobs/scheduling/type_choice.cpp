@@ -14,21 +14,28 @@
 namespace gputwin::inline workloads {
 namespace {
 
-std::string names_text(const std::vector<std::string>& names) {
-  return printable(fmt::format("{}", fmt::join(names, "|")));
-}
-
 TypeChoice::Options none(std::string obstacle) { return {.obstacle = std::move(obstacle)}; }
 
 constexpr auto needs_whole_card = "it needs a whole card, and those that it may use are cut into MIG slices";
 
 }  // namespace
 
+TypeSet types_called(std::span<const std::string> names, GpuNames& known) {
+  TypeSet types = 0;
+  for (const std::string& name : names) {
+    const std::vector<GpuNames::Match>& matches = known.matches(name);
+    for (int type = 0; type < std::ssize(matches); ++type) {
+      if (matches[type] != GpuNames::Match::none) types |= only_type(type);
+    }
+  }
+  return types;
+}
+
 template <class Test>
 TypeSet TypeChoice::those_of(TypeSet types, Test test) const {
   TypeSet found = 0;
-  for (int type = 0; type < layout_.type_count(); ++type) {
-    if (has_type(types, type) && test(type)) found |= only_type(type);
+  for (const int type : layout_.types_in(types)) {
+    if (test(type)) found |= only_type(type);
   }
   return found;
 }
@@ -47,17 +54,6 @@ TypeChoice::TypeChoice(const JobList& list, Speeds& speeds, const Layout& layout
   }
 }
 
-TypeSet TypeChoice::called(const std::string& name) {
-  const std::vector<GpuNames::Match>& matches = names_.matches(name);
-  return those_of(~TypeSet{0}, [&](int type) { return matches[type] != GpuNames::Match::none; });
-}
-
-TypeSet TypeChoice::called(const std::vector<std::string>& names) {
-  TypeSet types = 0;
-  for (const std::string& name : names) types |= called(name);
-  return types;
-}
-
 TypeSet TypeChoice::slices_of(TypeSet cards) const {
   return those_of(slices_, [&](int type) { return has_type(cards, cluster_.slice_kind(type)->card_type); });
 }
@@ -71,16 +67,15 @@ TypeChoice::Options TypeChoice::options_by_name(const Job& job) {
     return job.resources.empty() || resource_of(type, cluster_) == job.resources.front();
   });
   if (offered == 0) return none(why_no_resource(job));
-  const TypeSet named = job.gpu_types.empty() ? present_ : called(job.gpu_types);
+  const TypeSet named = job.gpu_types.empty() ? present_ : types_called(job.gpu_types, names_);
   const TypeSet of_named_cards = slices_of(named);
-  const TypeSet recorded = called(job.recorded_on) & slices_;
+  const TypeSet recorded = types_called(job.recorded_on, names_) & slices_;
+  const auto names = [&] { return printable(fmt::to_string(fmt::join(job.gpu_types, "|"))); };
   if (((named & present_) | of_named_cards) == 0) {
-    return none(fmt::format(R"(the cluster has no GPU called "{}"; jobs.gpu_aliases maps a site's names)",
-                            names_text(job.gpu_types)));
+    return none(fmt::format(R"(the cluster has no GPU called "{}"; jobs.gpu_aliases maps a site's names)", names()));
   }
   if (((named | of_named_cards) & offered) == 0) {
-    return none(fmt::format(R"(no GPU called "{}" is offered as "{}")", names_text(job.gpu_types),
-                            printable(job.resources.front())));
+    return none(fmt::format(R"(no GPU called "{}" is offered as "{}")", names(), printable(job.resources.front())));
   }
 
   // A job may have several slices, or a share of one, only if it asks for that very kind or had it when it was
@@ -91,7 +86,8 @@ TypeChoice::Options TypeChoice::options_by_name(const Job& job) {
   if (names_slice_resource) asked |= (named | of_named_cards) & slices_;
   Options options{.wanted = (named & ~slices_) | asked};
   if (job.gpus == 1) {
-    for (const auto& [name, speed] : job.speed) options.wanted |= called(name) & (named | of_named_cards) & slices_;
+    for (const auto& [name, speed] : job.speed)
+      options.wanted |= types_called({&name, 1}, names_) & (named | of_named_cards) & slices_;
     if (job.gpu_memory.positive()) options.wanted |= named;
   }
   if (job.gpus == 1 || (job.gpus > 1 && !job.resources.empty())) {
@@ -122,9 +118,7 @@ TypeChoice::Options TypeChoice::options_for(JobId id) {
 
 std::string TypeChoice::why_no_resource(const Job& job) const {
   std::set<std::string_view> offered;
-  for (int type = 0; type < layout_.type_count(); ++type) {
-    if (has_type(present_, type)) offered.insert(resource_of(type, cluster_));
-  }
+  for (const int type : layout_.types_in(present_)) offered.insert(resource_of(type, cluster_));
   return fmt::format(R"(no node offers "{}"; the cluster has {})", printable(job.resources.front()),
                      fmt::join(offered, ", "));
 }
@@ -142,7 +136,7 @@ std::string TypeChoice::why_no_speed(const Job& job, TypeSet types) {
     return "its training does not fit in the memory of any GPU that it may use";
   }
   TypeSet listed = 0;
-  for (const auto& [name, speed] : job.speed) listed |= speed > 0 ? called(name) : 0;
+  for (const auto& [name, speed] : job.speed) listed |= speed > 0 ? types_called({&name, 1}, names_) : 0;
   if ((listed & present_) == 0 && slices_of(listed) != 0)
     return fmt::format(R"({}, for which it lists no "speed")", needs_whole_card);
   return R"(its "speed" is 0 or unlisted on every GPU that it may use)";

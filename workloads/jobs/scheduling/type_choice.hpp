@@ -1,12 +1,15 @@
 #pragma once
 
+#include <span>
 #include <string>
-#include <vector>
 
 #include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::inline workloads {
+
+/// Finds the types that any of the names means.
+TypeSet types_called(std::span<const std::string> names, GpuNames& known);
 
 /// Finds the types of GPU and of MIG slice on which a job may run.
 class TypeChoice {
@@ -29,8 +32,6 @@ class TypeChoice {
  private:
   template <class Test>
   [[nodiscard]] TypeSet those_of(TypeSet types, Test test) const;
-  TypeSet called(const std::string& name);
-  TypeSet called(const std::vector<std::string>& names);
   /// Finds the slices into which cards of these types are cut.
   [[nodiscard]] TypeSet slices_of(TypeSet cards) const;
   Options options_by_name(const Job& job);

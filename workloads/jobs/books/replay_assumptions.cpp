@@ -1,5 +1,3 @@
-#include "workloads/jobs/scheduling/replay_assumptions.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +5,8 @@
 #include <set>
 
 #include "base/io/text_table.hpp"
-#include "hardware/catalogue/gpu_names.hpp"
+#include "workloads/jobs/books/result_parts.hpp"
+#include "workloads/jobs/scheduling/type_choice.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -123,8 +122,7 @@ std::ptrdiff_t jobs_at_a_fitted_speed(const Site& site, const JobsResult& result
     const std::vector<GpuId>& gpus = result.places[id].gpus;
     if (gpus.empty() || job.model || !job.speed.empty()) continue;
     const int type = site.layout().type_of(gpus.front());
-    const auto is_same = [&](const std::string& name) { return names.matches(name)[type] != GpuNames::Match::none; };
-    if (cluster.slice_kind(type) != nullptr && std::ranges::none_of(job.recorded_on, is_same)) ++count;
+    if (cluster.slice_kind(type) != nullptr && !has_type(types_called(job.recorded_on, names), type)) ++count;
   }
   return count;
 }

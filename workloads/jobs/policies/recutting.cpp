@@ -1,14 +1,19 @@
-#include "workloads/jobs/scheduling/recutting.hpp"
-
 #include <algorithm>
 
 #include "hardware/mig.hpp"
-#include "workloads/jobs/scheduling/placement.hpp"
+#include "workloads/jobs/policies/registry.hpp"
+#include "workloads/jobs/scheduling/queue.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
-using Card = Recutter::Card;
+struct Card {
+  int type = 0;
+  Seconds time;
+  /// The card could have any of `slots`, and has those that are `present`.
+  std::vector<GpuId> slots;
+  std::vector<GpuId> present;
+};
 
 bool has_gpu(const std::vector<GpuId>& gpus, GpuId gpu) { return std::ranges::find(gpus, gpu) != gpus.end(); }
 
@@ -108,51 +113,77 @@ class CutPlan {
   std::vector<std::pair<const Card*, std::vector<GpuId>>> cuts_;
 };
 
+/// Runs the site's policy, and then cuts idle MIG cards anew for the jobs at the front of the queue that no free GPU
+/// suits.
+class Recutter final : public Policy {
+ public:
+  explicit Recutter(const Site& site)
+      : site_(site),
+        placement_(placement_named(site.settings().placement).make(site)),
+        policy_(policy_named(site.settings().policy).make(site, *placement_)),
+        queue_(site),
+        waiting_(site.job_count()) {
+    const Cluster& cluster = *site.layout().cluster;
+    for (GpuId gpu = 0; gpu < cluster.gpu_count(); ++gpu) {
+      const auto& mig = cluster.group_of(gpu).mig;
+      if (!mig || !mig->reconfigure) continue;
+      const MigSetup::Slot& slot = mig->slots[cluster.gpus[gpu].slot];
+      if (cards_.empty() || gpu > cards_.back().slots.back())
+        cards_.push_back({mig->cards[slot.card].type, *mig->reconfigure, cluster.on_card_of(gpu)});
+      if (slot.present) cards_.back().present.push_back(gpu);
+    }
+  }
+
+  Decisions decide(const View& view) override {
+    Decisions decisions = policy_->decide(view);
+    if (!cards_.empty()) add_recuts(view, decisions);
+    return decisions;
+  }
+
+ private:
+  void add_recuts(const View& view, Decisions& decisions) {
+    queue_.update(view);
+    Pool pool = view.free();
+    for (const JobId job : view.joined()) waiting_[job] = true;
+    for (const JobId job : decisions.stops) pool.give_back(*view.allocation(job));
+    for (const auto& [job, allocation] : decisions.starts) {
+      pool.take(allocation);
+      waiting_[job] = false;
+    }
+    std::vector<const Card*> idle;
+    for (const Card& card : cards_) {
+      if (pool.has_room_for({.gpus = card.present})) idle.push_back(&card);
+    }
+    for (const Outage& outage : view.outages()) pool.give_back(outage.closed);
+    CutPlan plan(std::move(pool), std::move(idle));
+    for (Queue::Walk walk = queue_.walk(); !walk.done() && plan.can_change();) {
+      if (!waiting_[walk.job()]) {
+        walk.remove();
+      } else if (plan.make_room_for(site_.demand(walk.job()))) {
+        walk.skip();
+      } else {
+        break;
+      }
+    }
+    plan.finish(decisions);
+    for (const Decisions::Recut& recut : decisions.recuts) {
+      for (Card& card : cards_) {
+        if (has_gpu(card.slots, recut.new_slots.front())) card.present = recut.new_slots;
+      }
+    }
+  }
+
+  const Site& site_;
+  std::unique_ptr<Placement> placement_;
+  std::unique_ptr<Policy> policy_;
+  std::vector<Card> cards_;
+  /// This repeats the policy's own order.
+  PriorityQueue queue_;
+  std::vector<bool> waiting_;
+};
+
 }  // namespace
 
-Recutter::Recutter(const Site& site) : site_(site), queue_(site), waiting_(site.job_count()) {
-  const Cluster& cluster = *site.layout().cluster;
-  for (GpuId gpu = 0; gpu < cluster.gpu_count(); ++gpu) {
-    const auto& mig = cluster.group_of(gpu).mig;
-    if (!mig || !mig->reconfigure) continue;
-    const MigSetup::Slot& slot = mig->slots[cluster.gpus[gpu].slot];
-    if (cards_.empty() || gpu > cards_.back().slots.back())
-      cards_.push_back({mig->cards[slot.card].type, *mig->reconfigure, cluster.on_card_of(gpu)});
-    if (slot.present) cards_.back().present.push_back(gpu);
-  }
-}
-
-void Recutter::add_recuts(const View& view, Decisions& decisions) {
-  if (cards_.empty()) return;
-  queue_.update(view);
-  Pool pool = view.free();
-  for (const JobId job : view.joined()) waiting_[job] = true;
-  for (const JobId job : decisions.stops) pool.give_back(*view.allocation(job));
-  for (const auto& [job, allocation] : decisions.starts) {
-    pool.take(allocation);
-    waiting_[job] = false;
-  }
-  std::vector<const Card*> idle;
-  for (const Card& card : cards_) {
-    if (pool.has_room_for({.gpus = card.present})) idle.push_back(&card);
-  }
-  for (const Outage& outage : view.outages()) pool.give_back(outage.closed);
-  CutPlan plan(std::move(pool), std::move(idle));
-  for (Queue::Walk walk = queue_.walk(); !walk.done() && plan.can_change();) {
-    if (!waiting_[walk.job()]) {
-      walk.remove();
-    } else if (plan.make_room_for(site_.demand(walk.job()))) {
-      walk.skip();
-    } else {
-      break;
-    }
-  }
-  plan.finish(decisions);
-  for (const Decisions::Recut& recut : decisions.recuts) {
-    for (Card& card : cards_) {
-      if (has_gpu(card.slots, recut.new_slots.front())) card.present = recut.new_slots;
-    }
-  }
-}
+std::unique_ptr<Policy> make_policy(const Site& site) { return std::make_unique<Recutter>(site); }
 
 }  // namespace gputwin::inline workloads

@@ -8,6 +8,9 @@
 
 namespace gputwin::inline workloads {
 
+/// Works out from `result.outcomes` the counts, waits, slowdowns and fairness, in all and by user and partition.
+void add_job_statistics(JobsResult& result, const std::vector<Job>& jobs);
+
 /// Lists the guesses that show only once the jobs have been matched to the cluster and have run. The result's positions
 /// are those of the site's cluster.
 std::vector<std::string> replay_assumptions(const Site& site, const JobsResult& result);
