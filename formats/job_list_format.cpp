@@ -6,15 +6,9 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/io/keys.hpp"
 #include "base/limits.hpp"
-#include "traces/generator.hpp"
 #include "traces/job_traces.hpp"
-#include "workloads/jobs/format/job_checks.hpp"
 #include "workloads/jobs/format/job_format.hpp"
-#include "workloads/jobs/format/job_records.hpp"
-#include "workloads/jobs/format/job_rules.hpp"
-#include "workloads/jobs/format/nominal_times.hpp"
 #include "workloads/jobs/format/scheduler_format.hpp"
 
 namespace gputwin::inline formats {
@@ -48,9 +42,9 @@ const Keys<JobSource>& job_source_keys() {
             "The jobs are those of this file, which may be packed with gzip.", none),
         Row("generate", &JobSource::generate, read_later(traces::generator_schema()),
             "The jobs are drawn as this says.", none),
-        Row("list", &JobSource::list, read_later(schemas::list_of(job_schema())), "The jobs are these.", none),
+        Row("list", &JobSource::list, read_later(schemas::list_of(job_keys().schema())), "The jobs are these.", none),
         Row("skipped", &JobSource::skipped, skipped_rows_value(),
-            "The trace of a resolved scenario had these rows too.", none),
+            "A resolved scenario lists here the rows of its trace that were skipped.", none),
         Row("gpu_jobs_only", &JobSource::gpu_jobs_only, takes::boolean(), "The jobs without GPUs are skipped."),
         Row("limit", &JobSource::limit, takes::integer(1, limits::jobs), "Only so many of the earliest jobs are kept.",
             {.by_default = "all"}),
@@ -109,7 +103,11 @@ void select_and_scale(const JobSource& source, JobEntries& jobs) {
 /// A trace without GPUs would pass for a time in which nobody used one.
 void require_rule_for_gpus(const JobSource& source, const JobEntries& jobs, std::string_view file) {
   if (std::ranges::any_of(jobs.entries, [](const JobEntry& entry) { return entry.job.gpus > 0; })) return;
-  if (source.rules && some_rule_denies_gpus(*source.rules)) return;
+  const auto denies_gpus = [](const Field& rule) {
+    const auto gpus = rule["set"].find("gpus");
+    return gpus && gpus->number(0, limits::gpus) == 0;
+  };
+  if (source.rules && std::ranges::any_of(source.rules->items(), denies_gpus)) return;
   throw InputError(fmt::format(
       "{}: no job has a GPU, as Slurm records them only if AccountingStorageTRES has gres/gpu; add that to slurm.conf "
       R"(for later exports, and give these jobs their GPUs by jobs.rules that match them, like [{{"match": {{"partition": "gpu"}}, )"
@@ -155,7 +153,7 @@ JobList read_job_list(const Field& scenario, const Cluster& cluster, std::uint64
   if (!source.nominal_times) make_times_nominal(jobs.entries, cluster, list.scheduler);
   list.assumed = jobs.assumptions();
   list.skipped = jobs.skipped;
-  list.jobs = checked_jobs(std::move(jobs), cluster, file);
+  list.jobs = complete_jobs(std::move(jobs), cluster, file);
   return list;
 }
 
@@ -168,6 +166,6 @@ Json write_jobs(const JobList& list, const Cluster& cluster) {
   return json;
 }
 
-Schema jobs_schema() { return schemas::any_of({schemas::list_of(job_schema()), job_source_keys().schema()}); }
+Schema jobs_schema() { return schemas::any_of({schemas::list_of(job_keys().schema()), job_source_keys().schema()}); }
 
 }  // namespace gputwin::inline formats

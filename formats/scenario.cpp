@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "workloads/jobs/job_warnings.hpp"
+#include "workloads/jobs/job.hpp"
 #include "workloads/training/training_warnings.hpp"
 
 namespace gputwin::inline formats {

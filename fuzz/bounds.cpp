@@ -23,7 +23,7 @@ bool is_many_after(const std::string& text, std::string_view key) {
   return false;
 }
 
-/// Such as g[1-5000] or g[1-99][1-99].
+/// Looks for a list of hosts such as g[1-5000] or g[1-99][1-99].
 bool has_long_range(const std::string& text) {
   double hosts = 1;
   bool bracketed = false;

@@ -1,4 +1,4 @@
-// What libFuzzer calls. GPUTWIN_PARSER names the parser, whose files go to the current folder.
+// libFuzzer calls this. GPUTWIN_PARSER names the parser, whose files go to the current folder.
 
 #include <cstddef>
 #include <cstdint>

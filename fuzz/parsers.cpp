@@ -26,9 +26,7 @@
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "study/sweep/matrix.hpp"
-#include "traces/execution/chakra.hpp"
-#include "traces/execution/file_ranks.hpp"
-#include "traces/execution/profiler.hpp"
+#include "traces/execution/execution_traces.hpp"
 #include "viz/report/charts.hpp"
 #include "viz/timeline/loaded_timeline.hpp"
 
@@ -89,7 +87,7 @@ void check_scenario(const Json& document, const fs::path& folder) {
   require(read_back([&] { return resolved(Json::parse(text, "resolved")); }) == text, "it resolves anew to another");
 }
 
-/// A parser of the file that `key` names in this scenario.
+/// Gives a parser of the file that `key` names in this scenario.
 auto file_in(std::string_view scenario, std::string_view key) {
   return [=](const Input& input) {
     input.keep_in_bounds(lower_case(input.bytes).find("training") != std::string::npos);

@@ -7,7 +7,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/overloaded.hpp"
 #include "base/stopwatch.hpp"
-#include "formats/scenario_format.hpp"
+#include "formats/scenario_file.hpp"
 #include "real/dispatch/dispatcher.hpp"
 #include "real/failure.hpp"
 #include "real/launch/launcher.hpp"
@@ -72,21 +72,26 @@ std::optional<Options> parse(int argc, char** argv) {
   return options;
 }
 
+[[noreturn]] void refuse_replay(const Options& options) {
+  throw InputError(options.scenario + ": replay: a recorded run cannot be run again; `gputwin run` re-times it");
+}
+
 int run_workload(const Scenario& scenario, const Options& options) {
   const Overloaded executors{
       [&](const Training& /*training*/) { return run_on_ranks(scenario, options, std::cout, std::cerr); },
       [&](const CollectiveBenchmark& /*benchmark*/) { return run_on_ranks(scenario, options, std::cout, std::cerr); },
       [&](const JobList& list) { return dispatch_jobs(scenario, list, options, std::cout, std::cerr); },
-      [&](const TraceReplay& /*replay*/) -> int {
-        throw InputError(options.scenario + ": replay: a recorded run cannot be run again; `gputwin run` re-times it");
-      }};
+      [&](const TraceReplay& /*replay*/) -> int { refuse_replay(options); }};
   return std::visit(executors, scenario.workload);
 }
 
 int run(int argc, char** argv) {
   const auto options = parse(argc, argv);
   if (!options) return 0;
-  const Scenario scenario = open_scenario(options->scenario, options->overrides);
+  const ScenarioFile file(options->scenario, options->overrides);
+  // Reading a replay would read its traces too, which may take long or fail.
+  if (file.root().has("replay")) refuse_replay(*options);
+  const Scenario scenario = file.read();
   note_interrupts();
 
   const int status = run_workload(scenario, *options);

@@ -11,7 +11,7 @@
 #include "base/io/number_text.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/io/time_text.hpp"
-#include "traces/readers.hpp"
+#include "traces/job_traces.hpp"
 #include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin::traces {
@@ -103,7 +103,7 @@ void refuse_bare_last_row(const Table& table) {
 }  // namespace
 
 JobEntries read_csv_jobs(const TraceFile& file) {
-  std::vector<std::string_view> known(job_key_names().begin(), job_key_names().end());
+  std::vector<std::string_view> known = job_keys().names();
   std::erase(known, "speed");
   std::erase(known, "checkpoint");
   known.insert(known.end(), {"checkpoint_interval", "checkpoint_cost"});

@@ -1,14 +1,12 @@
-#include "traces/generator.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/io/keys.hpp"
 #include "base/io/quantity_text.hpp"
 #include "base/limits.hpp"
 #include "base/random.hpp"
+#include "traces/job_traces.hpp"
 #include "workloads/jobs/format/job_format.hpp"
 
 namespace gputwin::traces {
@@ -144,43 +142,43 @@ struct JobGenerator {
   Mix<JobKind> kinds;
 };
 
-void read_common_job(const Field& field, JobKind& kind) {
+void read_common_job(const Field& field, JobKind& kind, std::monostate /*context*/) {
   read_job(field, kind.entry);
   // Seconds that the generator gives for its other kinds are no count of steps.
   if (kind.entry.training && kind.entry.has_duration) kind.length = nullptr;
 }
 
-void read_length(const Field& field, bool in_steps, JobKind& kind) {
+template <bool in_steps>
+void read_length(const Field& field, JobKind& kind, std::monostate /*context*/) {
   if (in_steps != kind.entry.training.has_value())
     field.fail(R"(a job with a "training" has "steps", and any other a "duration")");
   kind.length = (in_steps ? steps_reader() : duration_reader()).read(field);
   kind.entry.has_duration = !in_steps;
 }
 
-/// Adds the keys that the generator shares with each of its kinds. `kind_in` finds the kind that they describe.
-template <class Object, class KindIn>
-std::vector<Key<Object>> with_kind_keys(std::vector<Key<Object>> rows, KindIn kind_in) {
-  const auto add = [&](std::string_view name, Schema schema, std::string_view meaning, auto read) {
-    rows.emplace_back(
-        name, std::move(schema), meaning, KeyOptions{.by_default = "what the jobs have otherwise"},
-        [=](const Field& field, Object& object, auto& /*context*/) { read(field, std::invoke(kind_in, object)); });
-  };
+/// The generator has these keys too, for what its kinds have in common.
+std::vector<Key<JobKind>> common_kind_rows() {
+  using Row = Key<JobKind>;
+  const KeyOptions inherited{.by_default = "what the jobs have otherwise"};
   const Value<Mix<double>> sizes = job_sizes_value();
-  add("job", job_schema(), "Every job has these keys.", read_common_job);
-  add("gpus", sizes.schema, "A job has so many GPUs, or one of several sizes that each have a weight.",
-      [sizes](const Field& field, JobKind& kind) { kind.gpus = sizes.read(field); });
-  add("duration", duration_reader().schema(), "A job runs for this long, or for a time from this distribution.",
-      [](const Field& field, JobKind& kind) { read_length(field, false, kind); });
-  add("steps", steps_reader().schema(), "A job with a training has so many steps, or a number from this distribution.",
-      [](const Field& field, JobKind& kind) { read_length(field, true, kind); });
-  return rows;
+  return {
+      Row("job", job_keys().schema(), "Every job has these keys.", inherited, read_common_job),
+      Row("gpus", sizes.schema, "A job has so many GPUs, or one of several sizes that each have a weight.", inherited,
+          [sizes](const Field& field, JobKind& kind, auto& /*context*/) { kind.gpus = sizes.read(field); }),
+      Row("duration", duration_reader().schema(), "A job runs for this long, or for a time from this distribution.",
+          inherited, read_length<false>),
+      Row("steps", steps_reader().schema(),
+          "A job with a training has so many steps, or a number from this distribution.", inherited,
+          read_length<true>)};
 }
 
 const Keys<JobKind>& job_kind_keys() {
-  static const Keys<JobKind> keys(
-      "job_kind", with_kind_keys<JobKind>({Key("weight", &JobKind::weight, takes::number(0, most_weight),
-                                               "The kind's share of the jobs is in proportion to this.")},
-                                          std::identity()));
+  static const Keys<JobKind> keys("job_kind", [] {
+    std::vector<Key<JobKind>> rows = common_kind_rows();
+    rows.emplace_back("weight", &JobKind::weight, takes::number(0, most_weight),
+                      "The kind's share of the jobs is in proportion to this.");
+    return rows;
+  }());
   return keys;
 }
 
@@ -196,18 +194,17 @@ void read_kinds(const Field& field, JobGenerator& generator, const std::monostat
 const Keys<JobGenerator>& generator_keys() {
   using Row = Key<JobGenerator>;
   static const Keys<JobGenerator> keys("job_generator", [] {
-    std::vector<Row> rows = with_kind_keys<JobGenerator>(
-        {Row("count", &JobGenerator::count, takes::integer(1, limits::jobs), "So many jobs are drawn.",
-             {.required = true}),
-         Row("arrivals_per_hour", &JobGenerator::arrivals_per_hour, takes::number(1e-3, 1e9),
-             "The jobs arrive at this mean rate.", {.by_default = "that all arrive at once"}),
-         Row("users", &JobGenerator::users, takes::integer(1, 100'000), "The jobs are dealt out among so many users.",
-             {.by_default = "none"}),
-         Row("time_limit_factor", &JobGenerator::time_limit_factor, takes::number(1, 1e3),
-             "Each time limit is 1 to so many times the duration.", {.by_default = "no limit"}),
-         Row("seed", &JobGenerator::seed, takes::large_integer(0, std::int64_t{1} << 53),
-             "The jobs are drawn from this seed.", {.by_default = "the scenario's"})},
-        &JobGenerator::common);
+    std::vector<Row> rows{Row("count", &JobGenerator::count, takes::integer(1, limits::jobs), "So many jobs are drawn.",
+                              {.required = true}),
+                          Row("arrivals_per_hour", &JobGenerator::arrivals_per_hour, takes::number(1e-3, 1e9),
+                              "The jobs arrive at this mean rate.", {.by_default = "that all arrive at once"}),
+                          Row("users", &JobGenerator::users, takes::integer(1, 100'000),
+                              "The jobs are dealt out among so many users.", {.by_default = "none"}),
+                          Row("time_limit_factor", &JobGenerator::time_limit_factor, takes::number(1, 1e3),
+                              "Each time limit is 1 to so many times the duration.", {.by_default = "no limit"}),
+                          Row("seed", &JobGenerator::seed, takes::large_integer(0, std::int64_t{1} << 53),
+                              "The jobs are drawn from this seed.", {.by_default = "the scenario's"})};
+    for (const Key<JobKind>& row : common_kind_rows()) rows.push_back(within(&JobGenerator::common, row));
     rows.emplace_back("kinds", schemas::list_of(job_kind_keys().schema()),
                       "The jobs are a mix of these kinds, whose keys go over those beside this one.",
                       KeyOptions{.by_default = "one kind"}, read_kinds);

@@ -1,9 +1,8 @@
 // The output of `sacct --json` and of slurmrestd, from Slurm 21.08 on.
 
-#include <fmt/format.h>
-
 #include "base/limits.hpp"
-#include "traces/readers.hpp"
+#include "base/transformed.hpp"
+#include "traces/job_traces.hpp"
 #include "traces/slurm_record.hpp"
 
 namespace gputwin::traces {
@@ -74,9 +73,7 @@ SlurmRecord record_of(const Field& field) {
 }  // namespace
 
 JobEntries read_sacct_json(const Field& jobs, const Field& options) {
-  std::vector<SlurmRecord> records;
-  for (const Field& field : jobs.items()) records.push_back(record_of(field));
-  return slurm_jobs(records, jobs.origin(), options);
+  return slurm_jobs(transformed(jobs.items(), record_of), jobs.origin(), options);
 }
 
 }  // namespace gputwin::traces

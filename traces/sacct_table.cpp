@@ -1,17 +1,20 @@
 // The output of `sacct --parsable2`, or the same table after a trip through a spreadsheet.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/io/csv_rows.hpp"
 #include "base/io/number_text.hpp"
 #include "base/io/quantity_text.hpp"
+#include "base/io/table.hpp"
 #include "base/io/time_text.hpp"
 #include "base/limits.hpp"
-#include "traces/readers.hpp"
-#include "traces/sacct_bars.hpp"
+#include "traces/job_traces.hpp"
 #include "traces/slurm_record.hpp"
 
 namespace gputwin::traces {
@@ -20,6 +23,10 @@ namespace {
 constexpr auto fields = std::to_array<std::string_view>(
     {"jobid", "jobidraw", "user", "account", "partition", "state", "submit", "eligible", "start", "end", "elapsed",
      "elapsedraw", "timelimit", "timelimitraw", "alloctres", "reqtres", "suspended", "constraints", "nodelist"});
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
 
 class SacctRow {
  public:
@@ -39,7 +46,7 @@ class SacctRow {
                        .state = text("state"),
                        .constraints = text("constraints"),
                        .node_list = text("nodelist"),
-                       .heterogeneous = id.find('+') != std::string::npos,
+                       .heterogeneous = contains(id, "+"),
                        .submit = *submit,
                        .eligible = moment("eligible"),
                        .start = moment("start"),
@@ -61,8 +68,7 @@ class SacctRow {
 
  private:
   [[nodiscard]] std::optional<Seconds> moment(std::string_view column) const {
-    const std::string cell = lower_case(table_.text(row_, column));
-    if (cell.empty() || cell == "unknown" || cell == "none") return std::nullopt;
+    if (is_one_of(lower_case(table_.text(row_, column)), {"", "unknown", "none"})) return std::nullopt;
     return table_.moment(row_, column);
   }
 
@@ -89,10 +95,8 @@ class SacctRow {
   }
 
   [[nodiscard]] std::optional<Seconds> time_limit() const {
-    constexpr auto no_limit =
-        std::to_array<std::string_view>({"", "unlimited", "infinite", "partition_limit", "invalid", "none"});
     const auto given = [&](std::string_view column) {
-      return std::ranges::count(no_limit, lower_case(text(column))) == 0;
+      return !is_one_of(lower_case(text(column)), {"", "unlimited", "infinite", "partition_limit", "invalid", "none"});
     };
     Seconds limit;
     if (given("timelimitraw")) {
@@ -107,8 +111,7 @@ class SacctRow {
   [[nodiscard]] Tres tres(std::string_view column) const {
     Tres tres;
     for (const std::string& item : split_names(lower_case(text(column)), ',')) {
-      const std::size_t equals = item.find('=');
-      const std::string_view name = std::string_view(item).substr(0, equals);
+      const std::string_view name = std::string_view(item).substr(0, item.find('='));
       std::string_view amount = std::string_view(item).substr(std::min(item.size(), name.size() + 1));
       const std::size_t suffix =
           amount.empty() ? std::string_view::npos : std::string_view("kmgtp").find(amount.back());
@@ -127,6 +130,138 @@ class SacctRow {
   const Table& table_;
   std::size_t row_;
 };
+
+using Cells = std::vector<std::string>;
+using Columns = std::span<const std::string_view>;
+/// So many surplus cells come before each column, and before the end of the row.
+using Shifts = std::vector<std::size_t>;
+
+constexpr std::size_t most_surplus = 256;
+
+bool is_free_text(std::string_view column) {
+  return is_one_of(column, {"jobname", "constraints", "comment", "admincomment", "systemcomment", "submitline",
+                            "workdir", "extra", "container", "wckey", "licenses", "stdin", "stdout", "stderr"});
+}
+
+bool is_count_or_time(std::string_view column) {
+  return is_one_of(column, {"jobid", "jobidraw", "submit", "eligible", "start", "end", "elapsed", "elapsedraw",
+                            "suspended", "timelimit", "timelimitraw"});
+}
+
+bool is_tres(std::string_view column) { return is_one_of(column, {"alloctres", "reqtres"}); }
+
+/// Says whether the reader takes a value from the column.
+bool is_read(std::string_view column) {
+  return is_count_or_time(column) || is_tres(column) ||
+         is_one_of(column, {"state", "user", "account", "partition", "nodelist"});
+}
+
+bool could_be(std::string_view column, const std::string& cell) {
+  if (cell.empty()) return !is_one_of(column, {"jobid", "jobidraw", "state", "submit", "start", "end"});
+  if (column.empty()) return false;
+  if (is_tres(column)) return contains(cell, "=") && !contains(cell, " ");
+  if (column == "state") return cell.size() > 1 && std::isupper(static_cast<unsigned char>(cell[1])) != 0;
+  if (!is_count_or_time(column)) return !is_read(column) || !contains(cell, " ") || column == "nodelist";
+  return std::isdigit(static_cast<unsigned char>(cell[0])) != 0 ||
+         is_one_of(lower_case(cell), {"unknown", "none", "unlimited", "infinite", "partition_limit", "invalid"});
+}
+
+/// The ways to share a row's surplus cells among its columns of free text.
+class Readings {
+ public:
+  Readings(Columns columns, const Cells& cells)
+      : columns_(columns), surplus_(cells.size() - columns.size()), ends_well_((columns.size() + 1) * (surplus_ + 1)) {
+    ends_well_[at(columns.size(), surplus_)] = true;
+    for (std::size_t columns_left = columns.size(); columns_left > 0; --columns_left) {
+      const std::size_t column = columns_left - 1;
+      for (std::size_t unused = 0; unused <= surplus_; ++unused) {
+        const std::size_t shift = surplus_ - unused;
+        const bool stays = ends_well(column + 1, shift);
+        ends_well_[at(column, shift)] = takes_bars(column) ? stays || ends_well(column, shift + 1)
+                                                           : stays && could_be(columns[column], cells[column + shift]);
+      }
+    }
+  }
+
+  [[nodiscard]] bool any() const { return ends_well(0, 0); }
+
+  /// Gives the reading in which the first columns take as many cells as they can, or else as few.
+  [[nodiscard]] Shifts extreme(bool early) const {
+    Shifts shifts{0};
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+      std::size_t shift = shifts.back();
+      while (takes_bars(column) && ends_well(column, shift + 1) && (early || !ends_well(column + 1, shift))) ++shift;
+      shifts.push_back(shift);
+    }
+    return shifts;
+  }
+
+ private:
+  [[nodiscard]] std::size_t at(std::size_t column, std::size_t shift) const { return column * (surplus_ + 1) + shift; }
+  [[nodiscard]] bool ends_well(std::size_t column, std::size_t shift) const {
+    return shift <= surplus_ && ends_well_[at(column, shift)];
+  }
+  /// A last column that is not read may hold anything.
+  [[nodiscard]] bool takes_bars(std::size_t column) const {
+    return is_free_text(columns_[column]) ||
+           (column + 1 == columns_.size() && !columns_[column].empty() && !is_read(columns_[column]));
+  }
+
+  Columns columns_;
+  std::size_t surplus_;
+  /// An entry says whether the rest of the row can be read from its column on, after its number of surplus cells.
+  std::vector<bool> ends_well_;
+};
+
+/// Says whether the row is right without its last cells, as it is when sacct --parsable ends each row with a bar.
+bool has_only_empty_surplus(Columns columns, const Cells& cells) {
+  for (std::size_t at = 0; at < cells.size(); ++at) {
+    if (at < columns.size() ? !could_be(columns[at], cells[at]) : !cells[at].empty()) return false;
+  }
+  return true;
+}
+
+[[noreturn]] void refuse(Columns columns, const Cells& cells) {
+  std::size_t odd = 0;
+  while (odd < columns.size() && could_be(columns[odd], cells[odd])) ++odd;
+  throw InputError(
+      fmt::format(R"(this row has more cells than the header, and "{}" seems to be the surplus one; remove the | )"
+                  "before it, or export the field that holds | last",
+                  printable(cells[odd])));
+}
+
+Cells joined(const Cells& cells, const Shifts& shifts) {
+  Cells whole;
+  for (std::size_t column = 0; column + 1 < shifts.size(); ++column) {
+    const auto parts = std::span(cells).subspan(column + shifts[column], 1 + shifts[column + 1] - shifts[column]);
+    whole.push_back(fmt::format("{}", fmt::join(parts, "|")));
+  }
+  return whole;
+}
+
+/// sacct quotes nothing, so a bar in a job's name or constraint cuts that cell in two. This joins the parts again, by
+/// the shapes of the cells around them, or throws an InputError that names the surplus cell.
+void join_free_text(Columns columns, CsvRows& row) {
+  Cells& cells = row.cells();
+  if (!row.plain() || has_only_empty_surplus(columns, cells)) return;
+  if (cells.size() - columns.size() > most_surplus) refuse(columns, cells);
+  const Readings readings(columns, cells);
+  if (!readings.any()) refuse(columns, cells);
+  Cells early = joined(cells, readings.extreme(true));
+  Cells late = joined(cells, readings.extreme(false));
+  bool late_is_likelier = false;
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    if (is_read(columns[column]) && early[column] != late[column]) {
+      throw InputError(fmt::format(R"(this row has more cells than the header, so its {} could be "{}" or "{}"; )"
+                                   "export the fields that hold | side by side",
+                                   columns[column], printable(late[column]), printable(early[column])));
+    }
+    // A bar is part of a constraint's syntax, and rare anywhere else.
+    if (columns[column] == "constraints")
+      late_is_likelier = std::ranges::count(late[column], '|') > std::ranges::count(early[column], '|');
+  }
+  cells = std::move(late_is_likelier ? late : early);
+}
 
 Table table_of(const TraceFile& file) {
   Table::Options options{.expected = fields, .bars_are_plain = true, .mend_surplus = join_free_text};
@@ -160,9 +295,9 @@ JobEntries read_sacct_table(const TraceFile& file) {
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const SacctRow cells(table, row);
     const std::string id = cells.text(id_column);
-    if (id.find("E+") != std::string::npos && parse_number(WrittenNumber(id).plain)) {
+    if (contains(id, "E+") && parse_number(WrittenNumber(id).plain)) {
       table.fail(row, id_column, "a spreadsheet has rounded this; give the file that sacct wrote");
-    } else if (id.find('.') != std::string::npos) {
+    } else if (contains(id, ".")) {
       jobs.skip("a step of a job", table.place(row));
     } else if (lower_case(id) == id_column) {
       jobs.skip("a repeated header", table.place(row));

@@ -1,16 +1,19 @@
-// This works out when the jobs of Slurm's records arrive, and how long they run.
+// This works out when the jobs of Slurm's records arrive, how long they run, and what they need.
 
 #include "traces/slurm_record.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
-#include "traces/slurm_needs.hpp"
+#include "hardware/catalogue/catalogue.hpp"
 
 namespace gputwin::traces {
 namespace {
@@ -129,6 +132,128 @@ Seconds arrival_of(const Run& run, const std::vector<Seconds>& ends) {
   return next_end != ends.end() && *next_end <= run.start ? eligible : run.start;
 }
 
+/// A site may choose any numbers. Slurm's manual has 100 for MPS, so that a count reads as a percentage.
+constexpr int usual_shards = 8;
+constexpr int usual_mps = 100;
+
+/// Gives the GPUs that an expression such as `ib&a100` or `[a100|v100]` asks for. It gives none if other features may
+/// stand in their place.
+std::vector<std::string> gpus_named_in(std::string expression) {
+  const bool has_alternatives = contains(expression, "|");
+  std::ranges::replace_if(expression, [](char mark) { return contains("&|[]()", {&mark, 1}); }, ',');
+  std::vector<std::string> gpus;
+  for (const std::string& counted : split_names(lower_case(expression), ',')) {
+    std::string feature = counted.substr(0, counted.find('*'));
+    if (catalogue::find_gpu(feature) != nullptr) {
+      gpus.push_back(std::move(feature));
+    } else if (has_alternatives) {
+      return {};
+    }
+  }
+  return gpus;
+}
+
+/// A site divides a GPU into these units, as shards or for MPS.
+struct GpuDivision {
+  Tres::Generic Tres::* units;
+  double per_gpu;
+  /// There is no guess where the user stated the number.
+  JobGuess guess;
+};
+
+/// `name` is that of the generic resource, and `key` is the one of the `jobs` object that states its count.
+GpuDivision division_of(const std::vector<SlurmRecord>& records, Tres::Generic Tres::* units, std::string_view name,
+                        const Field& options, std::string_view key, int usual) {
+  if (const auto stated = options.find(key)) return {units, static_cast<double>(units_per_gpu_value().read(*stated))};
+  double per_gpu = usual;
+  for (const SlurmRecord& record : records) {
+    const Tres& held = record.allocated;
+    if (held.gpus.count() == 0) per_gpu = std::max(per_gpu, std::ceil((held.*units).count() / std::max(1, held.nodes)));
+  }
+  constexpr std::string_view guess = "a GPU is taken to have {} of gres/{}; give jobs.{} as in gres.conf";
+  return {units, per_gpu, job_guess(fmt::format(guess, per_gpu, name, key), "gpus")};
+}
+
+/// Says what the jobs of Slurm's records need. A job holds as much as it got, and is bound by what it asked for.
+class SlurmNeeds {
+ public:
+  SlurmNeeds(const std::vector<SlurmRecord>& records, const Field& options)
+      : divisions_{division_of(records, &Tres::shards, "shard", options, "shards_per_gpu", usual_shards),
+                   division_of(records, &Tres::mps, "mps", options, "mps_per_gpu", usual_mps)} {
+    std::set<std::string> all;
+    std::map<std::string, std::set<std::string>> received;
+    for (const SlurmRecord& record : records) {
+      const std::vector<std::string>& types = record.allocated.gpu_types;
+      all.insert(types.begin(), types.end());
+      if (!record.constraints.empty()) received[record.constraints].insert(types.begin(), types.end());
+    }
+    for (auto& [expression, types] : received) {
+      const std::vector<std::string> named = gpus_named_in(expression);
+      if (named.empty() && types == all) types.clear();
+      types.insert(named.begin(), named.end());
+      constraints_[expression] = {{types.begin(), types.end()}, named.empty()};
+    }
+  }
+
+  void add_to(JobEntry& entry, const SlurmRecord& record) const {
+    Job& job = entry.job;
+    const Tres& held = record.allocated;
+    job.cpus = held.cpus;
+    job.memory = held.memory;
+    job.nodes = held.nodes;
+    job.recorded_nodes = held.nodes;
+    add_gpus(entry, record);
+    if (job.gpus == 0) return;
+    // A request counts the least nodes. A job that got more left their number to Slurm.
+    if (record.requested.nodes > 0 && record.requested.nodes < held.nodes) job.nodes = 0;
+    add_types(entry, record);
+    job.recorded_on = held.gpu_types;
+    if (job.recorded_on.empty() && job.gpu_types.size() == 1) job.recorded_on = job.gpu_types;
+  }
+
+ private:
+  /// This is what a --constraint says of GPUs. No type means any.
+  struct Constraint {
+    std::vector<std::string> gpu_types;
+    bool guessed = true;
+  };
+
+  void add_gpus(JobEntry& entry, const SlurmRecord& record) const {
+    const Tres& held = record.allocated.has_gpus() ? record.allocated : record.requested;
+    entry.job.gpus = std::min<double>(held.gpus.count(), limits::gpus);
+    const bool asked_for_share = record.requested.has_gpus() && record.requested.gpus.count() == 0;
+    if (entry.job.gpus > 0 && !asked_for_share) return;
+    for (const auto& [units, per_gpu, guess] : divisions_) {
+      const double share = (held.*units).count() / per_gpu;
+      if (share == 0) continue;
+      // Shares count thousandths, and are rounded down so that those which filled a GPU still fit on it.
+      entry.job.gpus = share > 1 ? std::min<double>(std::ceil(share), limits::gpus)
+                                 : std::max(1.0, std::floor(share * 1000 + 1e-9)) / 1000;
+      if (guess) entry.guesses.push_back(guess);
+    }
+  }
+
+  void add_types(JobEntry& entry, const SlurmRecord& record) const {
+    std::vector<std::string>& types = entry.job.gpu_types;
+    types = record.requested.empty ? record.allocated.gpu_types : record.requested.gpu_types;
+    if (record.requested.empty && !types.empty()) entry.guesses.push_back(type_received_);
+    if (!types.empty() || record.constraints.empty()) return;
+    const Constraint& constraint = constraints_.at(record.constraints);
+    types = constraint.gpu_types;
+    if (constraint.guessed) entry.guesses.push_back(constraint_met_);
+  }
+
+  std::array<GpuDivision, 2> divisions_;
+  std::map<std::string, Constraint> constraints_;
+  JobGuess type_received_ = job_guess(
+      R"(a job is taken to have asked for the type of GPU that it got; export ReqTRES, or set "gpu_type" in jobs.rules)",
+      "gpu_type");
+  JobGuess constraint_met_ = job_guess(
+      "a --constraint is taken to allow the types of GPU that jobs with it got, or any if "
+      R"(they got every type; set "gpu_type" in jobs.rules)",
+      "gpu_type");
+};
+
 }  // namespace
 
 void Tres::add(std::string_view name, double count) {
@@ -181,10 +306,8 @@ JobEntries slurm_jobs(const std::vector<SlurmRecord>& records, const std::string
     if (run.unfinished) entry.guesses.push_back(unfinished);
     if (record.heterogeneous) entry.guesses.push_back(heterogeneous);
   }
-  const auto has_gpus = [](const SlurmRecord& record) {
-    return record.allocated.has_gpus() || record.requested.has_gpus();
-  };
-  jobs.omits_gpus = std::ranges::none_of(records, has_gpus);
+  jobs.omits_gpus = std::ranges::none_of(
+      records, [](const SlurmRecord& record) { return record.allocated.has_gpus() || record.requested.has_gpus(); });
   jobs.start_at_zero();
   return jobs;
 }

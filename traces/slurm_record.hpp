@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/io/values.hpp"
 #include "workloads/jobs/format/job_entries.hpp"
 
 namespace gputwin::traces {
@@ -59,6 +60,9 @@ struct SlurmRecord {
   Tres requested;
   Tres allocated;
 };
+
+/// A site divides a GPU into so many shards, or so much of gres/mps.
+inline Value<int> units_per_gpu_value() { return takes::integer(1, 1'000'000); }
 
 /// Turns the records of one file into jobs, and counts those that are none. `options` is the `jobs` object of the
 /// scenario, and `jobs` holds the rows that were skipped so far.

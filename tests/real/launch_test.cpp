@@ -97,6 +97,12 @@ TEST_F(OnCpus, RefusesWhatCannotRunBeforeAnyRankStarts) {
               HasSubstr("would replace this file"));
 }
 
+TEST_F(OnCpus, RefusesAReplayWithoutReadingItsTraces) {
+  const Outcome outcome = run(tiny_training, {"--set", "training=null", "--set", R"(replay={"trace": "absent.json"})"});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("a recorded run cannot be run again"));
+}
+
 TEST_F(OnCpus, RefusesAPlanBeyondTheMachinesOwnMemory) {
   const Outcome outcome =
       run(tiny_training, {"--set", R"(cluster.nodes=[{"gpu": {"base": "cpu", "memory": "900TiB"}}])", "--set",

@@ -2,7 +2,6 @@
 #include "tests/support/chakra_file.hpp"
 #include "tests/support/support.hpp"
 #include "traces/execution/execution_traces.hpp"
-#include "traces/execution/file_ranks.hpp"
 #include "traces/execution/op_names.hpp"
 
 namespace gputwin::traces {

@@ -1,5 +1,3 @@
-#include "traces/execution/chakra.hpp"
-
 #include <fmt/format.h>
 #include <protozero/pbf_reader.hpp>
 
@@ -11,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/io/field.hpp"
 #include "base/limits.hpp"
+#include "traces/execution/execution_traces.hpp"
 #include "traces/execution/op_names.hpp"
 
 namespace gputwin::traces {
@@ -40,20 +39,8 @@ struct Node {
 };
 
 // The field numbers are those of Chakra's et_def.proto.
-
-namespace node_field {
-constexpr pbf_tag_type id = 1;
-constexpr pbf_tag_type name = 2;
-constexpr pbf_tag_type type = 3;
-constexpr pbf_tag_type data_deps = 5;
-constexpr pbf_tag_type duration_micros = 7;
-constexpr pbf_tag_type inputs = 8;
-constexpr pbf_tag_type attr = 10;
-}  // namespace node_field
-
-namespace io_info_field {
-constexpr pbf_tag_type values = 1;
-}  // namespace io_info_field
+enum class NodeField : std::uint8_t { id = 1, name = 2, type = 3, data_deps = 5, micros = 7, inputs = 8, attr = 10 };
+constexpr pbf_tag_type io_info_values = 1;
 
 namespace attribute_field {
 constexpr pbf_tag_type name = 1;
@@ -66,8 +53,8 @@ constexpr pbf_tag_type sfixed64_val = 25;
 constexpr pbf_tag_type string_val = 29;
 }  // namespace attribute_field
 
-constexpr std::uint32_t varint(pbf_tag_type field) { return tag_and_type(field, WireType::varint); }
-constexpr std::uint32_t delimited(pbf_tag_type field) { return tag_and_type(field, WireType::length_delimited); }
+constexpr std::uint32_t varint(auto field) { return tag_and_type(field, WireType::varint); }
+constexpr std::uint32_t delimited(auto field) { return tag_and_type(field, WireType::length_delimited); }
 
 /// Writers differ in the type of integer that they choose for one attribute.
 void read_attribute(pbf_reader message, Node& node) {
@@ -110,29 +97,29 @@ Node read_node(pbf_reader message) {
   Node node;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case varint(node_field::id):
+      case varint(NodeField::id):
         node.id = message.get_uint64();
         break;
-      case delimited(node_field::name):
+      case delimited(NodeField::name):
         node.name = message.get_string();
         break;
-      case varint(node_field::type):
+      case varint(NodeField::type):
         node.type = static_cast<NodeType>(std::min<std::uint64_t>(message.get_uint64(), UINT8_MAX));
         break;
-      case varint(node_field::data_deps):
+      case varint(NodeField::data_deps):
         node.dependencies.push_back(message.get_uint64());
         break;
-      case delimited(node_field::data_deps):
+      case delimited(NodeField::data_deps):
         for (const std::uint64_t id : message.get_packed_uint64()) node.dependencies.push_back(id);
         break;
-      case varint(node_field::duration_micros):
+      case varint(NodeField::micros):
         node.duration = microseconds(static_cast<double>(message.get_uint64()));
         break;
-      case delimited(node_field::inputs):
-        if (pbf_reader inputs = message.get_message(); inputs.next(io_info_field::values, WireType::length_delimited))
+      case delimited(NodeField::inputs):
+        if (pbf_reader inputs = message.get_message(); inputs.next(io_info_values, WireType::length_delimited))
           node.inputs = inputs.get_string();
         break;
-      case delimited(node_field::attr):
+      case delimited(NodeField::attr):
         read_attribute(message.get_message(), node);
         break;
       default:

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "workloads/replay/replay.hpp"
 
@@ -23,11 +24,9 @@ std::optional<Bytes> element_named(std::string_view name);
 /// Adds `item` unless `items` has it, and gives its position.
 template <class Item>
 int add_once(std::vector<Item>& items, const Item& item) {
-  for (int position = 0; position < std::ssize(items); ++position) {
-    if (items[position] == item) return position;
-  }
-  items.push_back(item);
-  return static_cast<int>(items.size()) - 1;
+  const auto position = static_cast<int>(std::ranges::find(items, item) - items.begin());
+  if (position == std::ssize(items)) items.push_back(item);
+  return position;
 }
 
 }  // namespace gputwin::traces

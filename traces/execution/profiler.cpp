@@ -1,8 +1,6 @@
 // A profiler trace says when things happened, and which call launched which kernel. What waited for what is worked out
 // here, from the order of the calls and from the times.
 
-#include "traces/execution/profiler.hpp"
-
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -10,6 +8,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "traces/execution/execution_traces.hpp"
 #include "traces/execution/profiler_events.hpp"
 
 namespace gputwin::traces {

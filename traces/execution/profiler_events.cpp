@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
@@ -42,17 +41,15 @@ std::optional<int> count_in(const json& value) {
 
 /// Reads a list, or a string that holds one. A list that was cut short gives no ranks.
 std::vector<int> ranks_in(const json& value) {
-  const auto read = [](const json& list) {
-    std::vector<int> ranks;
-    for (const json& rank : list) ranks.push_back(count_in(rank).value_or(-1));
-    return std::ranges::count(ranks, -1) == 0 ? ranks : std::vector<int>();
-  };
-  if (!value.is_string()) return value.is_array() ? read(value) : std::vector<int>();
-  const json list = json::parse(value.get_ref<const std::string&>(), nullptr, false);
-  return list.is_array() ? read(list) : std::vector<int>();
+  const json parsed = value.is_string() ? json::parse(value.get_ref<const std::string&>(), nullptr, false) : json();
+  const json& given = value.is_string() ? parsed : value;
+  if (!given.is_array()) return {};
+  std::vector<int> ranks;
+  for (const json& rank : given) ranks.push_back(count_in(rank).value_or(-1));
+  return std::ranges::count(ranks, -1) == 0 ? ranks : std::vector<int>();
 }
 
-/// What an event says of a collective.
+/// An event says this much of a collective.
 struct CollectiveInfo {
   std::string name;
   std::optional<Bytes> input;
@@ -136,7 +133,7 @@ class EventReader {
     std::ranges::sort(events_.calls, {},
                       [](const auto& call) { return std::pair(call.start.value(), call.correlation); });
     std::ranges::sort(gpu_events_, {}, [](const GpuEvent& gpu_event) {
-      return std::pair(gpu_event.launched.op.start.value(), gpu_event.launched.correlation);
+      return std::pair(gpu_event.op.start.value(), gpu_event.correlation);
     });
     describe_transfers();
     drop_unfinished_steps();
@@ -145,8 +142,10 @@ class EventReader {
   }
 
  private:
+  using Call = ProfilerEvents::Call;
   struct GpuEvent {
-    ProfilerEvents::Launched launched;
+    TracedOp op;
+    std::int64_t correlation;
     std::string device;
     std::string stream;
     CollectiveInfo collective;
@@ -177,12 +176,11 @@ class EventReader {
         static_cast<std::int64_t>(std::clamp(number_in(member(args, "correlation")).value_or(-1), -1.0, 1e18));
     if (category == "kernel" || category.ends_with("memcpy") || category.ends_with("memset")) {
       GpuEvent& gpu_event =
-          gpu_events_.emplace_back(GpuEvent{{gpu_op_named(name), correlation},
-                                            text_in(member(args, "device")),
+          gpu_events_.emplace_back(GpuEvent{gpu_op_named(name), correlation, text_in(member(args, "device")),
                                             args.contains("stream") ? text_in(member(args, "stream")) : thread});
-      gpu_event.launched.op.start = start;
-      gpu_event.launched.op.duration = end - start;
-      if (gpu_event.launched.op.kind == TracedKind::transfer) gpu_event.collective = collective_in_metadata(args);
+      gpu_event.op.start = start;
+      gpu_event.op.duration = end - start;
+      if (gpu_event.op.kind == TracedKind::transfer) gpu_event.collective = collective_in_metadata(args);
     } else if (category.ends_with("runtime") || category == "cuda_driver") {
       if (correlation >= 0)
         events_.calls.push_back(
@@ -235,11 +233,11 @@ class EventReader {
 
   /// A kernel that says nothing of itself is described by the events within which it was launched.
   void describe_transfers() {
-    std::map<std::int64_t, const ProfilerEvents::Call*> calls;
-    for (const ProfilerEvents::Call& call : events_.calls) calls[call.correlation] = &call;
+    std::map<std::int64_t, const Call*> calls;
+    for (const Call& call : events_.calls) calls[call.correlation] = &call;
     for (GpuEvent& gpu_event : gpu_events_) {
-      const auto call = calls.find(gpu_event.launched.correlation);
-      const TracedOp& op = gpu_event.launched.op;
+      const auto call = calls.find(gpu_event.correlation);
+      const TracedOp& op = gpu_event.op;
       if (op.kind != TracedKind::transfer || op.transfer.within_node || call == calls.end()) continue;
       for (const Annotation& around : annotations_) {
         const bool encloses = around.start <= call->second->start && call->second->start <= around.end &&
@@ -248,7 +246,7 @@ class EventReader {
                                (gpu_event.collective.group_size == 0 && around.collective.group_size > 0);
         if (encloses && says_more) gpu_event.collective = around.collective;
       }
-      gpu_event.launched.op.transfer = transfer_of(gpu_event.collective, gpu_event.launched.op.name);
+      gpu_event.op.transfer = transfer_of(gpu_event.collective, gpu_event.op.name);
     }
   }
 
@@ -282,15 +280,14 @@ class EventReader {
   /// The profiler opens a step at each call of `step()`, so the last one may hold only the program's way out.
   void drop_unfinished_steps() {
     std::map<std::int64_t, Seconds> called;
-    for (const ProfilerEvents::Call& call : events_.calls) called[call.correlation] = call.start;
+    for (const Call& call : events_.calls) called[call.correlation] = call.start;
     std::vector<Seconds> launches;
     launches.reserve(gpu_events_.size());
     for (const GpuEvent& gpu_event : gpu_events_) {
       // Reading the loss back after the last step is no work of a further one.
-      if (gpu_event.launched.op.kind == TracedKind::host_copy) continue;
-      const auto& [op, correlation] = gpu_event.launched;
-      called.try_emplace(correlation, op.start);
-      launches.push_back(called.at(correlation));
+      if (gpu_event.op.kind == TracedKind::host_copy) continue;
+      called.try_emplace(gpu_event.correlation, gpu_event.op.start);
+      launches.push_back(called.at(gpu_event.correlation));
     }
     std::ranges::sort(launches);
     std::vector<std::pair<std::string, std::ptrdiff_t>> counts;
@@ -325,22 +322,22 @@ class EventReader {
     };
     for (const auto& [name, time] : steps_) cover(time.first, time.second);
     if (steps_.empty()) {
-      for (const ProfilerEvents::Call& call : events_.calls) cover(call.start, call.start);
+      for (const Call& call : events_.calls) cover(call.start, call.start);
       for (const GpuEvent& gpu_event : gpu_events_)
-        cover(gpu_event.launched.op.start, gpu_event.launched.op.start + gpu_event.launched.op.duration);
+        cover(gpu_event.op.start, gpu_event.op.start + gpu_event.op.duration);
       events_.trace.assumed.emplace_back("the whole trace is one step, as it marks none; record it with a schedule");
     }
     events_.length = last - first;
     events_.trace.clock = {microseconds(base_.value_or(0)) + first, last - first, static_cast<int>(steps_.size())};
-    for (ProfilerEvents::Call& call : events_.calls) {
+    for (Call& call : events_.calls) {
       call.start -= first;
       call.end -= first;
     }
     events_.trace.lanes = {"host"};
     for (GpuEvent& gpu_event : gpu_events_) {
-      gpu_event.launched.op.start -= first;
-      gpu_event.launched.op.lane = add_once(events_.trace.lanes, "stream " + printable(gpu_event.stream));
-      events_.launched.push_back(std::move(gpu_event.launched));
+      gpu_event.op.start -= first;
+      gpu_event.op.lane = add_once(events_.trace.lanes, "stream " + printable(gpu_event.stream));
+      events_.launched.push_back({std::move(gpu_event.op), gpu_event.correlation});
     }
   }
 

@@ -29,7 +29,7 @@ struct JobPhase {
   bool operator==(const JobPhase&) const = default;
 };
 
-/// What passes between a job's host and each of its GPUs, over its whole duration.
+/// This passes between a job's host and each of its GPUs, over its whole duration.
 struct HostTraffic {
   Bytes copied;
   /// The host waits for so many calls.
@@ -127,5 +127,11 @@ struct JobList {
   /// The reader of the jobs' trace had to guess these.
   Assumptions assumed;
 };
+
+std::vector<GpuId> gpus_in_use(const JobList& list, const Cluster& cluster);
+/// Lists what valid jobs and their scheduler give to no effect.
+std::vector<std::string> warnings_about(const JobList& list, const Cluster& cluster);
+/// Lists what the result rests on and nobody stated.
+std::vector<std::string> assumptions_of(const JobList& list, const Cluster& cluster);
 
 }  // namespace gputwin::inline workloads

@@ -4,11 +4,6 @@
 
 #include "hardware/cluster.hpp"
 
-namespace gputwin::inline base {
-template <class T>
-struct Value;
-}  // namespace gputwin::inline base
-
 namespace gputwin::inline workloads {
 
 struct Checkpoint {
@@ -19,11 +14,6 @@ struct Checkpoint {
 
   bool operator==(const Checkpoint&) const = default;
 };
-
-/// A training must state its checkpoint's `cost`.
-Value<Checkpoint> training_checkpoint();
-/// A job or a scheduler may leave the `cost` out.
-Value<Checkpoint> job_checkpoint();
 
 /// What a run takes beyond its steps.
 struct Interruptions {

@@ -12,7 +12,7 @@
 #include "tests/calibrate/samples.hpp"
 #include "tests/formats/inputs/reading.hpp"
 #include "tests/support/replay.hpp"
-#include "traces/execution/profiler.hpp"
+#include "traces/execution/execution_traces.hpp"
 
 namespace gputwin {
 namespace {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/io/field.hpp"
+#include "base/io/schema.hpp"
 #include "workloads/jobs/job.hpp"
 
 namespace gputwin::inline workloads {
@@ -29,7 +30,7 @@ struct JobEntry {
   std::vector<JobGuess> guesses;
 };
 
-/// What a list, a trace or the generator yields.
+/// A list, a trace and the generator each yield this.
 struct JobEntries {
   std::vector<JobEntry> entries;
   std::vector<SkippedRows> skipped;
@@ -48,5 +49,22 @@ struct JobEntries {
   /// Gives a sentence for each guess that still holds, with the number of jobs that it is about.
   [[nodiscard]] Assumptions assumptions() const;
 };
+
+// These steps turn entries into jobs, in this order.
+
+/// Applies a list of rules in order. They add what a trace lacks.
+void apply_job_rules(const Field& rules, std::vector<JobEntry>& entries);
+Schema job_rule_schema();
+/// Replaces a site's names of GPUs by known ones.
+void apply_gpu_aliases(const Field& aliases, const Cluster& cluster, std::vector<JobEntry>& entries);
+/// Makes the record of a job that really ran mean the same on this cluster: its time belongs to the devices that it
+/// ran on, and what it held there does not keep it from running.
+void settle_records(std::vector<JobEntry>& entries, const Cluster& cluster, const Scheduler& scheduler);
+/// A recorded time has in it the `cpu_speed` of the job's nodes and the measured slowdowns of their GPUs. This takes
+/// them out where the record shows those nodes, so that a replay does not apply them twice.
+void make_times_nominal(std::vector<JobEntry>& entries, const Cluster& cluster, const Scheduler& scheduler);
+/// Reads the entries' trainings, makes their copies, and runs the checks that need all of a job's keys or the cluster.
+/// An error names `file`.
+std::vector<Job> complete_jobs(JobEntries source, const Cluster& cluster, std::string_view file);
 
 }  // namespace gputwin::inline workloads

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <functional>
 
-#include "base/io/keys.hpp"
 #include "base/limits.hpp"
 #include "workloads/jobs/job_model.hpp"
 #include "workloads/training/format/training_format.hpp"
@@ -22,7 +21,7 @@ struct JobCell {
   [[noreturn]] void fail(std::string_view problem_and_fix) const { table.fail(row, column, problem_and_fix); }
 };
 
-/// What a key of a job takes, in JSON and in a table. A value that does not fit in a cell has no `read_cell`.
+/// A key of a job takes this, in JSON and in a table. A value that does not fit in a cell has no `read_cell`.
 template <class T>
 struct JobValue {
   Value<T> json;
@@ -156,152 +155,104 @@ JobValue<std::vector<JobPhase>> job_phases() {
   return {{read, write, schemas::one_or_many(keys.schema())}};
 }
 
-/// A row of the job's table. Unlike a `Key` it also reads a cell, and it leaves a default out without writing it first,
-/// as there may be millions of jobs.
-struct JobKey {
-  KeyFacts facts;
-  std::function<void(const Field&, JobEntry&)> read;
-  std::function<void(const JobCell&, JobEntry&)> read_cell;
-  std::function<bool(const Job&)> is_written;
-  std::function<Json(const Job&, const Cluster&)> write;
+/// These are the rows of the job's table, with a reader for each key that fits in a cell.
+struct JobRows {
+  std::vector<Key<Job>> rows;
+  std::vector<std::pair<std::string_view, std::function<void(const JobCell&, Job&)>>> columns;
+
+  template <class Member, class T>
+  void add_written_if(auto test, std::string_view name, Member Job::* member, const JobValue<T>& value,
+                      std::string_view meaning, std::string_view by_default = "") {
+    rows.push_back(written_if(test, Key<Job>(name, member, value.json, meaning, {.by_default = by_default})));
+    if (!value.read_cell) return;
+    columns.emplace_back(name, [=](const JobCell& cell, Job& job) { job.*member = value.read_cell(cell); });
+  }
+
+  /// A default is left out. `Written::unless_default` would write it first, which is slow for millions of jobs.
+  template <class Member, class T>
+  void add(std::string_view name, Member Job::* member, const JobValue<T>& value, std::string_view meaning,
+           std::string_view by_default = "") {
+    const auto differs = [member, usual = Job().*member](const Job& job) { return job.*member != usual; };
+    add_written_if(differs, name, member, value, meaning, by_default);
+  }
+
+  template <class T>
+  void add(std::string_view name, T HostTraffic::* member, const JobValue<T>& value, std::string_view meaning) {
+    const auto differs = [member](const Job& job) { return job.traffic.*member != T(); };
+    rows.push_back(written_if(differs, within(&Job::traffic, Key(name, member, value.json, meaning))));
+    columns.emplace_back(name, [=](const JobCell& cell, Job& job) { job.traffic.*member = value.read_cell(cell); });
+  }
 };
 
-/// `member` points to a member of `Job`, or is a function that finds one.
-template <class Member, class T>
-JobKey job_key(std::string_view name, Member member, const JobValue<T>& value, std::string_view meaning,
-               std::string_view by_default = "") {
-  static const Job blank;
-  const auto write = [member, write_value = value.json.write](const Job& job) {
-    const auto& held = std::invoke(member, job);
-    if constexpr (std::is_same_v<decltype(held), const std::optional<T>&>) {
-      return held ? write_value(*held) : Json();
-    } else {
-      return write_value(held);
-    }
-  };
-  JobKey key{.facts = {name, value.json.schema, meaning, {.by_default = by_default}, [write] { return write(blank); }}};
-  key.read = [member, read = value.json.read](const Field& field, JobEntry& entry) {
-    std::invoke(member, entry.job) = read(field);
-  };
-  if (value.read_cell) {
-    key.read_cell = [member, read = value.read_cell](const JobCell& cell, JobEntry& entry) {
-      std::invoke(member, entry.job) = read(cell);
-    };
-  }
-  key.is_written = [member](const Job& job) { return std::invoke(member, job) != std::invoke(member, blank); };
-  key.write = [write](const Job& job, const Cluster& /*cluster*/) { return write(job); };
-  return key;
-}
-
-template <class T>
-auto in_traffic(T HostTraffic::* member) {
-  return [member](auto& job) -> auto& { return job.traffic.*member; };
-}
-
-JobKey written_for(bool (*applies)(const Job&), JobKey key) {
-  key.is_written = applies;
-  return key;
-}
-
-JobKey always_written(JobKey key) {
-  return written_for([](const Job& /*job*/) { return true; }, std::move(key));
-}
-
-/// The object is read later, when the job's GPUs are settled.
-JobKey job_training_key() {
-  const auto read = [](const Field& field, JobEntry& entry) {
-    entry.training = field.is_text() ? Field::of_file(field.path()) : field;
-  };
-  const auto write = [](const Job& job, const Cluster& cluster) {
-    Json json = write_training(job.model->forms.front().training, cluster);
-    json.set_path("plan.dp", {});
-    return json;
-  };
-  return {.facts = {"training",
-                    schemas::any_of({takes::text().schema, training_schema()}),
-                    "A training, or the path of one, takes the place of a duration and is timed by simulation.",
-                    {.by_default = "none"}},
-          .read = read,
-          .is_written = [](const Job& job) { return job.model != nullptr; },
-          .write = write};
-}
-
-/// Each copy is written as a job of its own.
-JobKey job_replicas_key() {
-  const JobValue<int> count = job_count(limits::jobs);
-  return {.facts = {"replicas",
-                    count.json.schema,
-                    "There are so many copies, whose ids end in -0, -1 and so on.",
-                    {.by_default = "1"}},
-          .read = [count](const Field& field, JobEntry& entry) { entry.replicas = count.json.read(field); },
-          .read_cell = [count](const JobCell& cell, JobEntry& entry) { entry.replicas = count.read_cell(cell); },
-          .is_written = [](const Job& /*job*/) { return false; }};
-}
-
-std::vector<JobKey> make_job_keys() {
+/// `training` and `replicas` belong to a job's entry, so `read_job` reads them itself.
+JobRows make_job_rows() {
   const JobValue<std::string> label{takes::label(), [](const JobCell& cell) { return std::string(cell.text()); }};
   const JobValue<Bytes> size{takes::quantity_or_zero<Bytes>(), quantity_in<Bytes>};
-  std::vector<JobKey> keys;
-  for (const JobLabel& each : job_labels())
-    keys.push_back(job_key(each.key, each.member, label, each.meaning, each.by_default));
-  keys.insert(
-      keys.end(),
-      {job_key("command", &Job::command, label, "This runs on hardware, and a simulation ignores it.", "none"),
-       always_written(job_key("submit", &Job::submit, job_time(date_or_time_in), "The job arrives at this time.")),
-       always_written(job_key("gpus", &Job::gpus, job_gpus(),
-                              "The job needs so many GPUs together, or from 0.001 to 0.999 a share of one.")),
-       job_training_key(),
-       written_for(
-           [](const Job& job) { return !job.model; },
-           job_key("duration", &Job::duration, job_time(),
-                   "The job runs for this long at speed 1, or on the GPU in recorded_on.", "the sum of its phases")),
-       job_key("steps", &Job::steps, job_steps(), "The job's work consists of so many mini-batches.",
-               "that of its training"),
-       job_key("speed", &Job::speed, job_speed_list(),
-               "The job has these speeds by GPU name, family or MIG profile, and cannot run where it has none.",
-               "1 everywhere"),
-       job_key("time_limit", &Job::time_limit, job_time(), "Backfill goes by this estimate of the job's length.",
-               "no limit, as is 0"),
-       job_key("recorded_wait", &Job::recorded_wait, job_time(), "The job waited this long on the real cluster.",
-               "none"),
-       job_key("recorded_on", &Job::recorded_on, job_names(),
-               "The duration was recorded on these GPUs or MIG profiles.", "a GPU of speed 1"),
-       job_key("recorded_nodes", &Job::recorded_nodes, job_count(limits::gpus),
-               "The job had so many nodes on the real cluster.", "none"),
-       job_key("checkpoint", &Job::checkpoint, JobValue<Checkpoint>{job_checkpoint()},
-               "The job saves its state as this says.", "the scheduler's"),
-       job_key("priority", &Job::priority, job_number(-1e12, 1e12), "This adds to the job's priority in the queue."),
-       job_key("weight", &Job::weight, job_number(1e-3, 1e3), "This weighs the job's share under gavel-fair."),
-       job_key("gpu_busy", &Job::gpu_busy, job_number(Job::least_gpu_busy, 1),
-               "Kernels run in this part of the job's time."),
-       job_key("cpus", &Job::cpus, job_number(0, 1e9), "The whole job holds so many CPUs."),
-       job_key("memory", &Job::memory, size, "The whole job holds so much host memory."),
-       job_key("nodes", &Job::nodes, job_count(limits::gpus), "The job runs on exactly so many nodes.", "any number"),
-       job_key("gpu_type", &Job::gpu_types, job_names(), "The job accepts these types of GPU.", "any type"),
-       job_key("gpu_memory", &Job::gpu_memory, size, "Each of the job's GPUs has at least so much memory."),
-       job_key("max_gpus", &Job::max_gpus, job_count(limits::gpus),
-               "Under sia a job with a training may grow to so many GPUs.", "its own GPUs"),
-       job_key("max_batch", &Job::max_batch, job_count(limits::batch), "The batch may grow with the GPUs up to this.",
-               "its own batch"),
-       job_key("noise_scale", &Job::noise_scale, job_number(1e-3, 1e12),
-               "This gradient noise scale says what a step at a larger batch is worth.", "none"),
-       job_key("resource", &Job::resources, job_names(), "The job asks for this resource, as Kubernetes names it.",
-               "none"),
-       job_key("copy_bytes", in_traffic(&HostTraffic::copied), size, "The job copies so much to each GPU in all."),
-       job_key("gpu_calls", in_traffic(&HostTraffic::calls), job_number(0, 1e15),
-               "The job waits for so many calls, each a round trip to a remote GPU."),
-       job_key("pageable", in_traffic(&HostTraffic::pageable), job_flag(), "The job copies from pageable memory."),
-       job_key("interactive", &Job::interactive, job_flag(),
-               "Under gang the job starts at once, even on a full cluster."),
-       job_key("phases", &Job::phases, job_phases(), "These phases repeat until the job's duration is done.",
-               "one phase on GPUs"),
-       job_replicas_key()});
+  const auto always = [](const Job& /*job*/) { return true; };
+  const auto has_no_model = [](const Job& job) { return !job.model; };
+  // Writing a training takes the cluster, so its row only keeps a place for `write_job` to fill.
+  const auto keep_place = [](const Job& job, std::monostate /*context*/) {
+    return job.model ? Json::object() : Json();
+  };
+  JobRows keys;
+  keys.add("id", &Job::id, label, "This is the job's name, which no other job may have.", "its position from 0");
+  keys.add("class", &Job::job_class, label, "The job is of this class in the cluster's variability.", "the first");
+  keys.add("user", &Job::user, label, "The job is this user's, for fair share and in the result.", "none");
+  keys.add("account", &Job::account, label, "The job is this account's, for fair share and in the result.", "none");
+  keys.add("partition", &Job::partition, label, "The job runs in these partitions, joined by commas.", "any");
+  keys.add("command", &Job::command, label, "This runs on hardware, and a simulation ignores it.", "none");
+  keys.add_written_if(always, "submit", &Job::submit, job_time(date_or_time_in), "The job arrives at this time.");
+  keys.add_written_if(always, "gpus", &Job::gpus, job_gpus(),
+                      "The job needs so many GPUs together, or from 0.001 to 0.999 a share of one.");
+  keys.rows.push_back(
+      Key<Job>("training", schemas::any_of({takes::text().schema, training_schema()}),
+               "A training, or the path of one, takes the place of a duration and is timed by simulation.",
+               {.by_default = "none"}, {}, keep_place));
+  keys.add_written_if(has_no_model, "duration", &Job::duration, job_time(),
+                      "The job runs for this long at speed 1, or on the GPU in recorded_on.", "the sum of its phases");
+  keys.add("steps", &Job::steps, job_steps(), "The job's work is so many mini-batches.", "that of its training");
+  keys.add("speed", &Job::speed, job_speed_list(),
+           "The job has these speeds by GPU name, family or MIG profile, and cannot run where it has none.",
+           "1 everywhere");
+  keys.add("time_limit", &Job::time_limit, job_time(),
+           "Backfill goes by this estimate of the job's length, and 0 stands for no limit.", "no limit");
+  keys.add("recorded_wait", &Job::recorded_wait, job_time(), "The job waited this long on the real cluster.", "none");
+  keys.add("recorded_on", &Job::recorded_on, job_names(), "The duration was recorded on these GPUs or MIG profiles.",
+           "a GPU of speed 1");
+  keys.add("recorded_nodes", &Job::recorded_nodes, job_count(limits::gpus),
+           "The job had so many nodes on the real cluster.", "none");
+  keys.add("checkpoint", &Job::checkpoint, JobValue<Checkpoint>{job_checkpoint()},
+           "The job saves its state as this says.", "the scheduler's");
+  keys.add("priority", &Job::priority, job_number(-1e12, 1e12), "This adds to the job's priority in the queue.");
+  keys.add("weight", &Job::weight, job_number(1e-3, 1e3), "This weighs the job's share under gavel-fair.");
+  keys.add("gpu_busy", &Job::gpu_busy, job_number(Job::least_gpu_busy, 1), "Kernels run in this part of a job's time.");
+  keys.add("cpus", &Job::cpus, job_number(0, 1e9), "The whole job holds so many CPUs.");
+  keys.add("memory", &Job::memory, size, "The whole job holds so much host memory.");
+  keys.add("nodes", &Job::nodes, job_count(limits::gpus), "The job runs on exactly so many nodes.", "any number");
+  keys.add("gpu_type", &Job::gpu_types, job_names(), "The job accepts these types of GPU.", "any type");
+  keys.add("gpu_memory", &Job::gpu_memory, size, "Each of the job's GPUs has at least so much memory.");
+  keys.add("max_gpus", &Job::max_gpus, job_count(limits::gpus),
+           "Under sia a job with a training may grow to so many GPUs.", "its own GPUs");
+  keys.add("max_batch", &Job::max_batch, job_count(limits::batch), "The batch may grow with the GPUs up to this.",
+           "its own batch");
+  keys.add("noise_scale", &Job::noise_scale, job_number(1e-3, 1e12),
+           "This gradient noise scale says what a step at a larger batch is worth.", "none");
+  keys.add("resource", &Job::resources, job_names(), "The job asks for this resource, as Kubernetes names it.", "none");
+  keys.add("copy_bytes", &HostTraffic::copied, size, "The job copies so much to each GPU in all.");
+  keys.add("gpu_calls", &HostTraffic::calls, job_number(0, 1e15),
+           "The job waits for so many calls, each a round trip to a remote GPU.");
+  keys.add("pageable", &HostTraffic::pageable, job_flag(), "The job copies from pageable memory.");
+  keys.add("interactive", &Job::interactive, job_flag(), "Under gang the job starts at once, even on a full cluster.");
+  keys.add("phases", &Job::phases, job_phases(), "These phases repeat until the job's duration is done.",
+           "one phase on GPUs");
+  keys.rows.push_back(Key<Job>("replicas", takes::integer(1, limits::jobs).schema,
+                               "There are so many copies, whose ids end in -0, -1 and so on.", {.by_default = "1"}));
   return keys;
 }
 
-const std::vector<JobKey>& job_keys() {
-  static const std::vector<JobKey> keys = make_job_keys();
-  return keys;
+const JobRows& job_rows() {
+  static const JobRows rows = make_job_rows();
+  return rows;
 }
 
 /// A rule's duration replaces a training or a record, and is at speed 1 unless the rule says otherwise.
@@ -321,31 +272,18 @@ void drop_zero_limit(Job& job) {
 
 }  // namespace
 
-std::span<const JobLabel> job_labels() {
-  static constexpr auto labels = std::to_array<JobLabel>(
-      {{"id", &Job::id, "No other job may have this name.", "its position from 0"},
-       {"class", &Job::job_class, "The job is of this class in the cluster's variability.", "the first class"},
-       {"user", &Job::user, "The job counts as this user's, for fair share and in the result.", "none"},
-       {"account", &Job::account, "The job counts as this account's, for fair share and in the result.", "none"},
-       {"partition", &Job::partition, "The job runs on the nodes of these partitions, joined by commas.", "any"}});
-  return labels;
-}
-
-std::span<const std::string_view> job_key_names() {
-  static const std::vector<std::string_view> names = [] {
-    std::vector<std::string_view> all;
-    std::ranges::transform(job_keys(), std::back_inserter(all), [](const JobKey& key) { return key.facts.name; });
-    return all;
-  }();
-  return names;
+const Keys<Job>& job_keys() {
+  static const Keys<Job> keys("job", job_rows().rows);
+  return keys;
 }
 
 void read_job(const Field& field, JobEntry& entry) {
-  field.allow(job_key_names());
   if (const auto duration = field.find("duration")) take_duration(*duration, field.has("training"), entry);
-  for (const JobKey& key : job_keys()) {
-    if (const auto value = field.find(key.facts.name)) key.read(*value, entry);
-  }
+  job_keys().read(field, entry.job);
+  if (const auto replicas = field.find("replicas")) entry.replicas = replicas->integer(1, limits::jobs);
+  // The training is read later, when the job's GPUs are settled.
+  if (const auto training = field.find("training"))
+    entry.training = training->is_text() ? Field::of_file(training->path()) : *training;
   drop_zero_limit(entry.job);
   std::erase_if(entry.guesses, [&](const JobGuess& guess) { return field.has(guess->key); });
 }
@@ -353,10 +291,10 @@ void read_job(const Field& field, JobEntry& entry) {
 void read_job(const Table& table, std::size_t row, JobEntry& entry) {
   if (const JobCell duration{table, row, "duration"}; !duration.text().empty())
     take_duration(duration, !table.text(row, "training").empty(), entry);
-  for (const JobKey& key : job_keys()) {
-    const JobCell cell{table, row, key.facts.name};
-    if (key.read_cell && !cell.text().empty()) key.read_cell(cell, entry);
+  for (const auto& [column, read] : job_rows().columns) {
+    if (const JobCell cell{table, row, column}; !cell.text().empty()) read(cell, entry.job);
   }
+  if (!table.text(row, "replicas").empty()) entry.replicas = table.integer(row, "replicas", 1, limits::jobs);
   drop_zero_limit(entry.job);
 }
 
@@ -367,19 +305,11 @@ JobEntries read_job_objects(const Field& list) {
 }
 
 Json write_job(const Job& job, const Cluster& cluster) {
-  Json json = Json::object();
-  for (const JobKey& key : job_keys()) {
-    if (key.is_written(job)) json.set(key.facts.name, key.write(job, cluster));
-  }
+  Json json = job_keys().write(job);
+  if (!job.model) return json;
+  json.set("training", write_training(job.model->forms.front().training, cluster));
+  json.set_path("training.plan.dp", {});
   return json;
-}
-
-Schema job_schema() {
-  return schemas::named("job", [](Definitions& definitions) {
-    std::vector<const KeyFacts*> facts;
-    std::ranges::transform(job_keys(), std::back_inserter(facts), [](const JobKey& key) { return &key.facts; });
-    return object_schema(facts, definitions);
-  });
 }
 
 Value<std::vector<SkippedRows>> skipped_rows_value() {

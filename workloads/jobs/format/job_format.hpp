@@ -1,29 +1,17 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
-#include <string_view>
 #include <vector>
 
+#include "base/io/keys.hpp"
 #include "base/io/table.hpp"
-#include "base/io/values.hpp"
 #include "workloads/jobs/format/job_entries.hpp"
 
 namespace gputwin::inline workloads {
 
 inline constexpr double most_job_speed = 1e6;
 
-/// A key of a job that holds a name, which a rule can match.
-struct JobLabel {
-  std::string_view key;
-  std::string Job::* member;
-  std::string_view meaning;
-  std::string_view by_default;
-};
-
-std::span<const JobLabel> job_labels();
-std::span<const std::string_view> job_key_names();
-
+const Keys<Job>& job_keys();
 /// Reads a JSON object. What its keys leave out stays as it is.
 void read_job(const Field& field, JobEntry& entry);
 /// Reads a row whose columns are a job's keys, apart from `training`, `speed`, `checkpoint` and `phases`, whose
@@ -32,7 +20,6 @@ void read_job(const Table& table, std::size_t row, JobEntry& entry);
 JobEntries read_job_objects(const Field& list);
 /// Leaves out most keys that have their defaults.
 Json write_job(const Job& job, const Cluster& cluster);
-Schema job_schema();
 
 Value<std::vector<SkippedRows>> skipped_rows_value();
 

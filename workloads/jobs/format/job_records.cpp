@@ -1,23 +1,81 @@
-#include "workloads/jobs/format/job_records.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "base/limits.hpp"
+#include "base/pinned.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_names.hpp"
+#include "hardware/mig.hpp"
 #include "workloads/jobs/format/recorded_places.hpp"
-#include "workloads/jobs/format/recorded_speeds.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
+/// Adds the slice if the card has such a profile.
+void add_slice(const GpuType& card, const std::string& profile, Cluster& devices) {
+  const MigGeometry* geometry = mig_geometry(card);
+  if (geometry == nullptr || geometry->find(profile) == nullptr) return;
+  NodeGroup group;
+  const auto card_type = static_cast<int>(devices.gpu_types.size());
+  devices.gpu_types.push_back(card);
+  cut_cards({.cards = {{card_type, std::vector{profile}}}}, group, devices);
+}
+
+/// The cluster's own types come first. A slice that it lacks is of the card that the name gives, as in a100_1g.5gb, or
+/// else of the first card of the cluster or the catalogue that can be cut so.
+Cluster types_with(const std::string& name, const Cluster& cluster) {
+  Cluster devices;
+  devices.gpu_types = cluster.gpu_types;
+  devices.slice_kinds = cluster.slice_kinds;
+  const auto has_type = [&] { return RecordedPlaces(devices).has_any_of({name}); };
+  if (has_type()) return devices;
+  const std::size_t profile_at = name.find_last_of("_- ") + 1;
+  const std::string profile = lower_case(name.substr(profile_at));
+  if (!is_mig_profile(profile)) {
+    if (const GpuType* gpu = catalogue::find_gpu(name)) devices.gpu_types.push_back(*gpu);
+    return devices;
+  }
+  std::vector<GpuType> cards = cluster.gpu_types;
+  std::ranges::sort(cards, {}, &GpuType::name);
+  for (const catalogue::GpuEntry& entry : catalogue::gpus()) cards.push_back(entry.gpu);
+  if (const GpuType* named = catalogue::find_gpu(name.substr(0, profile_at)))
+    std::ranges::stable_partition(cards, [&](const GpuType& card) { return card.family == named->family; });
+  for (const GpuType& card : cards) {
+    add_slice(card, profile, devices);
+    if (has_type()) break;
+  }
+  return devices;
+}
+
+bool lists(const Job& job, int type, GpuNames& names) {
+  return std::ranges::any_of(
+      job.speed, [&](const auto& entry) { return names.matches(entry.first)[type] != GpuNames::Match::none; });
+}
+
+/// Gives the job's speed on the type, and says whether the job's own figures give it.
+std::pair<double, bool> speed_on(const Job& job, int type, const Cluster& devices, GpuNames& names) {
+  if (lists(job, type, names)) return {names.figure_for(type, job.speed), true};
+  const SliceKind* slice = devices.slice_kind(type);
+  if (slice == nullptr) return {1, job.speed.empty()};
+  const auto [on_card, stated] = speed_on(job, slice->card_type, devices, names);
+  return {on_card * slice_speed(*slice, job.job_class), stated};
+}
+
+/// A cluster without nodes holds the types that one name may mean, which a what-if's cluster need not have.
+struct RecordedDevices : Pinned {
+  explicit RecordedDevices(Cluster of) : cluster(std::move(of)), names(cluster) {}
+
+  Cluster cluster;
+  GpuNames names;
+};
+
 class RecordSettler {
  public:
   RecordSettler(const Cluster& cluster, const Scheduler& scheduler)
-      : cluster_(cluster), scheduler_(scheduler), names_(cluster), places_(cluster), speeds_(cluster) {}
+      : cluster_(cluster), scheduler_(scheduler), names_(cluster), places_(cluster) {}
 
   void settle(JobEntry& entry) {
     Job& job = entry.job;
@@ -32,30 +90,35 @@ class RecordSettler {
       replace_absent_types(entry);
     }
     if (entry.training) return;
-    const bool speeds_differ = !job.speed.empty() || !cluster_.slice_kinds.empty();
-    if (entry.recorded && job.recorded_on.empty()) find_device(entry, speeds_differ);
-    const bool speeds_are_stated = speeds_.settle(job);
-    if (!speeds_are_stated) entry.guesses.push_back(unlisted_);
+    if (entry.recorded && job.recorded_on.empty()) {
+      const std::string_view guessed = find_device(entry);
+      const bool speeds_differ = !job.speed.empty() || !cluster_.slice_kinds.empty();
+      if (speeds_differ) guess(entry, guessed);
+    }
+    const bool speeds_are_stated = settle_speed(job);
+    if (!speeds_are_stated) guess(entry, R"(the card that the time was recorded on has speed 1; list it in "speed")");
     // A time that was recorded across nodes has the penalty in it.
     if (job.recorded_nodes > 1) job.recorded_speed /= scheduler_.cross_node_penalty;
   }
 
  private:
-  void leave_out_nodes_without_gpus(JobEntry& entry) const {
+  void leave_out_nodes_without_gpus(JobEntry& entry) {
     Job& job = entry.job;
     const int kept = std::max(1, static_cast<int>(job.gpus));
     job.cpus = job.cpus * kept / job.recorded_nodes;
     job.memory = job.memory * kept / job.recorded_nodes;
     job.nodes = std::min(job.nodes, kept);
     job.recorded_nodes = kept;
-    entry.guesses.push_back(fewer_nodes_);
+    guess(entry,
+          "only as many nodes are held as there are GPUs, with their part of the CPUs and memory; "
+          R"(set "nodes", "recorded_nodes", "cpus" and "memory" in jobs.rules)");
   }
 
   /// Jobs for which the text is the same share one guess.
-  void guess(JobEntry& entry, const std::string& text) {
-    JobGuess& shared = guesses_[text];
-    if (!shared) shared = job_guess(text);
-    entry.guesses.push_back(shared);
+  void guess(JobEntry& entry, std::string_view text) {
+    auto shared = guesses_.find(text);
+    if (shared == guesses_.end()) shared = guesses_.emplace(text, job_guess(std::string(text))).first;
+    entry.guesses.push_back(shared->second);
   }
 
   /// Partitions are renamed and closed while their nodes stay. A cluster of GPU nodes alone may well leave out the
@@ -114,37 +177,57 @@ class RecordSettler {
     }
   }
 
-  void find_device(JobEntry& entry, bool matters) const {
-    if (auto types = places_.types_on_hosts(entry); !types.empty()) {
-      entry.job.recorded_on = std::move(types);
-      if (matters) entry.guesses.push_back(from_nodes_);
-    } else if (auto only = places_.type_of_partition(entry.job.partition); !only.empty()) {
-      entry.job.recorded_on = std::move(only);
-      if (matters) entry.guesses.push_back(from_partition_);
-    } else if (matters) {
-      entry.guesses.push_back(no_device_);
+  /// Sets the job's `recorded_speed`, which is that of the slowest device in its `recorded_on`. A list of speeds gains
+  /// the devices that it lacks, because the job did run on them. Returns false if that took a guess.
+  bool settle_speed(Job& job) {
+    constexpr double unknown = std::numeric_limits<double>::infinity();
+    double slowest = unknown;
+    bool all_stated = true;
+    for (const std::string& name : job.recorded_on) {
+      if (!devices_.contains(name)) devices_.try_emplace(name, types_with(name, cluster_));
+      auto& [devices, names] = devices_.at(name);
+      double speed = unknown;
+      bool stated = false;
+      bool listed = job.speed.empty();
+      for (int type = 0; type < std::ssize(devices.gpu_types); ++type) {
+        if (names.matches(name)[type] == GpuNames::Match::none) continue;
+        const auto [own, is_stated] = speed_on(job, type, devices, names);
+        listed = listed || lists(job, type, names);
+        // A name such as a100 may mean several types. Those with a stated speed count, and of them the slowest.
+        if (own == 0 || (stated && !is_stated)) continue;
+        speed = is_stated && !stated ? own : std::min(speed, own);
+        stated = is_stated;
+      }
+      if (speed == unknown) continue;
+      if (!listed) job.speed.emplace_back(name, speed);
+      all_stated = all_stated && stated;
+      slowest = std::min(slowest, speed);
     }
+    job.recorded_speed = slowest == unknown ? 1 : slowest;
+    return all_stated;
+  }
+
+  /// Gives the guess that this took.
+  std::string_view find_device(JobEntry& entry) const {
+    Job& job = entry.job;
+    job.recorded_on = places_.types_on_hosts(entry);
+    if (!job.recorded_on.empty())
+      return R"(the time is taken as recorded on the GPUs that the cluster gives the job's nodes; set "recorded_on" in )"
+             "jobs.rules";
+    job.recorded_on = places_.type_of_partition(job.partition);
+    if (!job.recorded_on.empty())
+      return "the time is taken as recorded on the GPUs that the cluster gives the job's partition; set "
+             R"("recorded_on" in jobs.rules)";
+    return "the record names no known GPU, so its time is taken as that of a whole GPU of speed 1; set "
+           R"("recorded_on" in jobs.rules)";
   }
 
   const Cluster& cluster_;
   const Scheduler& scheduler_;
   GpuNames names_;
   RecordedPlaces places_;
-  RecordedSpeeds speeds_;
-  std::map<std::string, JobGuess> guesses_;
-  JobGuess no_device_ = job_guess(
-      "the record names no known GPU, so its time is taken as that of a whole GPU of speed "
-      R"(1; set "recorded_on" in jobs.rules)");
-  JobGuess from_nodes_ = job_guess(
-      "the time is taken as recorded on the GPUs that the cluster gives the job's nodes; "
-      R"(set "recorded_on" in jobs.rules)");
-  JobGuess from_partition_ = job_guess(
-      "the time is taken as recorded on the GPUs that the cluster gives the job's "
-      R"(partition; set "recorded_on" in jobs.rules)");
-  JobGuess unlisted_ = job_guess(R"(the card that the time was recorded on has speed 1; list it in "speed")");
-  JobGuess fewer_nodes_ = job_guess(
-      "only as many nodes are held as there are GPUs, with their part of the CPUs and "
-      R"(memory; set "nodes", "recorded_nodes", "cpus" and "memory" in jobs.rules)");
+  std::map<std::string, RecordedDevices> devices_;
+  std::map<std::string, JobGuess, std::less<>> guesses_;
 };
 
 /// A preset's `cpus` are cores. Any other number is as the user or Slurm counts them.

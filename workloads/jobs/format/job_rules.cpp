@@ -1,10 +1,7 @@
-#include "workloads/jobs/format/job_rules.hpp"
-
 #include <algorithm>
 #include <functional>
 #include <map>
 
-#include "base/io/keys.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_names.hpp"
@@ -13,9 +10,8 @@
 namespace gputwin::inline workloads {
 namespace {
 
-using JobTest = std::function<bool(const Job&)>;
-/// A job must pass one test of each list.
-using JobMatch = std::vector<std::vector<JobTest>>;
+/// A job must pass every test.
+using JobMatch = std::vector<std::function<bool(const Job&)>>;
 
 /// A `*` at the end of the pattern stands for anything.
 bool fits_pattern(std::string_view text, std::string_view pattern) {
@@ -25,12 +21,18 @@ bool fits_pattern(std::string_view text, std::string_view pattern) {
 /// The key takes one value or a list of alternatives. `fits` compares a job with one of them.
 template <class T, class Fits>
 Key<JobMatch> match_key(std::string_view name, const Value<T>& value, std::string_view meaning, Fits fits) {
-  const auto read = [value, fits](const Field& field, JobMatch& match, auto& /*context*/) {
-    std::vector<JobTest>& tests = match.emplace_back();
-    for (const Field& item : field.one_or_many())
-      tests.emplace_back([fits, wanted = value.read(item)](const Job& job) { return fits(job, wanted); });
+  const Value<std::vector<T>> choices = takes::one_or_many(value);
+  const auto read = [choices, fits](const Field& field, JobMatch& match, auto& /*context*/) {
+    match.emplace_back([fits, wanted = choices.read(field)](const Job& job) {
+      return std::ranges::any_of(wanted, [&](const T& choice) { return fits(job, choice); });
+    });
   };
-  return {name, schemas::one_or_many(value.schema), meaning, {.by_default = "any"}, read};
+  return {name, choices.schema, meaning, {.by_default = "any"}, read};
+}
+
+Key<JobMatch> label_match_key(std::string_view name, std::string Job::* label) {
+  return match_key(name, takes::label(), "The job has one of these names, where a last * stands for anything.",
+                   [label](const Job& job, const std::string& wanted) { return fits_pattern(job.*label, wanted); });
 }
 
 Key<JobMatch> type_match_key(std::string_view name, std::vector<std::string> Job::* types) {
@@ -44,21 +46,13 @@ Key<JobMatch> type_match_key(std::string_view name, std::vector<std::string> Job
 }
 
 const Keys<JobMatch>& job_match_keys() {
-  static const Keys<JobMatch> keys("job_match", [] {
-    std::vector<Key<JobMatch>> rows;
-    for (const JobLabel& label : job_labels()) {
-      const auto fits = [&label](const Job& job, const std::string& wanted) {
-        return fits_pattern(job.*label.member, wanted);
-      };
-      rows.push_back(match_key(label.key, takes::label(),
-                               "The job has one of these names, where a last * stands for anything.", fits));
-    }
-    rows.push_back(match_key("gpus", takes::number(0, limits::gpus), "The job asks for one of these numbers of GPUs.",
-                             [](const Job& job, double wanted) { return job.gpus == wanted; }));
-    rows.push_back(type_match_key("gpu_type", &Job::gpu_types));
-    rows.push_back(type_match_key("recorded_on", &Job::recorded_on));
-    return rows;
-  }());
+  const auto has_gpus = [](const Job& job, double wanted) { return job.gpus == wanted; };
+  static const Keys<JobMatch> keys(
+      "job_match", label_match_key("id", &Job::id), label_match_key("class", &Job::job_class),
+      label_match_key("user", &Job::user), label_match_key("account", &Job::account),
+      label_match_key("partition", &Job::partition),
+      match_key("gpus", takes::number(0, limits::gpus), "The job asks for one of these numbers of GPUs.", has_gpus),
+      type_match_key("gpu_type", &Job::gpu_types), type_match_key("recorded_on", &Job::recorded_on));
   return keys;
 }
 
@@ -77,16 +71,9 @@ const Keys<JobMatch>& job_rule_keys() {
       "job_rule",
       Row("match", job_match_keys().schema(), "The rule is for the jobs that match every key of this.",
           {.by_default = "every job"}, read_job_match),
-      Row("set",
-          schemas::with(schemas::any_of({job_schema()}), "not", Json::object({{"required", std::vector{"submit"}}})),
+      Row("set", schemas::with(job_keys().schema(), "not", Json::object({{"required", std::vector{"submit"}}})),
           "The jobs get these keys, which may be any but submit.", {.required = true}));
   return keys;
-}
-
-bool is_matched(const Job& job, const JobMatch& match) {
-  return std::ranges::all_of(match, [&](const std::vector<JobTest>& tests) {
-    return std::ranges::any_of(tests, [&](const JobTest& test) { return test(job); });
-  });
 }
 
 }  // namespace
@@ -101,16 +88,9 @@ void apply_job_rules(const Field& rules, std::vector<JobEntry>& entries) {
     JobEntry trial;
     read_job(keys, trial);
     for (JobEntry& entry : entries) {
-      if (is_matched(entry.job, match)) read_job(keys, entry);
+      if (std::ranges::all_of(match, [&](const auto& test) { return test(entry.job); })) read_job(keys, entry);
     }
   }
-}
-
-bool some_rule_denies_gpus(const Field& rules) {
-  return std::ranges::any_of(rules.items(), [](const Field& rule) {
-    const auto gpus = rule["set"].find("gpus");
-    return gpus && gpus->number(0, limits::gpus) == 0;
-  });
 }
 
 Schema job_rule_schema() { return job_rule_keys().schema(); }

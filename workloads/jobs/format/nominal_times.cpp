@@ -1,5 +1,3 @@
-#include "workloads/jobs/format/nominal_times.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <functional>

@@ -1,5 +1,7 @@
 #include "workloads/jobs/scheduling/scheduler_keys.hpp"
 
+#include "workloads/training/format/training_format.hpp"
+
 namespace gputwin::inline workloads {
 namespace {
 

@@ -22,6 +22,19 @@ constexpr std::int64_t most_steps = 1'000'000'000'000'000;
 
 using TrainingKey = Key<Training, const Cluster>;
 
+Keys<Checkpoint> checkpoint_keys(std::string_view name, bool needs_cost) {
+  return {name,
+          Key("interval", &Checkpoint::interval, takes::quantity<Seconds>({.least = Checkpoint::shortest_interval}),
+              "The run saves its state after this much work.", {.required = true}),
+          Key("cost", &Checkpoint::cost, takes::quantity_or_zero<Seconds>(),
+              "Each save holds the run up for this long.", {.required = needs_cost})};
+}
+
+Value<Checkpoint> training_checkpoint() {
+  static const Keys<Checkpoint> keys = checkpoint_keys("training_checkpoint", true);
+  return takes::object(keys);
+}
+
 std::vector<std::string_view> framework_names() {
   std::vector<std::string_view> names;
   std::ranges::transform(catalogue::frameworks(), std::back_inserter(names),
@@ -271,5 +284,10 @@ Json write_training(const Training& training, const Cluster& cluster) {
 }
 
 Schema training_schema() { return training_keys().schema(); }
+
+Value<Checkpoint> job_checkpoint() {
+  static const Keys<Checkpoint> keys = checkpoint_keys("job_checkpoint", false);
+  return takes::object(keys);
+}
 
 }  // namespace gputwin::inline workloads

@@ -1,35 +1,124 @@
-#include "workloads/jobs/format/job_checks.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 #include <unordered_set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/gpu_names.hpp"
 #include "workloads/jobs/format/job_format.hpp"
-#include "workloads/jobs/format/job_model_format.hpp"
+#include "workloads/jobs/job_model.hpp"
+#include "workloads/training/format/training_format.hpp"
+#include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
+/// The job's GPUs are not known yet, so its plan is checked on that many of the first type that accepts it.
+Training read_on_stand_in(const Field& field, const Cluster& cluster, int gpus) {
+  std::string first_problem;
+  for (int type = 0; type < std::ssize(cluster.gpu_types); ++type) {
+    Cluster stand_in{.gpu_types = cluster.gpu_types, .calibration = cluster.calibration};
+    stand_in.add_group({.name = "job", .count = gpus, .slots = {type}});
+    try {
+      return read_training(field, stand_in, GpuChoice::by_scheduler);
+    } catch (const InputError& error) {
+      if (first_problem.empty()) first_problem = error.what();
+    }
+  }
+  const bool speaks_of_size = contains(first_problem, "the cluster has");
+  throw InputError(first_problem + (speaks_of_size ? R"( (to a job, the cluster is its "gpus"))" : ""));
+}
+
+/// Gives the same plan with more replicas or a larger batch, if they divide.
+std::optional<Training> resized(Training training, int dp, int batch) {
+  Plan& plan = training.plan;
+  const bool default_micro_batch = std::ranges::count(training.assumed, "micro_batch", &Assumption::key) > 0;
+  if (default_micro_batch) training.micro_batch = std::gcd(training.micro_batch, batch / dp);
+  const std::int64_t round = std::int64_t{dp} * training.micro_batch;
+  if (!plan.grid || batch % round != 0 || dp % plan.ep != 0) return std::nullopt;
+  const auto depth = static_cast<int>(plan.grid->stage_layers.size());
+  if (batch / round % microbatch_round(plan.options(), depth) != 0) return std::nullopt;
+  plan.grid->dp = dp;
+  training.global_batch = batch;
+  plan.pipelines = lay_out(*plan.grid, plan.cp, batch, training.micro_batch);
+  return training;
+}
+
+/// A step at batch B is worth (B / B0) (phi + B0) / (phi + B) steps at B0, where phi is the gradient noise scale. The
+/// second factor is the statistical efficiency of Pollux (Qiao et al., 2021).
+double gain_of(double batch, double own_batch, double noise_scale) {
+  return batch / own_batch * (noise_scale + own_batch) / (noise_scale + batch);
+}
+
+void add_elastic_forms(JobModel& model, const Job& job, int cluster_gpus) {
+  const JobModel::Form given = model.forms.front();
+  const int own_dp = given.training.plan.dp();
+  const int replica = given.gpus / own_dp;
+  const int most_dp = std::min(job.max_gpus, cluster_gpus) / replica;
+  const int own_batch = given.training.global_batch;
+  int dp = own_dp;
+  while (dp < most_dp) {
+    dp = std::min(2 * dp, most_dp);
+    // A batch grows no faster than the GPUs: beyond that it would only add passes.
+    const auto most_batch =
+        std::min<std::int64_t>(std::max(own_batch, job.max_batch), std::int64_t{own_batch} * dp / own_dp);
+    for (std::int64_t batch = own_batch; batch <= most_batch; batch *= 2) {
+      if (auto training = resized(given.training, dp, static_cast<int>(batch))) {
+        model.forms.push_back(
+            {*std::move(training), dp * replica, gain_of(static_cast<double>(batch), own_batch, job.noise_scale)});
+      }
+    }
+  }
+}
+
+/// Jobs that train alike share one model, and so its simulations. The other three members belong to each job, so the
+/// model keeps none of them.
+struct SharedModel {
+  std::shared_ptr<const JobModel> model;
+  std::optional<std::int64_t> steps;
+  std::optional<Checkpoint> checkpoint;
+  std::string job_class;
+};
+
+SharedModel read_shared_model(const Field& field, const Job& job, const Cluster& cluster) {
+  if (const Field plan = field.object_at("plan"); plan.has("pipelines")) {
+    plan.fail_at("pipelines", "the scheduler chooses a job's GPUs; describe the plan with tp, cp and pp");
+  }
+  const auto gpus = static_cast<int>(job.gpus);
+  Training training = read_on_stand_in(field, cluster, gpus);
+  if (const auto used = std::ssize(training.plan.gpus()); used != gpus) {
+    field.fail_at("plan",
+                  fmt::format(R"(this uses {} GPUs and the job asks for {}; make its "gpus" agree)", used, gpus));
+  }
+  SharedModel shared{.steps = training.steps, .checkpoint = training.checkpoint, .job_class = training.job_class};
+  training.steps.reset();
+  training.checkpoint.reset();
+  training.job_class.clear();
+  JobModel model{{{std::move(training), gpus}}};
+  add_elastic_forms(model, job, cluster.gpu_count());
+  shared.model = std::make_shared<const JobModel>(std::move(model));
+  return shared;
+}
+
 class JobChecker {
  public:
   JobChecker(std::string_view file, const Cluster& cluster)
-      : file_(file), names_(cluster), models_(cluster), classes_(cluster.variability.classes()) {}
+      : file_(file), cluster_(cluster), names_(cluster), classes_(cluster.variability.classes()) {}
 
   void complete(JobEntry& entry) {
     Job& job = entry.job;
     if (entry.training) {
       read_model(*entry.training, job);
+    } else if (!entry.has_duration && job.phases.empty()) {
+      refuse(job, R"(nothing says how long it runs; give it a "duration", or a "training" and "steps", here or in )"
+                  "jobs.rules");
     } else if (!entry.has_duration) {
-      if (job.phases.empty())
-        refuse(
-            job,
-            R"(nothing says how long it runs; give it a "duration", or a "training" and "steps", here or in jobs.rules)");
       job.duration = job.phase_cycle();
     }
     if (job.gpus > 0 && job.nodes > std::max(1.0, job.gpus))
@@ -55,7 +144,15 @@ class JobChecker {
     if (job.max_batch > 0 && job.noise_scale == 0) {
       refuse(job, R"("max_batch" needs a "noise_scale", which says what a larger batch is worth; add one)");
     }
-    models_.read(training, job);
+    const std::string key = fmt::format("{} {} {} {} {} {}", job.gpus, job.max_gpus, job.max_batch, job.noise_scale,
+                                        training.folder().string(), training.json().compact());
+    auto found = models_.find(key);
+    if (found == models_.end()) found = models_.emplace(key, read_shared_model(training, job, cluster_)).first;
+    const SharedModel& shared = found->second;
+    job.model = shared.model;
+    if (job.steps == 0) job.steps = shared.steps.value_or(0);
+    if (!job.checkpoint) job.checkpoint = shared.checkpoint;
+    if (job.job_class.empty()) job.job_class = shared.job_class;
     if (job.steps == 0) refuse(job, R"(nothing says how long it trains; give it "steps")");
   }
 
@@ -110,8 +207,9 @@ class JobChecker {
   }
 
   std::string_view file_;
+  const Cluster& cluster_;
   GpuNames names_;
-  JobModelReader models_;
+  std::map<std::string, SharedModel> models_;
   std::vector<std::string> classes_;
 };
 
@@ -129,7 +227,7 @@ void refuse_repeated_ids(const std::vector<Job>& jobs, std::string_view file) {
 
 }  // namespace
 
-std::vector<Job> checked_jobs(JobEntries source, const Cluster& cluster, std::string_view file) {
+std::vector<Job> complete_jobs(JobEntries source, const Cluster& cluster, std::string_view file) {
   std::vector<Job> jobs;
   jobs.reserve(source.job_count());
   JobChecker checker(file, cluster);
