@@ -177,18 +177,6 @@ std::size_t Field::position_in(std::span<const std::string_view> names) const {
   return static_cast<std::size_t>(found - names.begin());
 }
 
-void Field::read(std::string_view key, bool& value) const {
-  if (const auto field = find(key)) value = field->boolean();
-}
-
-void Field::read(std::string_view key, std::string& value) const {
-  if (const auto field = find(key)) value = field->text();
-}
-
-void Field::read(std::string_view key, int& value, int least, int most) const {
-  if (const auto field = find(key)) value = field->integer(least, most);
-}
-
 void Field::fail(std::string_view problem_and_fix) const {
   const std::string value = printable(json().compact());
   throw InputError(

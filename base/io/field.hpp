@@ -67,11 +67,6 @@ class Field {
     return static_cast<Enum>(position_in(names_of(Enum{})));
   }
 
-  /// These read other tools' files, which have no table of keys. An absent key leaves `value` as it is.
-  void read(std::string_view key, bool& value) const;
-  void read(std::string_view key, std::string& value) const;
-  void read(std::string_view key, int& value, int least, int most) const;
-
   [[noreturn]] void fail(std::string_view problem_and_fix) const;
   /// Blames a key of this object, whether it was given or took its default.
   [[noreturn]] void fail_at(std::string_view key, std::string_view problem_and_fix) const;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/io/values.hpp"
+#include "base/transformed.hpp"
 
 // A key of a JSON object is declared once, as a row of that object's table. The table reads the object, refuses
 // unknown keys, writes the object in the order of its rows, and gives its JSON Schema. Rules that join several keys
@@ -93,10 +94,8 @@ class Keys {
   using Row = Key<Object, Context>;
 
   /// `name` is that of the object's definition in the schema.
-  Keys(std::string_view name, std::vector<Row> rows) : name_(name), rows_(std::move(rows)) {
-    names_.reserve(rows_.size());
-    for (const Row& row : rows_) names_.push_back(row.name);
-  }
+  Keys(std::string_view name, std::vector<Row> rows)
+      : name_(name), rows_(std::move(rows)), names_(transformed(rows_, &Row::name)) {}
 
   template <std::same_as<Row>... Rows>
   Keys(std::string_view name, Row first, Rows... rest)
@@ -133,10 +132,7 @@ class Keys {
   /// The table must outlive the schema.
   [[nodiscard]] Schema schema() const {
     return schemas::named(std::string(name_), [this](Definitions& definitions) {
-      std::vector<const KeyFacts*> facts;
-      facts.reserve(rows_.size());
-      for (const Row& row : rows_) facts.push_back(&row);
-      return object_schema(facts, definitions);
+      return object_schema(transformed(rows_, [](const KeyFacts& row) { return &row; }), definitions);
     });
   }
 

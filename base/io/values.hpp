@@ -9,6 +9,7 @@
 
 #include "base/io/field.hpp"
 #include "base/io/schema.hpp"
+#include "base/transformed.hpp"
 
 namespace gputwin::inline base {
 
@@ -52,16 +53,8 @@ Value<Enum> choice() {
 
 template <class T>
 Value<std::vector<T>> list_of(const Value<T>& item) {
-  return {[read = item.read](const Field& field) {
-            std::vector<T> values;
-            for (const Field& each : field.items()) values.push_back(read(each));
-            return values;
-          },
-          [write = item.write](const std::vector<T>& values) {
-            Json json = Json::array();
-            for (const T& value : values) json.push(write(value));
-            return json;
-          },
+  return {[read = item.read](const Field& field) { return transformed(field.items(), read); },
+          [write = item.write](const std::vector<T>& values) { return Json(transformed(values, write)); },
           schemas::list_of(item.schema)};
 }
 

@@ -22,9 +22,8 @@ inline void check_version(const Field& document, int newest) {
 
 /// Gives the version of the scenario in which the field lies. One that states none is of the newest.
 inline int scenario_version_of(const Field& field) {
-  int version = scenario_version;
-  if (const Field root = field.root(); root.is_object()) root.read("version", version, 1, scenario_version);
-  return version;
+  const Field root = field.root();
+  return root.is_object() && root.has("version") ? root["version"].integer(1, scenario_version) : scenario_version;
 }
 
 }  // namespace gputwin::inline base

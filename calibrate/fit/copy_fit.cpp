@@ -3,6 +3,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/statistics.hpp"
+#include "base/transformed.hpp"
 #include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
 
@@ -15,10 +16,7 @@ constexpr double nccl_over_pcie_copy = 0.92;
 
 /// Gives the median, and sets the samples' residuals.
 Bandwidth typical_rate(const std::vector<Sample*>& samples) {
-  std::vector<double> rates;
-  rates.reserve(samples.size());
-  for (const Sample* sample : samples) rates.push_back(sample->rate.value());
-  const Bandwidth typical(median(rates));
+  const Bandwidth typical(median(transformed(samples, [](const Sample* sample) { return sample->rate.value(); })));
   for (Sample* sample : samples) sample->residual = residual_of(typical / sample->rate);
   return typical;
 }

@@ -1,4 +1,5 @@
 #include "base/statistics.hpp"
+#include "base/transformed.hpp"
 #include "calibrate/fit/gpu_fit.hpp"
 #include "calibrate/fit/unknowns.hpp"
 #include "hardware/cost/kernel.hpp"
@@ -75,10 +76,7 @@ void fit_kernels(GpuFit& fit) {
   for (const char* name : {"fp8_share", "gemm_memory_share", "memory_share"}) add(name, 0.3);
   add("kernel_latency", 1.5);
   const auto errors = [&] {
-    std::vector<double> all;
-    all.reserve(timed.size());
-    for (const auto& [sample, predict] : timed) all.push_back(std::log(predict() / sample->time));
-    return all;
+    return transformed(timed, [](const TimedSample& each) { return std::log(each.predict() / each.sample->time); });
   };
   unknowns.fit(errors, device_noise);
   // These ran back to back on random data, as training's do.
@@ -92,9 +90,7 @@ void fit_kernels(GpuFit& fit) {
 }
 
 std::optional<Watts> typical_power(const std::vector<Sample*>& samples) {
-  std::vector<double> draws;
-  draws.reserve(samples.size());
-  for (const Sample* sample : samples) draws.push_back(sample->power.value());
+  const auto draws = transformed(samples, [](const Sample* sample) { return sample->power.value(); });
   if (draws.empty()) return std::nullopt;
   const Watts typical(rounded(median(draws)));
   for (Sample* sample : samples) sample->residual = residual_of(typical / sample->power);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
+#include "base/transformed.hpp"
 #include "calibrate/import/inventory.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 
@@ -177,9 +178,8 @@ class CardChooser {
   }
 
   static std::string options_for(const std::set<std::string>& labels) {
-    std::vector<std::string> options;
-    options.reserve(labels.size());
-    for (const std::string& label : labels) options.push_back(fmt::format("--gpu {}=NAME", as_option(label)));
+    const auto options =
+        transformed(labels, [](const std::string& label) { return fmt::format("--gpu {}=NAME", as_option(label)); });
     return fmt::format("{}", fmt::join(options, " "));
   }
 

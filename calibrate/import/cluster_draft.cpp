@@ -8,6 +8,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/ranges.hpp"
 #include "base/io/text_table.hpp"
+#include "base/transformed.hpp"
 #include "calibrate/fit/fit_profile.hpp"
 #include "calibrate/import/import.hpp"
 #include "calibrate/import/inventory.hpp"
@@ -283,10 +284,7 @@ class ClusterWriter {
   }
 
   Json write_groups() {
-    std::vector<NodeFacts> kinds;
-    kinds.reserve(groups_.size());
-    for (const LikeNodes& group : groups_) kinds.push_back(group.facts);
-    const auto choices = choose_cards(kinds, hints_);
+    const auto choices = choose_cards(transformed(groups_, &LikeNodes::facts), hints_);
     const bool several_nodes = groups_.size() > 1 || groups_.front().count > 1;
     std::map<std::string, int> uses;
     std::map<std::string, std::string> custom_gpus;

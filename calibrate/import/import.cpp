@@ -10,6 +10,7 @@
 
 #include "base/io/files.hpp"
 #include "base/io/ranges.hpp"
+#include "base/transformed.hpp"
 #include "calibrate/import/inventory.hpp"
 #include "calibrate/import/readers.hpp"
 #include "hardware/catalogue/catalogue.hpp"
@@ -147,15 +148,12 @@ class FileReader {
 
   Import read(const std::vector<fs::path>& paths) {
     // A pipe can be read only once.
-    std::vector<std::string> texts;
-    std::ranges::transform(paths, std::back_inserter(texts), [](const fs::path& path) { return read_text_file(path); });
+    const std::vector<std::string> texts = transformed(paths, read_text_file);
     const auto is_log = [](const std::string& text) { return is_nccl_tests(ToolOutput(text, "")); };
     hints_.of_one_log = hints_.nodes && std::ranges::count_if(texts, is_log) == 1;
     for (std::size_t at = 0; at < paths.size(); ++at) read(texts[at], paths[at]);
     if (first_failure_ && failures_ == paths.size()) throw InputError(*first_failure_);
-    std::vector<const ToolOutput*> outputs;
-    outputs.reserve(slurm_files_.size());
-    for (const ToolOutput& output : slurm_files_) outputs.push_back(&output);
+    const auto outputs = transformed(slurm_files_, [](const ToolOutput& output) { return &output; });
     std::vector<Findings> of_slurm = read_slurm_configs(outputs);
     for (std::size_t at = 0; at < of_slurm.size(); ++at) all_.files[slurm_places_[at]] = std::move(of_slurm[at]);
     for (std::size_t at = 0; at < paths.size(); ++at) name_properly(all_.files[at], paths[at]);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "base/transformed.hpp"
 #include "calibrate/import/nccl_log.hpp"
 
 namespace gputwin::calibrate {
@@ -93,9 +94,7 @@ RankRange ranks_in_row(const NcclRun::Row& row) {
 }
 
 std::string listed(const Ops& ops) {
-  std::vector<std::string_view> names;
-  for (const CollectiveOp op : ops) names.push_back(name_of(op));
-  return fmt::format("{}", fmt::join(names, " or "));
+  return fmt::format("{}", fmt::join(transformed(ops, name_of<CollectiveOp>), " or "));
 }
 
 }  // namespace

@@ -1,24 +1,18 @@
 #include "hardware/catalogue/catalogue.hpp"
 
 #include "base/io/field.hpp"
+#include "base/transformed.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 
 namespace gputwin::catalogue {
 namespace {
 
-template <class Read>
-auto read_entries(std::string_view file, Read read) {
-  std::vector<std::invoke_result_t<Read, const Field&>> entries;
-  for (const Field& definition : data_file(file).items()) entries.push_back(read(definition));
-  return entries;
-}
-
 GpuEntry read_gpu_entry(const Field& definition) {
   GpuEntry entry{.gpu = {.family = definition["family"].text()}, .definition = definition};
   gpu_keys().read_known(definition, entry.gpu);
   for (const Profile& profile : profiles()) profile.apply_to(entry.gpu);
-  for (const Field& alias : definition["aliases"].items()) entry.aliases.push_back(alias.text());
+  entry.aliases = transformed(definition["aliases"].items(), &Field::text);
   return entry;
 }
 
@@ -64,12 +58,12 @@ Framework read_framework(const Field& definition) {
 }  // namespace
 
 const std::vector<GpuEntry>& gpus() {
-  static const auto entries = read_entries("gpus", read_gpu_entry);
+  static const auto entries = transformed(data_file("gpus").items(), read_gpu_entry);
   return entries;
 }
 
 const std::vector<Framework>& frameworks() {
-  static const auto entries = read_entries("frameworks", read_framework);
+  static const auto entries = transformed(data_file("frameworks").items(), read_framework);
   return entries;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/transformed.hpp"
+
 namespace gputwin::inline hardware {
 namespace {
 
@@ -88,10 +90,7 @@ std::vector<Watts> balanced_limits(double share, const std::vector<GpuId>& gpus,
 }
 
 std::vector<Watts> power_limits(const Cluster& cluster, const std::vector<GpuId>& busy) {
-  std::vector<BusyGpus> each;
-  each.reserve(busy.size());
-  for (const GpuId gpu : busy) each.push_back({gpu, 1});
-  const double share = budget_share(cluster, each);
+  const double share = budget_share(cluster, transformed(busy, [](GpuId gpu) { return BusyGpus{gpu, 1}; }));
   std::vector<Watts> limits(cluster.gpus.size());
   for (GpuId gpu = 0; gpu < cluster.gpu_count(); ++gpu) limits[gpu] = limit_at(share, gpu, cluster);
   return limits;

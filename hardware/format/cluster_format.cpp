@@ -9,6 +9,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/table.hpp"
 #include "base/limits.hpp"
+#include "base/transformed.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/catalogue/profile_format.hpp"
@@ -59,9 +60,7 @@ void read_links(const Field& field, Network& network, const Cluster& cluster) {
 }
 
 Json write_links(const Network& network, const Cluster& cluster) {
-  Json links = Json::array();
-  for (const GroupLink& link : network.links) links.push(link_keys().write(link, cluster));
-  return links;
+  return transformed(network.links, [&](const GroupLink& link) { return link_keys().write(link, cluster); });
 }
 
 const Keys<Network, const Cluster>& network_keys() {
@@ -160,9 +159,7 @@ void read_nodes(const Field& field, Cluster& cluster) {
 }
 
 Json write_nodes(const Cluster& cluster) {
-  Json nodes = Json::array();
-  for (const NodeGroup& group : cluster.groups) nodes.push(write_node_group(group, cluster));
-  return nodes;
+  return transformed(cluster.groups, [&](const NodeGroup& group) { return write_node_group(group, cluster); });
 }
 
 void read_calibration(const Field& field, Cluster& cluster) {
@@ -175,11 +172,7 @@ void read_calibration(const Field& field, Cluster& cluster) {
   }
 }
 
-Json write_calibration(const Cluster& cluster) {
-  Json profiles = Json::array();
-  for (const Profile& profile : cluster.calibration) profiles.push(write_profile(profile));
-  return profiles;
-}
+Json write_calibration(const Cluster& cluster) { return transformed(cluster.calibration, write_profile); }
 
 void check_failures(const Field& field, const Failures& /*failures*/) {
   if (!field.has("gpu_mtbf") && !field.has("node_mtbf")) field.fail_at("gpu_mtbf", "this key is required; add it");

@@ -42,13 +42,11 @@ class ConfigReader {
   }
 
   [[nodiscard]] bool flag(std::string_view key, bool fallback) const {
-    config_.read(key, fallback);
-    return fallback;
+    return config_.has(key) ? config_[key].boolean() : fallback;
   }
 
   [[nodiscard]] int count(std::string_view key, int fallback, int least = 1) const {
-    config_.read(key, fallback, least, limits::dimension);
-    return fallback;
+    return config_.has(key) ? config_[key].integer(least, limits::dimension) : fallback;
   }
 
   /// Reads the first of the names that a size goes by.
@@ -189,10 +187,7 @@ std::string architecture_of(const Field& config) {
 
 int label_count(const Field& config, int fallback) {
   const auto names = config.find("id2label");
-  if (!names) {
-    config.read("num_labels", fallback, 1, limits::dimension);
-    return fallback;
-  }
+  if (!names) return config.has("num_labels") ? config["num_labels"].integer(1, limits::dimension) : fallback;
   return std::max(1, static_cast<int>(names->members().size()));
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 Model read_model_object(const Field& field) {
   Model model{.name = "custom model"};
-  field.read("name", model.name);
+  if (const auto name = field.find("name")) model.name = name->text();
   if (field.has("input") || (field.has("layers") && field["layers"].is_list())) {
     model.shape = read_layer_list(field);
   } else {
