@@ -32,7 +32,7 @@ class ArgumentWriter {
         plan_(training.plan),
         model_(std::get<Transformer>(training.model.shape)),
         attention_(std::get<GroupedAttention>(model_.blocks[0].mixer)),
-        experts_(model_.blocks[0].part<Experts>()),
+        experts_(part_of<Experts>(model_.blocks[0])),
         mlp_(experts_ != nullptr ? experts_->replaced : std::get<DenseMlp>(model_.blocks[0].mlp)),
         cluster_(cluster),
         has_engine_(training.framework.name == "megatron-core") {}

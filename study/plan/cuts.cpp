@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/transformed.hpp"
 #include "study/plan/apportion.hpp"
 #include "study/plan/balance.hpp"
 
@@ -85,9 +86,7 @@ std::vector<int> cut_alike_blocks(const StageGauge& gauge) {
   auto portions = apportion(by_time, blocks);
   if (!portions) portions = apportion(by_memory, blocks);
   if (!portions) return even_split(blocks, gauge.depth());
-  std::vector<int> cuts;
-  for (const Portion& portion : *portions) cuts.push_back(portion.units);
-  return cuts;
+  return transformed(*portions, &Portion::units);
 }
 
 int least_layers_in_all(const StageGauge& gauge) {

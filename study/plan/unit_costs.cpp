@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/transformed.hpp"
 #include "hardware/cost/kernel.hpp"
 #include "sim/training/body_timer.hpp"
 #include "workloads/training/compiler/footprint.hpp"
@@ -95,14 +96,12 @@ int UnitCosts::add_kind(StageKind kind) {
 
 template <class Cost, class Measure>
 UnitCosts::Table<Cost> UnitCosts::make_table(const Measure& measure) const {
-  Table<Cost> table;
-  for (const UnitKind& kind : unit_kinds_) table.push_back(measure(kind.first_unit));
-  if (!table.empty()) return table;
-  Cost total;
-  table.push_back(total);
+  if (!unit_kinds_.empty())
+    return transformed(unit_kinds_, [&](const UnitKind& kind) { return measure(kind.first_unit); });
+  Table<Cost> table(unit_count(probe_.model) + 1);
   for (int unit = 0; unit < unit_count(probe_.model); ++unit) {
-    total.add(measure(unit), 1);
-    table.push_back(total);
+    table[unit + 1] = table[unit];
+    table[unit + 1].add(measure(unit), 1);
   }
   return table;
 }

@@ -15,6 +15,7 @@ namespace gputwin::inline workloads {
 //   flops(trunk, tokens)  gives its forward arithmetic for so many tokens (a mixer also takes the sequence length);
 //   record(trunk, tape)   adds one GPU's kernels and transfers, and the activations that they keep.
 // A mixer also has `heads`, and `indivisible_by(tp)`, which names what so many ranks cannot share or else is empty.
+// An MLP also has `experts()`, which counts what expert parallelism divides.
 
 /// A mixer lets the tokens of a sequence see each other.
 using Mixer = std::variant<GroupedAttention>;
@@ -27,16 +28,6 @@ struct Block {
 
   bool operator==(const Block&) const = default;
 
-  /// Gives null unless the mixer or the MLP is of this type.
-  template <class Part>
-  [[nodiscard]] const Part* part() const {
-    if constexpr (std::is_constructible_v<Mixer, Part>) {
-      return std::get_if<Part>(&mixer);
-    } else {
-      return std::get_if<Part>(&mlp);
-    }
-  }
-
   [[nodiscard]] int heads() const {
     return std::visit([](const auto& held) { return held.heads; }, mixer);
   }
@@ -44,6 +35,16 @@ struct Block {
   [[nodiscard]] ForwardFlops flops(const Trunk& trunk, double tokens, int sequence_length) const;
   [[nodiscard]] UnitWork work(const Trunk& trunk, const PassShape& pass) const;
 };
+
+/// Gives null unless the block's mixer or MLP is of this type.
+template <class Part>
+auto* part_of(auto& block) {
+  if constexpr (std::is_constructible_v<Mixer, Part>) {
+    return std::get_if<Part>(&block.mixer);
+  } else {
+    return std::get_if<Part>(&block.mlp);
+  }
+}
 
 /// Holds blocks in their order. Equal blocks are of one kind, which is stored and costed once.
 class BlockList {

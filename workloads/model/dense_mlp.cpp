@@ -1,25 +1,20 @@
 #include "workloads/model/dense_mlp.hpp"
 
 namespace gputwin::inline workloads {
-namespace {
-
-double up_projections(const DenseMlp& mlp) { return mlp.gated() ? 2 : 1; }
-
-}  // namespace
 
 ParameterCounts DenseMlp::parameters(const Trunk& trunk) const {
-  const double widths = (up_projections(*this) + 1) * width;
-  const double biases = trunk.bias == Bias::all ? up_projections(*this) * width + trunk.hidden : 0;
+  const double widths = (up_projections() + 1) * width;
+  const double biases = trunk.bias == Bias::all ? up_projections() * width + trunk.hidden : 0;
   return {.dense = widths * trunk.hidden + biases, .adapters = widths + 2.0 * trunk.hidden};
 }
 
 ForwardFlops DenseMlp::flops(const Trunk& trunk, double tokens) const {
-  return {.weights = Flops(2 * tokens * (up_projections(*this) + 1) * width * trunk.hidden)};
+  return {.weights = Flops(2 * tokens * (up_projections() + 1) * width * trunk.hidden)};
 }
 
 void DenseMlp::record(const Trunk& trunk, Tape& tape, const MlpBatch& batch) const {
   const PassShape& pass = tape.pass();
-  const double ups = up_projections(*this);
+  const double ups = up_projections();
   const Bytes inner = pass.tensor(batch.copies) * width / pass.tp;
   const auto linear = [&](std::string_view name, double outputs, double inputs, Split split) {
     tape.linear({.name = name,

@@ -29,7 +29,9 @@ struct DenseMlp {
 
   /// A gated activation multiplies two projections of the input (Shazeer 2020).
   [[nodiscard]] bool gated() const { return activation == Activation::swiglu || activation == Activation::geglu; }
+  [[nodiscard]] double up_projections() const { return gated() ? 2 : 1; }
 
+  [[nodiscard]] static int experts() { return 0; }
   [[nodiscard]] ParameterCounts parameters(const Trunk& trunk) const;
   [[nodiscard]] ForwardFlops flops(const Trunk& trunk, double tokens) const;
   void record(const Trunk& trunk, Tape& tape, const MlpBatch& batch = {}) const;

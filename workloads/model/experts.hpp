@@ -16,6 +16,7 @@ struct Experts {
 
   bool operator==(const Experts&) const = default;
 
+  [[nodiscard]] int experts() const { return count; }
   [[nodiscard]] ParameterCounts parameters(const Trunk& trunk) const;
   /// The router's own small product is left out.
   [[nodiscard]] ForwardFlops flops(const Trunk& trunk, double tokens) const;

@@ -44,7 +44,7 @@ Bytes Model::sample_bytes() const { return transformer() != nullptr ? Bytes() : 
 int Model::experts() const {
   int divisor = 0;
   for (const BlockList::Kind& kind : block_kinds()) {
-    if (const auto* experts = kind.block.part<Experts>()) divisor = std::gcd(divisor, experts->count);
+    divisor = std::gcd(divisor, std::visit([](const auto& mlp) { return mlp.experts(); }, kind.block.mlp));
   }
   return divisor;
 }

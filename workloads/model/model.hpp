@@ -33,14 +33,14 @@ struct Model {
   template <class Part>
   [[nodiscard]] bool any(const auto& test) const {
     return std::ranges::any_of(block_kinds(), [&](const BlockList::Kind& kind) {
-      const Part* part = kind.block.part<Part>();
+      const Part* part = part_of<Part>(kind.block);
       return part != nullptr && test(*part);
     });
   }
   /// Gives null unless all the blocks are alike, and their mixer or MLP is of this type.
   template <class Part>
   [[nodiscard]] const Part* uniform() const {
-    return block_kinds().size() == 1 ? block_kinds().front().block.part<Part>() : nullptr;
+    return block_kinds().size() == 1 ? part_of<Part>(block_kinds().front().block) : nullptr;
   }
 };
 

@@ -95,9 +95,8 @@ Ops Tape::weight_gradient(const Linear& layer) const {
   return ops;
 }
 
-void Tape::column_linear(const Linear& layer) {
+void Tape::column_linear(const Linear& layer, const Ops& weights) {
   const bool overlaps_backward = pass_.overlap_backward_tp || pass_.overlap_tp;
-  const Ops weights = defer_or_return(weight_gradient(layer));
   if (!pass_.sequence_parallel) {
     const Start sum{slot::tensor, CollectiveOp::all_reduce, layer.exchanged};
     add(product(layer), joined(input_gradient(layer), transfer_then(sum, weights, overlaps_backward)));
@@ -111,26 +110,22 @@ void Tape::column_linear(const Linear& layer) {
              transfer_then(scatter, weights, overlaps_backward)));
 }
 
-void Tape::row_linear(const Linear& layer) {
-  const Ops weights = defer_or_return(weight_gradient(layer));
-  if (!pass_.sequence_parallel) {
-    const Start sum{slot::tensor, CollectiveOp::all_reduce, layer.exchanged};
-    add(then_transfer(product(layer), sum, pass_.overlap_tp), joined(input_gradient(layer), weights));
-    return;
-  }
-  const Start scatter{slot::tensor, CollectiveOp::reduce_scatter, layer.exchanged};
-  add(then_transfer(product(layer), scatter, pass_.overlap_tp),
-      joined(transfer_then(gather_for(layer), input_gradient(layer), pass_.overlap_tp), weights));
+void Tape::row_linear(const Linear& layer, const Ops& weights) {
+  const CollectiveOp sum = pass_.sequence_parallel ? CollectiveOp::reduce_scatter : CollectiveOp::all_reduce;
+  Ops inputs = input_gradient(layer);
+  if (pass_.sequence_parallel) inputs = transfer_then(gather_for(layer), std::move(inputs), pass_.overlap_tp);
+  add(then_transfer(product(layer), {slot::tensor, sum, layer.exchanged}, pass_.overlap_tp),
+      joined(std::move(inputs), weights));
 }
 
 void Tape::linear(const Linear& layer) {
+  const Ops weights = defer_or_return(weight_gradient(layer));
   if (pass_.tp == 1 || layer.split == Split::none) {
-    const Ops weights = defer_or_return(weight_gradient(layer));
     add(product(layer), joined(input_gradient(layer), weights));
   } else if (layer.split == Split::columns) {
-    column_linear(layer);
+    column_linear(layer, weights);
   } else {
-    row_linear(layer);
+    row_linear(layer, weights);
   }
 }
 

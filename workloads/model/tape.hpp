@@ -51,8 +51,9 @@ class Tape {
   [[nodiscard]] UnitWork finish() && { return std::move(work_); }
 
  private:
-  void column_linear(const Linear& layer);
-  void row_linear(const Linear& layer);
+  /// `weights` are the kernels of the weight gradient, unless those are deferred.
+  void column_linear(const Linear& layer, const Ops& weights);
+  void row_linear(const Linear& layer, const Ops& weights);
   [[nodiscard]] Precision precision_of(const Linear& layer) const;
   [[nodiscard]] Start gather_for(const Linear& layer) const;
   [[nodiscard]] Ops product(const Linear& layer) const;

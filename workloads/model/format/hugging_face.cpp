@@ -5,34 +5,127 @@
 
 #include "base/io/assumption_format.hpp"
 #include "base/limits.hpp"
-#include "workloads/model/format/hugging_face_types.hpp"
-#include "workloads/model/format/shape_formats.hpp"
+#include "base/transformed.hpp"
+#include "workloads/model/format/model_format.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
-using hugging_face::Family;
-using hugging_face::ModelType;
-using hugging_face::Windows;
+// The tables say what the classes of transformers 5.27 make of a config.json, and of the keys that it lacks.
+
+enum class ModelFamily : std::uint8_t { gpt2, encoder, decoder };
+
+/// Says which layers slide. Qwen's `max_window_layers` parts the lower layers from the upper ones.
+enum class Windows : std::uint8_t { none, all_layers, upper_layers, every_other_lower_layer };
+
+struct ModelType {
+  std::string_view name;
+  ModelFamily family = ModelFamily::decoder;
+  int layers = 32;
+  int hidden = 4096;
+  int heads = 32;
+  /// A 0 stands for as many as there are heads.
+  int kv_heads = 0;
+  /// A 0 stands for the hidden size over the heads.
+  int head_dim = 0;
+  int ffn = 0;
+  int vocab = 0;
+  int positions = 0;
+  /// RoBERTa counts positions from after its padding token.
+  int unused_positions = 0;
+  bool qkv_bias = false;
+  /// This key, if the type has one, changes `qkv_bias`.
+  std::string_view bias_key;
+  bool has_mlp_bias_key = false;
+  Windows windows = Windows::none;
+  int window = 0;
+  /// The window applies only with `use_sliding_window`.
+  bool window_is_optional = false;
+  bool reads_layer_types = false;
+  int experts = 0;
+  int experts_per_token = 0;
+  /// A 0 stands for `ffn`.
+  int expert_ffn = 0;
+  int shared_expert_ffn = 0;
+};
+
+// clang-format off
+constexpr auto model_types = std::to_array<ModelType>({
+    {.name = "gpt2", .family = ModelFamily::gpt2, .layers = 12, .hidden = 768, .heads = 12, .vocab = 50257,
+     .positions = 1024},
+    {.name = "bert", .family = ModelFamily::encoder, .layers = 12, .hidden = 768, .heads = 12, .ffn = 3072, .vocab = 30522,
+     .positions = 512},
+    {.name = "roberta", .family = ModelFamily::encoder, .layers = 12, .hidden = 768, .heads = 12, .ffn = 3072,
+     .vocab = 50265, .positions = 512, .unused_positions = 2},
+    {.name = "xlm-roberta", .family = ModelFamily::encoder, .layers = 12, .hidden = 768, .heads = 12, .ffn = 3072,
+     .vocab = 30522, .positions = 512, .unused_positions = 2},
+    {.name = "llama", .ffn = 11008, .vocab = 32000, .bias_key = "attention_bias", .has_mlp_bias_key = true},
+    // transformers loads a Mistral with `layer_types` as a Ministral, which follows them.
+    {.name = "mistral", .kv_heads = 8, .ffn = 14336, .vocab = 32000, .windows = Windows::all_layers, .window = 4096,
+     .reads_layer_types = true},
+    {.name = "mixtral", .kv_heads = 8, .ffn = 14336, .vocab = 32000, .windows = Windows::all_layers, .experts = 8,
+     .experts_per_token = 2},
+    {.name = "qwen2", .kv_heads = 32, .ffn = 22016, .vocab = 151936, .qkv_bias = true,
+     .windows = Windows::upper_layers, .window = 4096, .window_is_optional = true, .reads_layer_types = true},
+    {.name = "qwen2_moe", .layers = 24, .hidden = 2048, .heads = 16, .kv_heads = 16, .ffn = 5632, .vocab = 151936,
+     .qkv_bias = true, .bias_key = "qkv_bias", .windows = Windows::every_other_lower_layer, .window = 4096,
+     .window_is_optional = true, .reads_layer_types = true, .experts = 60, .experts_per_token = 4, .expert_ffn = 1408,
+     .shared_expert_ffn = 5632},
+    {.name = "qwen3", .kv_heads = 32, .head_dim = 128, .ffn = 22016, .vocab = 151936, .bias_key = "attention_bias",
+     .windows = Windows::upper_layers, .window = 4096, .window_is_optional = true, .reads_layer_types = true},
+    {.name = "qwen3_moe", .layers = 24, .hidden = 2048, .kv_heads = 4, .ffn = 6144, .vocab = 151936,
+     .bias_key = "attention_bias", .windows = Windows::all_layers, .window = 4096, .window_is_optional = true,
+     .experts = 128, .experts_per_token = 8, .expert_ffn = 768}});
+// clang-format on
+
+/// A class whose name holds `mark` has this head.
+struct SavedTask {
+  std::string_view mark;
+  Head head = Head::vocabulary;
+  int labels = 2;
+  /// The class ignores the config's number of labels.
+  bool fixed_labels = false;
+  bool labels_tokens = false;
+};
+
+/// The first task that matches applies.
+constexpr auto saved_tasks = std::to_array<SavedTask>({
+    {.mark = "CausalLM"},
+    {.mark = "MaskedLM"},
+    {.mark = "LMHead"},
+    {.mark = "DoubleHeads"},
+    {.mark = "ForPreTraining"},
+    {.mark = "SequenceClassification", .head = Head::classifier},
+    {.mark = "TokenClassification", .head = Head::classifier, .labels_tokens = true},
+    {.mark = "QuestionAnswering", .head = Head::classifier, .fixed_labels = true, .labels_tokens = true},
+    {.mark = "NextSentencePrediction", .head = Head::classifier, .fixed_labels = true},
+    {.mark = "MultipleChoice", .head = Head::classifier, .labels = 1, .fixed_labels = true},
+    {.mark = "Reward", .head = Head::classifier, .labels = 1},
+    {.mark = "ForScore", .head = Head::classifier, .labels = 1},
+    {.mark = "Embedding", .head = Head::none},
+    {.mark = "Model", .head = Head::none},
+});
 
 class ConfigReader {
  public:
   ConfigReader(const Field& config, const ModelType& type) : config_(config), type_(type) {}
 
-  Transformer read() {
+  Transformer read(Assumptions& assumed) {
     if (flag("add_cross_attention", false)) {
       config_.fail_at("add_cross_attention",
                       "cross-attention is not modelled; describe the nearest model as an object");
     }
-    if (type_.family == Family::gpt2) read_gpt2();
-    if (type_.family == Family::encoder) read_encoder();
-    if (type_.family == Family::decoder) read_decoder();
+    if (type_.family == ModelFamily::gpt2) read_gpt2();
+    if (type_.family == ModelFamily::encoder) read_encoder();
+    if (type_.family == ModelFamily::decoder) read_decoder();
     model_.blocks.append({attention_, type_.experts > 0 ? Mlp(read_experts()) : Mlp(dense_)}, layers_);
+    if (!absent_sizes_.empty()) {
+      assume(assumed, "model",
+             fmt::format("the config has no {}, so transformers' defaults for {} apply; state them there",
+                         fmt::join(absent_sizes_, ", "), type_.name));
+    }
     return model_;
   }
-
-  /// Gives the sizes that the file left to the defaults, although transformers always saves them.
-  [[nodiscard]] const std::vector<std::string_view>& absent_sizes() const { return absent_sizes_; }
 
  private:
   /// transformers gives an absent key its class's default, but keeps a null.
@@ -122,18 +215,14 @@ class ConfigReader {
     if (attention_.head_dim == 0) attention_.head_dim = even_head_size("num_attention_heads");
   }
 
-  [[nodiscard]] int listed_sliding_layers(const Field& list) const {
-    constexpr auto kinds = std::to_array<std::string_view>({"full_attention", "sliding_attention"});
-    const std::vector<Field> items = list.items();
-    if (std::ssize(items) != layers_) list.fail(fmt::format("list a type for each of the {} layers", layers_));
-    return static_cast<int>(
-        std::ranges::count_if(items, [&](const Field& item) { return item.position_in(kinds) == 1; }));
-  }
-
   [[nodiscard]] int sliding_layers() const {
     constexpr int usual_window_layers = 28;
     if (const auto listed = config_.find("layer_types"); listed && type_.reads_layer_types) {
-      return listed_sliding_layers(*listed);
+      constexpr auto kinds = std::to_array<std::string_view>({"full_attention", "sliding_attention"});
+      const std::vector<Field> items = listed->items();
+      if (std::ssize(items) != layers_) listed->fail(fmt::format("list a type for each of the {} layers", layers_));
+      return static_cast<int>(
+          std::ranges::count_if(items, [&](const Field& item) { return item.position_in(kinds) == 1; }));
     }
     if (type_.windows == Windows::all_layers) return layers_;
     const int first = std::min(layers_, count("max_window_layers", usual_window_layers, 0));
@@ -175,6 +264,7 @@ class ConfigReader {
   int layers_ = 1;
   GroupedAttention attention_;
   DenseMlp dense_;
+  /// The file left these sizes to the defaults, although transformers always saves them.
   std::vector<std::string_view> absent_sizes_;
 };
 
@@ -186,17 +276,16 @@ std::string architecture_of(const Field& config) {
 }
 
 int label_count(const Field& config, int fallback) {
-  const auto names = config.find("id2label");
-  if (!names) return config.has("num_labels") ? config["num_labels"].integer(1, limits::dimension) : fallback;
-  return std::max(1, static_cast<int>(names->members().size()));
+  if (const auto names = config.find("id2label")) return std::max(1, static_cast<int>(names->members().size()));
+  return config.has("num_labels") ? config["num_labels"].integer(1, limits::dimension) : fallback;
 }
 
 void read_head(const Field& config, OutputHead& head, Assumptions& assumed) {
   const std::string architecture = architecture_of(config);
   head.labels = label_count(config, head.labels);
   const auto* task = std::ranges::find_if(
-      hugging_face::tasks, [&](const auto& known) { return architecture.find(known.mark) != std::string::npos; });
-  if (task == hugging_face::tasks.end()) {
+      saved_tasks, [&](const auto& known) { return architecture.find(known.mark) != std::string::npos; });
+  if (task == saved_tasks.end()) {
     assume(assumed, "model.head",
            R"(the config's "architectures" name no known task, so the model predicts words; give "head")");
     return;
@@ -209,11 +298,9 @@ void read_head(const Field& config, OutputHead& head, Assumptions& assumed) {
 
 const ModelType& type_of(const Field& config) {
   const std::string name = lower_case(trimmed(config["model_type"].text()));
-  std::vector<std::string_view> names;
-  for (const ModelType& type : hugging_face::model_types) {
-    if (type.name == name) return type;
-    names.push_back(type.name);
-  }
+  const auto* type = std::ranges::find(model_types, name, &ModelType::name);
+  if (type != model_types.end()) return *type;
+  const auto names = transformed(model_types, &ModelType::name);
   const std::string architecture = architecture_of(config);
   config.fail_at("model_type",
                  fmt::format("the architecture {} is not modelled; use one of {}, or describe it as a model object",
@@ -223,14 +310,7 @@ const ModelType& type_of(const Field& config) {
 }  // namespace
 
 Transformer read_hugging_face_config(const Field& config, Assumptions& assumed) {
-  const ModelType& type = type_of(config);
-  ConfigReader reader(config, type);
-  Transformer model = reader.read();
-  if (!reader.absent_sizes().empty()) {
-    assume(assumed, "model",
-           fmt::format("the config has no {}, so transformers' defaults for {} apply; state them there",
-                       fmt::join(reader.absent_sizes(), ", "), type.name));
-  }
+  Transformer model = ConfigReader(config, type_of(config)).read(assumed);
   read_head(config, model.head, assumed);
   return model;
 }

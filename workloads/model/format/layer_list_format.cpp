@@ -4,7 +4,7 @@
 
 #include "base/io/keys.hpp"
 #include "base/limits.hpp"
-#include "workloads/model/format/shape_formats.hpp"
+#include "workloads/model/format/model_format.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -28,18 +28,16 @@ Value<TensorShape> tensor_shape_value() {
 Value<int> repeat_value() { return takes::integer(1, limits::layers); }
 
 LayerKey repeat_key() {
-  return {"repeat", repeat_value().schema, "This stands so many times in a row.", {.by_default = "1"}};
+  return {"repeat", repeat_value().schema, "The layer or group is repeated this many times.", {.by_default = "1"}};
 }
 
 /// The table has the keys of every layer, then those of its window if it has one, and then its own.
-Keys<Layer> keys_for(LayerType type, const std::vector<LayerKey>& own) {
-  static constexpr auto definitions =
-      std::to_array<std::string_view>({"conv_layer", "pool_layer", "linear_layer", "custom_layer"});
+Keys<Layer> keys_for(LayerType type, std::string_view definition, const std::vector<LayerKey>& own) {
   Value<LayerType> only_type = takes::choice<LayerType>();
   only_type.schema = schemas::literal(Json::object({{"const", name_of(type)}}));
   std::vector<LayerKey> rows{
       Key("type", &Layer::type, only_type, "The layer is of this type.", {.required = true}),
-      Key("name", &Layer::name, takes::text(), "The name is for the file's reader.",
+      Key("name", &Layer::name, takes::text(), "This name only helps the people who read the file.",
           {.written = Written::unless_default}),
       Key("branch", &Layer::branch, takes::boolean(),
           "The layer reads the current tensor and leaves it for the next layer.", {.written = Written::unless_default}),
@@ -58,36 +56,32 @@ Keys<Layer> keys_for(LayerType type, const std::vector<LayerKey>& own) {
     }
   }
   rows.insert(rows.end(), own.begin(), own.end());
-  return {definitions.at(static_cast<std::size_t>(type)), rows};
+  return {definition, rows};
 }
 
-/// The tables are in the order of `LayerType`.
-const std::vector<Keys<Layer>>& layer_keys() {
-  static const auto tables = [] {
-    const auto size = takes::integer(1, limits::dimension);
-    const KeyOptions required{.required = true};
-    return std::vector{
-        keys_for(
-            LayerType::conv,
-            {Key("channels", &Layer::channels, size, "The output has this many channels.", required),
-             Key("groups", &Layer::groups, size, "The input and output channels fall into this many separate groups."),
-             Key("norm", &Layer::norm, takes::boolean(), "A batch norm and an activation follow.",
-                 {.by_default = "true"})}),
-        keys_for(LayerType::pool, {}),
-        keys_for(LayerType::linear,
-                 {Key("features", &Layer::channels, size, "The output has this many features.", required)}),
-        keys_for(LayerType::custom,
-                 {Key("flops", &Layer::flops, takes::quantity_or_zero<Flops>(),
-                      "One sample's forward pass needs this arithmetic.", required),
-                  Key("parameters", &Layer::parameters, takes::number(0, 1e15), "The layer has this many weights.",
-                      required),
-                  Key("output", &Layer::output, tensor_shape_value(), "One sample leaves the layer in this shape.",
-                      {.by_default = "the input's shape"})})};
-  }();
-  return tables;
+const Keys<Layer>& keys_of(LayerType type) {
+  static const auto size = takes::integer(1, limits::dimension);
+  const KeyOptions required{.required = true};
+  // The tables are in the order of `LayerType`.
+  static const std::array tables{
+      keys_for(
+          LayerType::conv, "conv_layer",
+          {Key("channels", &Layer::channels, size, "The output has this many channels.", required),
+           Key("groups", &Layer::groups, size, "The input and output channels fall into this many separate groups."),
+           Key("norm", &Layer::norm, takes::boolean(), "A batch norm and an activation follow.",
+               {.by_default = "true"})}),
+      keys_for(LayerType::pool, "pool_layer", {}),
+      keys_for(LayerType::linear, "linear_layer",
+               {Key("features", &Layer::channels, size, "The output has this many features.", required)}),
+      keys_for(
+          LayerType::custom, "custom_layer",
+          {Key("flops", &Layer::flops, takes::quantity_or_zero<Flops>(),
+               "One sample's forward pass needs this arithmetic.", required),
+           Key("parameters", &Layer::parameters, takes::number(0, 1e15), "The layer has this many weights.", required),
+           Key("output", &Layer::output, tensor_shape_value(), "One sample leaves the layer in this shape.",
+               {.by_default = "the input's shape"})})};
+  return tables.at(static_cast<std::size_t>(type));
 }
-
-const Keys<Layer>& keys_of(LayerType type) { return layer_keys()[static_cast<std::size_t>(type)]; }
 
 Json layers_schema(Definitions& definitions);
 
@@ -95,14 +89,16 @@ Json layers_schema(Definitions& definitions);
 const Keys<Layer>& layer_group_keys() {
   static const Keys<Layer> keys(
       "layer_group",
-      LayerKey("name", takes::text().schema, "The name is for the file's reader.", {.by_default = "none"}),
+      LayerKey("name", takes::text().schema, "This name only helps the people who read the file.",
+               {.by_default = "none"}),
       repeat_key(), LayerKey("layers", layers_schema, "The group holds these layers and groups.", {.required = true}));
   return keys;
 }
 
 Json layers_schema(Definitions& definitions) {
   std::vector<Schema> choices{layer_group_keys().schema()};
-  for (const Keys<Layer>& keys : layer_keys()) choices.push_back(keys.schema());
+  for (std::size_t type = 0; type < layer_type_names.size(); ++type)
+    choices.push_back(keys_of(static_cast<LayerType>(type)).schema());
   return schemas::with(schemas::list_of(schemas::any_of(choices)), "minItems", 1)(definitions);
 }
 
@@ -150,7 +146,9 @@ void read_layers(const Field& list, TensorShape& tensor, std::vector<Layer>& lay
   }
 }
 
-const Keys<LayerList>& layer_list_keys() {
+}  // namespace
+
+Value<LayerList> layer_list_value() {
   using Row = Key<LayerList>;
   const auto read = [](const Field& field, LayerList& list, auto& /*context*/) {
     TensorShape tensor = list.input;
@@ -170,15 +168,7 @@ const Keys<LayerList>& layer_list_keys() {
       Row("layers", layers_schema, "A sample passes these layers, and groups of layers, in order.", {.required = true},
           read, write),
       Row("name", takes::text().schema, "Results call the model by this name.", {.by_default = "\"custom model\""}));
-  return keys;
+  return takes::object(keys);
 }
-
-}  // namespace
-
-LayerList read_layer_list(const Field& field) { return takes::object(layer_list_keys()).read(field); }
-
-Json write_layer_list(const LayerList& list) { return layer_list_keys().write(list); }
-
-Schema layer_list_schema() { return layer_list_keys().schema(); }
 
 }  // namespace gputwin::inline workloads

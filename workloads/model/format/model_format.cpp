@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-#include "base/io/field.hpp"
-#include "base/io/values.hpp"
+#include "base/transformed.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "workloads/model/format/shape_formats.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -16,9 +14,9 @@ Model read_model_object(const Field& field) {
   Model model{.name = "custom model"};
   if (const auto name = field.find("name")) model.name = name->text();
   if (field.has("input") || (field.has("layers") && field["layers"].is_list())) {
-    model.shape = read_layer_list(field);
+    model.shape = layer_list_value().read(field);
   } else {
-    model.shape = read_transformer(field);
+    model.shape = transformer_value().read(field);
   }
   return model;
 }
@@ -56,16 +54,16 @@ Model read_model(const Field& field, Assumptions& assumed) {
     return read_model_file(field.path(), assumed);
   if (const Model* model = catalogue::find_model(name)) return *model;
   if (names_model_folder(field)) return read_model_file(field.path(), assumed);
-  std::vector<std::string_view> known;
-  for (const catalogue::ModelEntry& entry : catalogue::models()) known.emplace_back(entry.model.name);
+  const auto known =
+      transformed(catalogue::models(), [](const auto& entry) { return std::string_view(entry.model.name); });
   field.fail(fmt::format("unknown model; {} (`gputwin list models` shows them all; a config.json also works)",
                          suggest(name, known)));
 }
 
 Json write_model(const Model& model) {
   const Transformer* transformer = model.transformer();
-  Json json =
-      transformer != nullptr ? write_transformer(*transformer) : write_layer_list(std::get<LayerList>(model.shape));
+  Json json = transformer != nullptr ? transformer_value().write(*transformer)
+                                     : layer_list_value().write(std::get<LayerList>(model.shape));
   return json.set("name", model.name);
 }
 
@@ -73,7 +71,8 @@ Schema model_schema() {
   const Json config = Json::object({{"description", "This is a Hugging Face config."},
                                     {"type", "object"},
                                     {"required", std::vector<std::string>{"model_type"}}});
-  return schemas::any_of({takes::text().schema, transformer_schema(), layer_list_schema(), schemas::literal(config)});
+  return schemas::any_of(
+      {takes::text().schema, transformer_value().schema, layer_list_value().schema, schemas::literal(config)});
 }
 
 }  // namespace gputwin::inline workloads
@@ -81,14 +80,9 @@ Schema model_schema() {
 namespace gputwin::catalogue {
 
 const std::vector<ModelEntry>& models() {
-  static const auto entries = [] {
-    std::vector<ModelEntry> read;
-    for (const Field& definition : data_file("models").items()) {
-      read.push_back({read_model_object(definition["model"]), definition});
-      read.back().model.name = definition["name"].text();
-    }
-    return read;
-  }();
+  static const auto entries = transformed(data_file("models").items(), [](const Field& definition) {
+    return ModelEntry{{definition["name"].text(), read_model_object(definition["model"]).shape}, definition};
+  });
   return entries;
 }
 

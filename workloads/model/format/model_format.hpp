@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "base/assumption.hpp"
-#include "base/io/field.hpp"
-#include "base/io/schema.hpp"
+#include "base/io/values.hpp"
 #include "workloads/model/model.hpp"
 
 namespace gputwin::inline workloads {
@@ -15,6 +14,14 @@ namespace gputwin::inline workloads {
 Model read_model(const Field& field, Assumptions& assumed);
 Json write_model(const Model& model);
 Schema model_schema();
+
+/// The keys describe one block, which the model repeats. Writing throws std::invalid_argument if the blocks differ.
+Value<Transformer> transformer_value();
+/// Reading follows the tensor through the layers, so that each gets its shapes, FLOPs and parameters.
+Value<LayerList> layer_list_value();
+/// Reads a Hugging Face config.json as transformers does. An architecture that is not modelled is refused by name.
+/// Its guesses are added to `assumed`, under keys that start from the training.
+Transformer read_hugging_face_config(const Field& config, Assumptions& assumed);
 
 }  // namespace gputwin::inline workloads
 

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "workloads/training/program.hpp"
-
 namespace gputwin::inline workloads {
 namespace {
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 namespace gputwin::inline workloads {
+namespace {
 
 PassShape pass_shape(const Training& training, const StageShape& stage) {
   const Plan& plan = training.plan;
@@ -21,6 +22,8 @@ PassShape pass_shape(const Training& training, const StageShape& stage) {
           .defers_weight_gradients = plan.schedule == Schedule::zero_bubble,
           .lora_rank = training.lora_rank};
 }
+
+}  // namespace
 
 Bytes unit_input(const Training& training, int micro_batch, int unit) {
   const Bytes element = element_size(working_precision(training.precision));

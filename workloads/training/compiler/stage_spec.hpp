@@ -14,21 +14,19 @@ struct StageShape {
   bool fused_attention = true;
 };
 
-/// Describes to the model's units how a stage runs them.
-PassShape pass_shape(const Training& training, const StageShape& stage);
 /// Gives the tensor that enters a unit, over all the ranks of a stage.
 Bytes unit_input(const Training& training, int micro_batch, int unit);
 /// Gives the units of each virtual stage. Chunk c of stage s is at c x depth + s.
 std::vector<UnitRange> cut_units(const Model& model, const Pipeline& pipeline, int chunks);
 
-/// Where the weights of a unit meet their copies in the other pipelines.
+/// The weights of a unit meet their copies in the other pipelines on this channel.
 struct WeightGroup {
   int slot = 0;
   /// This many rings share the weights equally. It is the highest tensor-parallel degree among the copies.
   int rings = 1;
 };
 
-/// All that decides what a stage does, beside the training itself.
+/// This is all that decides what a stage does, beside the training itself.
 struct StageSpec {
   int stage = 0;
   int depth = 1;
@@ -47,13 +45,13 @@ struct StageSpec {
   std::map<int, WeightGroup> weight_groups;
 };
 
-/// The work of the units of a stage, made once for each kind.
+/// Holds the work of a stage's units, which is made once for each kind.
 class StageUnits {
  public:
   StageUnits(const Training& training, const StageSpec& spec);
 
   [[nodiscard]] const UnitWork& operator[](int unit) const { return by_kind_.at(unit_kind(model_, unit)); }
-  /// The dense weights that are reduced with other pipelines. A copy that not all of them have is left out.
+  /// Gives the dense weights that are reduced with other pipelines. A copy that not all of them have is left out.
   [[nodiscard]] Weights shared_weights(int unit) const;
 
  private:
