@@ -6,6 +6,7 @@
 #include "tests/support/support.hpp"
 #include "workloads/model/format/model_format.hpp"
 #include "workloads/training/compiler/compile.hpp"
+#include "workloads/training/format/layer_profile_format.hpp"
 
 namespace gputwin {
 namespace {
@@ -120,6 +121,16 @@ TEST(UnlikeBlocks, MustAllSuitTheTensorParallelDegree) {
   const Model model = model_of_blocks({{narrow_block, 7}, {six_heads, 1}});
   EXPECT_EQ(tensor_split_problem(model, 2), "");
   EXPECT_EQ(tensor_split_problem(model, 4), "4 ranks cannot share 6 heads (6 for keys and values); use one of 1, 2");
+}
+
+TEST(UnlikeBlocks, CannotShareOneMeasuredTime) {
+  Scenario scenario = scenario_of_blocks({{narrow_block, 4}, {wide_block, 4}});
+  const auto read_row_of = [&](const std::string& part) {
+    const std::string row = R"({"gpu": "H100", "tp": 2, "micro_batch": 1, "forward_s": 1, "backward_s": 2, "part": ")";
+    read_layer_profile(field_of("[" + row + part + "\"}]"), std::get<Training>(scenario.workload), scenario.cluster);
+  };
+  EXPECT_NO_THROW(read_row_of("head"));
+  EXPECT_THAT(refusal_of([&] { read_row_of("block"); }), testing::HasSubstr("the model's blocks differ"));
 }
 
 TEST(UnlikeBlocks, AreNotWrittenAsIfTheyWereAlike) {

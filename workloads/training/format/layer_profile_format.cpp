@@ -128,6 +128,9 @@ void read_layer_profile(const Field& field, Training& training, const Cluster& c
   } else {
     reader.read_list(field);
   }
+  const auto times_a_block = [](const LayerTiming& row) { return row.part == LayerPart::block; };
+  if (training.model.block_kinds().size() > 1 && std::ranges::any_of(training.layer_profile, times_a_block))
+    field.fail("the model's blocks differ, so one time cannot stand for them all; remove the rows of the part block");
 }
 
 Json write_layer_profile(const std::vector<LayerTiming>& rows) {
