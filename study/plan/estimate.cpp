@@ -27,7 +27,7 @@ Bytes memory_needed(const WorkCost& cost, const StateCost& states, double kept_m
   const Footprint footprint{.weights = states.held,
                             .activations = cost.kept * kept_microbatches,
                             .logits = cost.logits * kept_logits,
-                            .gathered = states.copies + states.working_copies,
+                            .gathered = states.copies + states.buffers,
                             .buffers = cost.buffers};
   return memory_use(footprint, framework).total();
 }

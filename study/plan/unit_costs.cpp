@@ -58,14 +58,14 @@ void WorkCost::add(const WorkCost& other, double times) {
   }
   kept += other.kept * times;
   logits += other.logits * times;
-  if (times > 0) buffers = std::max(buffers, other.buffers);
+  buffers = std::max(buffers, other.buffers);
 }
 
 void StateCost::add(const StateCost& other, double times) {
   held += other.held * times;
   copies += other.copies * times;
   update += other.update * times;
-  if (times > 0) working_copies = std::max(working_copies, other.working_copies);
+  buffers = std::max(buffers, other.buffers);
 }
 
 UnitCosts::UnitCosts(const PlanningProblem& problem) : cluster_(problem.cluster()), probe_(problem.training()) {
@@ -100,8 +100,10 @@ UnitCosts::Table<Cost> UnitCosts::make_table(const Measure& measure) const {
     return transformed(unit_kinds_, [&](const UnitKind& kind) { return measure(kind.first_unit); });
   Table<Cost> table(unit_count(probe_.model) + 1);
   for (int unit = 0; unit < unit_count(probe_.model); ++unit) {
+    const Cost own = measure(unit);
     table[unit + 1] = table[unit];
-    table[unit + 1].add(measure(unit), 1);
+    table[unit + 1].add(own, 1);
+    table[unit + 1].buffers = own.buffers;
   }
   return table;
 }
@@ -121,6 +123,9 @@ Cost UnitCosts::sum(Tables<Cost>& tables, const TableKey& key, UnitRange units, 
   if (unit_kinds_.empty()) {
     Cost cost = table[units.end];
     cost.add(table[units.first], -1);
+    cost.buffers = {};
+    for (int unit = units.first; unit < units.end; ++unit)
+      cost.buffers = std::max(cost.buffers, table[unit + 1].buffers);
     return cost;
   }
   Cost cost;
@@ -204,7 +209,7 @@ StateCost UnitCosts::measure_states(const StageKind& kind, bool deep, int unit) 
   const Bytes copies = stage_footprint(probe_, spec, StageUnits(probe_, spec), {}).gathered - once.gathered;
   return {.held = once.weights + once.gradients + once.optimizer,
           .copies = copies,
-          .working_copies = once.gathered - copies,
+          .buffers = once.gathered - copies,
           .update = time_body(role.bodies.back(), kind, 1).kernels};
 }
 

@@ -47,9 +47,9 @@ struct WorkCost {
 struct StateCost {
   /// The GPU holds this much of weights, gradients and optimizer states.
   Bytes held;
-  /// Every unit keeps its `copies` of the weights, while only the unit at work needs `working_copies`.
+  /// Every unit keeps its `copies` of the weights, while only the unit at work needs the copies in `buffers`.
   Bytes copies;
-  Bytes working_copies;
+  Bytes buffers;
   Seconds update;
 
   void add(const StateCost& other, double times);
@@ -75,6 +75,7 @@ class UnitCosts {
   };
 
   /// A table holds the cost of each kind of unit. In a layer list every unit is a kind, so there it holds running sums.
+  /// Buffers do not add up, so each of those sums has the buffers of its own last unit.
   template <class Cost>
   using Table = std::vector<Cost>;
   /// The number is the microbatch for work, and the replicas for states. The flag is `deep`.

@@ -84,6 +84,27 @@ TEST(Estimate, OfUnlikeBlocksHasTheSimulatedMemory) {
   }
 }
 
+TEST(Estimate, OfALayerListLeavesOutTheBuffersOfEarlierStages) {
+  // The first layer has the largest tensors and the most weights.
+  constexpr std::string_view wide_first = R"({
+    "cluster": {"nodes": [{"gpu": "H100", "gpus": 2}]},
+    "training": {"model": {"input": [1024, 1024, 64], "layers": [
+                   {"type": "custom", "flops": 1e9, "parameters": 1e8, "output": 1024},
+                   {"type": "linear", "features": 1024, "repeat": 3}]},
+                 "global_batch": 8, "micro_batch": 1, "plan": {"pp": 2, "tp": 1}}})";
+  const PlanningProblem problem{.scenario = scenario_of(wide_first)};
+  const Plan& given = problem.training().plan;
+  Estimator estimator(problem);
+  const int kind = estimator.layout_costs().kind_of({0}, 1);
+  const PlanOptions options{.zero = 3};
+  UnitCosts& costs = estimator.costs();
+  // A linear layer reads and writes 1024 numbers of two bytes.
+  EXPECT_EQ(costs.work(kind, 1, given.options(), {2, 4}).buffers, Bytes(2 * 2 * 1024));
+  EXPECT_EQ(costs.work(kind, 1, given.options(), {0, 4}).buffers, Bytes(2 * (1024 * 1024 * 64 + 1024)));
+  EXPECT_LT(50 * costs.states(kind, 2, true, options, {2, 4}).buffers,
+            costs.states(kind, 2, true, options, {0, 4}).buffers);
+}
+
 TEST(Launch, DoesNotDescribeUnlikeBlocksAsAlike) {
   for (const std::string_view framework : {"megatron-core", "megatron", "nanotron"}) {
     Scenario scenario = scenario_of(twelve_blocks, {fmt::format("training.framework={}", framework)});
