@@ -37,7 +37,7 @@ Model model_in_file(const std::filesystem::path& file) { return model_of(Field(J
 
 TEST(Models, ComeFromRealHuggingFaceConfigs) {
   const auto folder = shared_path("data/fabric/hf-config");
-  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "no " << folder;
+  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "needs the public data in " << folder;
   for (const auto& [name, count] : published_parameters()) {
     // BERT's config is of a classifier with two labels, which the published count leaves out.
     const double classifier = name == "bert-base" ? 2 * 769 : 0;
