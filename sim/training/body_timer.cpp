@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "hardware/cost/kernel.hpp"
-#include "workloads/training/program.hpp"
 
 namespace gputwin::sim {
 namespace {
@@ -66,14 +65,6 @@ std::vector<double> uses_of_bodies(const Role& role) {
 }
 
 }  // namespace
-
-BodyTimer::BodyTimer(const Training& training, const Cluster& cluster, const Program& program,
-                     const std::vector<double>& slowdowns)
-    : training_(training),
-      cluster_(cluster),
-      program_(program),
-      slowdowns_(slowdowns),
-      jitter_(jitter_share(training.framework.constants, static_cast<int>(training.plan.gpus().size()))) {}
 
 BodyTimer::BodyTimes BodyTimer::time_kernels(const Role& role, const Body& body, const GpuType& gpu) const {
   const LayerTiming* row = body.part ? training_.timing_for(gpu, role.tp, role.micro_batch, *body.part) : nullptr;

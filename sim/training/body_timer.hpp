@@ -42,7 +42,8 @@ inline double jitter_share(const FrameworkConstants& framework, int gpus) { retu
 class BodyTimer {
  public:
   BodyTimer(const Training& training, const Cluster& cluster, const Program& program,
-            const std::vector<double>& slowdowns);
+            const std::vector<double>& slowdowns)
+      : training_(training), cluster_(cluster), program_(program), slowdowns_(slowdowns) {}
 
   /// Finds the GPU of the worker that needs longest for a step, and sets the busy share of each of its GPUs.
   GpuId find_slowest_gpu(const Worker& worker, std::vector<double>& busy_shares);
@@ -67,7 +68,7 @@ class BodyTimer {
   const Cluster& cluster_;
   const Program& program_;
   const std::vector<double>& slowdowns_;
-  double jitter_;
+  double jitter_ = jitter_share(training_.framework.constants, static_cast<int>(training_.plan.gpus().size()));
   std::map<std::pair<int, int>, RoleTimes> known_;
 };
 

@@ -7,8 +7,7 @@
 #include "base/error.hpp"
 #include "base/process/isolation.hpp"
 #include "sim/engine/engine.hpp"
-#include "sim/training/cursor.hpp"
-#include "sim/training/recorder.hpp"
+#include "sim/training/step_model.hpp"
 
 namespace gputwin::sim {
 namespace {

@@ -1,6 +1,6 @@
-#include "sim/training/recorder.hpp"
-
 #include <algorithm>
+
+#include "sim/training/executor.hpp"
 
 namespace gputwin::sim {
 

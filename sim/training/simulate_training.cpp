@@ -4,15 +4,11 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "base/io/quantity_text.hpp"
 #include "hardware/cost/power.hpp"
 #include "sim/confidence.hpp"
-#include "sim/training/executor.hpp"
-#include "sim/training/step_model.hpp"
 #include "sim/training/step_timeline.hpp"
-#include "workloads/training/checkpoint.hpp"
 #include "workloads/training/compiler/compile.hpp"
 #include "workloads/training/gpu_use.hpp"
 

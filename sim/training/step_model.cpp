@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/overloaded.hpp"
 #include "sim/training/body_timer.hpp"
 #include "sim/training/folding.hpp"
 
@@ -82,14 +83,6 @@ double events_in(const Ops& ops, const TimedWorker& worker, const EventWeights& 
   return events;
 }
 
-void check_size(double events, int stages) {
-  if (events <= limits::events) return;
-  throw InputError(
-      fmt::format("training: one step of these {} unlike stages takes over {:g} events, the most that are "
-                  "simulated; use fewer microbatches, or fewer GPUs that differ",
-                  stages, limits::events));
-}
-
 }  // namespace
 
 TransferCost TimedChannel::cost(const Start& transfer, const FrameworkConstants& framework) const {
@@ -161,9 +154,48 @@ StepModel make_step_model(const Training& training, const Cluster& cluster, cons
     }
     timer.time_bodies(worker.role, model.channels, timed);
     events += count_events(timed);
-    check_size(events, folding.workers.classes());
+    if (events <= limits::events) continue;
+    throw InputError(
+        fmt::format("training: one step of these {} unlike stages takes over {:g} events, the most that are "
+                    "simulated; use fewer microbatches, or fewer GPUs that differ",
+                    folding.workers.classes(), limits::events));
   }
   return model;
+}
+
+Cursor::Step Cursor::next() {
+  constexpr Overloaded step_of{[](const Work& work) { return Step{.kind = Step::Kind::work, .work = &work}; },
+                               [](const Start& start) { return Step{.kind = Step::Kind::start, .start = start}; },
+                               [](const Wait& wait) { return Step{.kind = Step::Kind::wait, .wait = wait}; }};
+  static const std::vector<TimedOp> no_body;
+  while (call_ >= 0 && segment_ < routine().segments.size()) {
+    const Segment& segment = routine().segments[segment_];
+    const std::vector<TimedOp>& body = segment.body ? worker_->bodies[*segment.body] : no_body;
+    std::size_t op = op_;
+    ++op_;
+    if (op < segment.before.size()) return std::visit(step_of, segment.before[op]);
+    op -= segment.before.size();
+    if (op < body.size()) {
+      Step step = std::visit(step_of, body[op]);
+      if (segment.before.empty() && segment.after.empty() && body.size() == 1) {
+        step.repeat = segment.repeat;
+        lap_ = segment.repeat - 1;
+      }
+      return step;
+    }
+    op -= body.size();
+    if (op < segment.after.size()) return std::visit(step_of, segment.after[op]);
+    op_ = 0;
+    ++lap_;
+    if (lap_ == segment.repeat) {
+      lap_ = 0;
+      ++segment_;
+    }
+  }
+  if (call_ + 1 == std::ssize(worker_->role->calls)) return {};
+  ++call_;
+  segment_ = 0;
+  return {.kind = Step::Kind::call};
 }
 
 }  // namespace gputwin::sim

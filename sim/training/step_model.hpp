@@ -3,11 +3,10 @@
 #include <variant>
 #include <vector>
 
-#include "formats/result.hpp"
 #include "hardware/network/router.hpp"
 #include "sim/engine/flow_network.hpp"
 #include "workloads/training/program.hpp"
-#include "workloads/training/training.hpp"
+#include "workloads/training/training_result.hpp"
 
 namespace gputwin::sim {
 
@@ -87,5 +86,35 @@ double count_events(const TimedWorker& worker, const EventWeights& weights = {})
 /// `slowdowns` has an entry for each GPU. The model points into its arguments.
 StepModel make_step_model(const Training& training, const Cluster& cluster, const Program& program,
                           const std::vector<double>& slowdowns, bool folds);
+
+/// Walks through the operations of a worker without ever spelling them all out.
+class Cursor {
+ public:
+  struct Step {
+    enum class Kind : std::uint8_t { call, work, start, wait, end };
+    Kind kind = Kind::end;
+    const Work* work = nullptr;
+    /// The work is done this many times.
+    int repeat = 1;
+    Start start;
+    Wait wait;
+  };
+
+  explicit Cursor(const TimedWorker& worker) : worker_(&worker) {}
+
+  /// A step of kind `call` comes before the operations of each call.
+  Step next();
+  /// Gives a position in `Role::calls`.
+  [[nodiscard]] int call() const { return call_; }
+  [[nodiscard]] const Routine& routine() const { return worker_->role->routines[worker_->role->calls[call_].routine]; }
+
+ private:
+  const TimedWorker* worker_;
+  int call_ = -1;
+  std::size_t segment_ = 0;
+  int lap_ = 0;
+  /// This counts through the signals before, the body, and the signals after.
+  std::size_t op_ = 0;
+};
 
 }  // namespace gputwin::sim

@@ -6,14 +6,15 @@
 #include <set>
 #include <tuple>
 
-#include "sim/training/executor.hpp"
-#include "workloads/timeline/timeline.hpp"
 #include "workloads/timeline/timeline_counters.hpp"
 #include "workloads/training/compiler/labels.hpp"
 #include "workloads/training/gpu_use.hpp"
 
 namespace gputwin::sim {
 namespace {
+
+/// Each GPU maps to its worker in the program.
+using ShownGpus = std::map<GpuId, int>;
 
 /// Gives the share of its draw above idle that a GPU takes. `exposed` is the communication that its result counts.
 BinnedLevel drawing_of(const GpuTrack& track, Seconds exposed, double transfer_share, Seconds length) {
@@ -39,14 +40,15 @@ BinnedLevel drawing_of(const GpuTrack& track, Seconds exposed, double transfer_s
   return drawing;
 }
 
-/// Gives the mean power of the GPUs shown. `exposed` has, for each track, the communication that its GPU does not hide.
-Counter power_counter(const Timeline& timeline, const SimulatedStep& step, const std::vector<Seconds>& exposed) {
+/// Gives the mean power of the GPUs shown.
+Counter power_counter(const Timeline& timeline, const SimulatedStep& step, const ShownGpus& gpus,
+                      const StepRecord& record) {
   const Seconds length = length_of(timeline);
   BinnedLevel power(length);
-  for (std::size_t index = 0; index < timeline.tracks.size(); ++index) {
-    const GpuTrack& track = timeline.tracks[index];
+  for (const GpuTrack& track : timeline.tracks) {
+    const Seconds exposed = record.times[step.model.class_of_worker[gpus.at(track.gpu)]].exposed();
     const GpuType& type = step.model.cluster->type_of(track.gpu);
-    const BinnedLevel drawing = drawing_of(track, exposed[index], type.constants.transfer_power_share, length);
+    const BinnedLevel drawing = drawing_of(track, exposed, type.constants.transfer_power_share, length);
     for (std::size_t bin = 0; bin < power.means().size(); ++bin) {
       const Watts draw = type.idle_power + (step.points[track.gpu].busy_power - type.idle_power) * drawing.means()[bin];
       power.means()[bin] += draw.value() / static_cast<double>(timeline.tracks.size());
@@ -78,8 +80,14 @@ Counter memory_counter(std::string name, const Role& role, const MemoryUse& peak
   return counter;
 }
 
-/// Each GPU maps to its worker in the program.
-using ShownGpus = std::map<GpuId, int>;
+/// Gives the GPUs that set the pace of the critical path, each with its time on it.
+std::map<GpuId, Seconds> critical_gpus(const SimulatedStep& step) {
+  std::map<GpuId, Seconds> times;
+  for (const Activity& link : step.critical_chain) {
+    if (link.worker != Activity::none) times[step.model.workers[link.worker].slowest_gpu] += link.end - link.start;
+  }
+  return times;
+}
 
 ShownGpus choose_gpus(const SimulatedStep& step, std::size_t most) {
   const Program& program = step.program;
@@ -89,11 +97,7 @@ ShownGpus choose_gpus(const SimulatedStep& step, std::size_t most) {
   }
   std::ranges::sort(all);
   if (all.size() <= most) return {all.begin(), all.end()};
-  std::map<GpuId, Seconds> time_on_chain;
-  for (const Activity& link : step.critical_chain) {
-    if (link.worker != Activity::none)
-      time_on_chain[step.model.workers[link.worker].slowest_gpu] += link.end - link.start;
-  }
+  const std::map<GpuId, Seconds> time_on_chain = critical_gpus(step);
   std::vector<std::pair<GpuId, Seconds>> critical(time_on_chain.begin(), time_on_chain.end());
   std::ranges::sort(critical, {}, [](const auto& entry) { return std::pair(-entry.second.value(), entry.first); });
   critical.resize(std::min(critical.size(), most * 3 / 4));
@@ -238,10 +242,7 @@ class Abridger {
 
   /// The GPUs that set the pace of the critical path go first, and then one GPU of each other stage.
   [[nodiscard]] ShownGpus those_that_fit(const std::map<Kind, std::size_t>& spans, std::size_t most_spans) const {
-    std::set<GpuId> critical;
-    for (const Activity& link : step_.critical_chain) {
-      if (link.worker != Activity::none) critical.insert(step_.model.workers[link.worker].slowest_gpu);
-    }
+    const std::map<GpuId, Seconds> critical = critical_gpus(step_);
     std::vector<std::pair<GpuId, int>> ranked(gpus_.begin(), gpus_.end());
     std::ranges::sort(ranked, {}, [&](const auto& entry) {
       const std::vector<GpuId>& of_stage = step_.program.workers[entry.second].gpus;
@@ -261,14 +262,6 @@ class Abridger {
   std::size_t most_spans_;
   ShownGpus gpus_;
 };
-
-/// Gives the times in the order of the tracks.
-std::vector<Seconds> exposed_times(const ShownGpus& gpus, const StepModel& model, const StepRecord& record) {
-  std::vector<Seconds> times;
-  times.reserve(gpus.size());
-  for (const auto& [gpu, worker] : gpus) times.push_back(record.times[model.class_of_worker[worker]].exposed());
-  return times;
-}
 
 /// Adds a counter for the fullest GPU shown of each type.
 void add_memory_counters(const SimulatedStep& step, const ShownGpus& gpus, TrackWriter& writer, Timeline& timeline) {
@@ -300,7 +293,7 @@ Timeline record_timeline(const SimulatedStep& step, TimelineSize size) {
   for (const auto& [gpu, worker] : gpus) timeline.tracks.push_back(writer.track_of(gpu, worker));
   if (timeline.abridged) return timeline;
   add_step_counters(timeline);
-  timeline.counters.push_back(power_counter(timeline, step, exposed_times(gpus, step.model, record)));
+  timeline.counters.push_back(power_counter(timeline, step, gpus, record));
   add_memory_counters(step, gpus, writer, timeline);
   return timeline;
 }

@@ -2,7 +2,6 @@
 
 #include "hardware/cost/power.hpp"
 #include "sim/training/executor.hpp"
-#include "sim/training/step_model.hpp"
 #include "workloads/timeline/timeline.hpp"
 
 namespace gputwin::sim {

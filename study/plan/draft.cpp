@@ -4,6 +4,7 @@
 #include <ranges>
 #include <span>
 
+#include "base/transformed.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/training/plan_rules.hpp"
 #include "workloads/training/sharding.hpp"
@@ -16,9 +17,7 @@ std::optional<Grid> grid_of(const Plan& plan) {
   if (!traits.equal_batches || !traits.same_cuts || !traits.one_shape) return std::nullopt;
   const std::vector<GpuId> ranks = rank_order(plan);
   if (!std::ranges::equal(ranks, std::views::iota(0, static_cast<GpuId>(ranks.size())))) return std::nullopt;
-  Grid grid{.tp = traits.widest_tp, .dp = plan.dp()};
-  for (const Stage& stage : plan.pipelines.front().stages) grid.stage_layers.push_back(stage.layers);
-  return grid;
+  return Grid{traits.widest_tp, plan.dp(), transformed(plan.pipelines.front().stages, &Stage::layers)};
 }
 
 /// The pipelines are taken to get work that is as alike as their depths allow.
@@ -81,11 +80,11 @@ PlanDraft draft_of(const PlanLayout& layout, const PlanOptions& options) {
   PlanDraft draft{options};
   for (int index = 0; index < std::ssize(layout.classes); ++index) {
     const Pipeline& pipeline = layout.pipelines[layout.classes[index].members.front()];
-    PipelineWork& work = draft.works.emplace_back(PipelineWork{.class_index = index,
-                                                               .count = layout.classes[index].size(),
-                                                               .micro_batch = pipeline.micro_batch,
-                                                               .microbatches = pipeline.microbatches()});
-    for (const Stage& stage : pipeline.stages) work.layers.push_back(stage.layers);
+    draft.works.push_back({.class_index = index,
+                           .count = layout.classes[index].size(),
+                           .micro_batch = pipeline.micro_batch,
+                           .microbatches = pipeline.microbatches(),
+                           .layers = transformed(pipeline.stages, &Stage::layers)});
   }
   return draft;
 }

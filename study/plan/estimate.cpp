@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sim/training/body_timer.hpp"
-#include "workloads/training/compiler/role.hpp"
+#include "workloads/training/compiler/stage_spec.hpp"
 #include "workloads/training/gpu_use.hpp"
 
 namespace gputwin::study {
@@ -121,8 +121,8 @@ UnitRange Estimator::units_of(int stage, int depth, int before, int layers) cons
 
 PlanContext Estimator::context_of(PlanLayout& layout, const PlanOptions& options) {
   const Sharding sharding(training_, options, layout.dp() * layout.cp);
-  const ExpertCosts& dense = layout_costs_.transfer_costs(layout, 1);
-  const ExpertCosts& experts = layout_costs_.transfer_costs(layout, options.ep);
+  const ReplicaCosts& dense = layout_costs_.transfer_costs(layout, 1);
+  const ReplicaCosts& experts = layout_costs_.transfer_costs(layout, options.ep);
   const double units = std::max(1.0, 1.0 * unit_count(training_.model) / layout.deepest);
   const Bytes gradients = sharding.reduced * (dense_.trained + experts_.trained) / (layout.deepest * layout.widest);
   const double buckets = std::clamp(gradients / training_.framework.bucket, 1.0, units);
@@ -132,10 +132,10 @@ PlanContext Estimator::context_of(PlanLayout& layout, const PlanOptions& options
                       .sends = SendRules(training_.framework, options.schedule),
                       .expert_exchange = experts.exchange,
                       .jitter = 1 + sim::jitter_share(training_.framework.constants, layout.gpus),
-                      .drag = dense.weights.one_way.drag,
+                      .drag = dense.one_way.drag,
                       .exposed_traffic_share = 1 / buckets};
   const bool in_buckets = training_.plan.overlap_dp || sharding.shards_gradients;
-  for (const auto& [weights, transfers] : {std::pair(dense_, dense.weights), std::pair(experts_, experts.weights)}) {
+  for (const auto& [weights, transfers] : {std::pair(dense_, dense), std::pair(experts_, experts)}) {
     if (weights.count == 0) continue;
     const LinearCost& reduction =
         sharding.reduction() == CollectiveOp::all_reduce ? transfers.all_reduce : transfers.one_way;

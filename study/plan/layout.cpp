@@ -5,7 +5,7 @@
 
 #include "hardware/cost/power.hpp"
 #include "sim/training/folding.hpp"
-#include "workloads/training/compiler/wiring.hpp"
+#include "workloads/training/compiler/compile.hpp"
 
 namespace gputwin::study {
 namespace {
@@ -103,8 +103,8 @@ PlacedStage LayoutCosts::place_stage(const Stage& stage, int cp, const std::vect
 void LayoutCosts::form_classes(PlanLayout& layout, const std::vector<GpuId>& gpus, double tolerance) {
   const std::vector<Watts> limits = power_limits(cluster_, gpus);
   std::map<sim::Fingerprint, std::vector<int>> by_hardware;
-  std::map<sim::Fingerprint, std::size_t> class_of;
-  std::vector<sim::Fingerprint> hardware_of_class;
+  // The key of a class is its hardware and then its work.
+  std::map<std::pair<sim::Fingerprint, sim::Fingerprint>, std::size_t> class_of;
   std::vector<PlacedStage> stages;
   for (int index = 0; index < layout.dp(); ++index) {
     const Pipeline& pipeline = layout.pipelines[index];
@@ -120,11 +120,8 @@ void LayoutCosts::form_classes(PlanLayout& layout, const std::vector<GpuId>& gpu
       work = sim::mixed(sim::mixed(work, stage.layers), std::lround(std::log(placed.slowdown) / tolerance));
     }
     by_hardware[hardware].push_back(index);
-    const auto [known, is_new] = class_of.try_emplace(sim::mixed(hardware, work), layout.classes.size());
-    if (is_new) {
-      layout.classes.push_back({stages});
-      hardware_of_class.push_back(hardware);
-    }
+    const auto [known, is_new] = class_of.try_emplace({hardware, work}, layout.classes.size());
+    if (is_new) layout.classes.push_back({stages});
     PipelineClass& pipeline_class = layout.classes[known->second];
     pipeline_class.members.push_back(index);
     for (std::size_t i = 0; i < stages.size(); ++i) {
@@ -133,8 +130,8 @@ void LayoutCosts::form_classes(PlanLayout& layout, const std::vector<GpuId>& gpu
   }
   for (const auto& [hardware, members] : by_hardware) {
     const std::vector<LinearCost> transfers = send_costs(layout, members);
-    for (std::size_t index = 0; index < layout.classes.size(); ++index) {
-      if (hardware_of_class[index] != hardware) continue;
+    for (const auto& [key, index] : class_of) {
+      if (key.first != hardware) continue;
       for (std::size_t i = 0; i < transfers.size(); ++i) layout.classes[index].stages[i].to_next = transfers[i];
     }
   }
@@ -173,16 +170,16 @@ PlanLayout LayoutCosts::layout_of(std::vector<Pipeline> pipelines, int cp, doubl
   return layout;
 }
 
-const ExpertCosts& LayoutCosts::transfer_costs(PlanLayout& layout, int ep) {
+const ReplicaCosts& LayoutCosts::transfer_costs(PlanLayout& layout, int ep) {
   const auto [known, is_new] = layout.transfers.try_emplace(ep);
-  ExpertCosts& transfers = known->second;
+  ReplicaCosts& transfers = known->second;
   if (!is_new) return transfers;
   if (const int copies = layout.dp() / ep; copies * layout.cp > 1) {
     GpuGroups rings{Pattern::ring};
     for (int first = 0; first < ep; ++first) add_replica_groups(rings, layout, first, copies, ep);
     const Route route = router_.route(rings);
-    transfers.weights = {linear_cost(Stream::data, CollectiveOp::all_reduce, route, rings.count()),
-                         linear_cost(Stream::data, CollectiveOp::all_gather, route, rings.count())};
+    transfers = {linear_cost(Stream::data, CollectiveOp::all_reduce, route, rings.count()),
+                 linear_cost(Stream::data, CollectiveOp::all_gather, route, rings.count())};
   }
   if (ep > 1) {
     GpuGroups groups{Pattern::all_to_all};

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -45,16 +44,13 @@ struct PipelineClass {
   [[nodiscard]] int size() const { return static_cast<int>(members.size()); }
 };
 
-/// How replicas reach each other. Sizes are those of the whole model's weights.
+/// How replicas reach each other, at one expert-parallel degree.
 struct ReplicaCosts {
+  /// These two take the size of the whole model's weights. An all-gather and a reduce-scatter both go one way.
   LinearCost all_reduce;
-  /// An all-gather and a reduce-scatter both cost this.
   LinearCost one_way;
-};
-
-struct ExpertCosts {
+  /// Tokens go to their experts at this cost.
   LinearCost exchange;
-  ReplicaCosts weights;
 };
 
 /// Where the stages of a plan lie, reduced to what an estimate needs.
@@ -70,7 +66,7 @@ struct PlanLayout {
   bool same_sizes = true;
   StandingCosts standing;
   /// Each expert-parallel degree has its costs, and those of degree 1 also serve the dense weights.
-  std::map<int, ExpertCosts> transfers;
+  std::map<int, ReplicaCosts> transfers;
 
   [[nodiscard]] int dp() const { return static_cast<int>(pipelines.size()); }
 };
@@ -83,7 +79,7 @@ class LayoutCosts {
   /// Pipelines join a class if their slowdowns agree to about the share `tolerance`, and their batches and cuts
   /// exactly.
   PlanLayout layout_of(std::vector<Pipeline> pipelines, int cp, double tolerance);
-  const ExpertCosts& transfer_costs(PlanLayout& layout, int ep);
+  const ReplicaCosts& transfer_costs(PlanLayout& layout, int ep);
   int kind_of(const std::vector<GpuId>& gpus, int cp);
   /// Gives each GPU's lasting slowdown.
   [[nodiscard]] const std::vector<double>& slowdowns() const { return slowdowns_; }

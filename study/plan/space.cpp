@@ -117,12 +117,6 @@ bool in_cluster_order(const Plan& plan, const Space& space) {
 
 }  // namespace
 
-std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster) {
-  std::vector<bool> used(cluster.gpu_types.size());
-  for (const GpuId gpu : plan.gpus()) used[cluster.gpus[gpu].type] = true;
-  return used;
-}
-
 Space::Space(const PlanningProblem& of) : problem(&of), keeps_pipelines(!of.given.pipelines.empty()) {
   const GivenKeys& given = of.given;
   const Training& training = of.training();

@@ -82,7 +82,4 @@ struct Space {
 /// Says why the problem's framework can run no plan that keeps the keys given. The text is empty if it can run some.
 std::string_view obstacle_to_given_keys(const PlanningProblem& problem);
 
-/// Tells of each of the cluster's GPU types whether the plan uses it.
-std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster);
-
 }  // namespace gputwin::study

@@ -7,7 +7,7 @@
 #include "hardware/cost/kernel.hpp"
 #include "sim/training/body_timer.hpp"
 #include "workloads/training/compiler/footprint.hpp"
-#include "workloads/training/compiler/role.hpp"
+#include "workloads/training/compiler/stage_spec.hpp"
 #include "workloads/training/program.hpp"
 
 namespace gputwin::study {

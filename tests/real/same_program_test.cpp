@@ -3,7 +3,7 @@
 #include <map>
 
 #include "sim/simulate.hpp"
-#include "sim/training/cursor.hpp"
+#include "sim/training/step_model.hpp"
 #include "tests/real/real_support.hpp"
 #include "workloads/training/compiler/compile.hpp"
 #include "workloads/training/program.hpp"

@@ -80,7 +80,9 @@ void add_sharing(const Scheduler& scheduler, JobRemarks& remarks) {
 
 std::vector<std::string> assumptions_of_hardware(const JobList& list, const Cluster& cluster) {
   const auto transfers = [](const Job& job) { return job.model && std::max<double>(job.gpus, job.max_gpus) > 1; };
-  const auto reads = [](const Job& job) { return job.model && reads_samples(job.model->forms.front().training); };
+  const auto reads = [](const Job& job) {
+    return job.model && job.model->forms.front().training.model.sample_bytes().positive();
+  };
   return assumptions_of(
       cluster, {.gpus = gpus_in_use(list, cluster),
                 .transfers = list.scheduler.remote_gpus != RemoteGpus::off || std::ranges::any_of(list.jobs, transfers),

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/transformed.hpp"
+
 namespace gputwin::inline workloads {
 
 std::vector<GpuId> Plan::gpus() const {
@@ -48,21 +50,21 @@ std::vector<Pipeline> lay_out(const Grid& grid, int cp, int global_batch, int mi
   return pipelines;
 }
 
-GpuTypes gpu_types_in(const Plan& plan, const Cluster& cluster) {
+std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster) {
   std::vector<bool> used(cluster.gpu_types.size());
   for (const GpuId gpu : plan.gpus()) used[cluster.gpus[gpu].type] = true;
-  GpuTypes types;
-  for (std::size_t type = 0; type < used.size(); ++type) {
-    if (used[type]) types.push_back(&cluster.gpu_types[type]);
-  }
+  return used;
+}
+
+GpuTypes gpu_types_in(const Plan& plan, const Cluster& cluster) {
+  const std::vector<bool> used = types_used_by(plan, cluster);
+  GpuTypes types = all_gpu_types(cluster);
+  std::erase_if(types, [&](const GpuType* type) { return !used[type - cluster.gpu_types.data()]; });
   return types;
 }
 
 GpuTypes all_gpu_types(const Cluster& cluster) {
-  GpuTypes types;
-  types.reserve(cluster.gpu_types.size());
-  for (const GpuType& type : cluster.gpu_types) types.push_back(&type);
-  return types;
+  return transformed(cluster.gpu_types, [](const GpuType& type) { return &type; });
 }
 
 PlanTraits traits_of(const Plan& plan) {

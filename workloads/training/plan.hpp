@@ -88,6 +88,8 @@ std::vector<Pipeline> lay_out(const Grid& grid, int cp, int global_batch, int mi
 /// The types point into a cluster, and keep its order.
 using GpuTypes = std::vector<const GpuType*>;
 
+/// Tells of each of the cluster's GPU types whether the plan uses it.
+std::vector<bool> types_used_by(const Plan& plan, const Cluster& cluster);
 GpuTypes gpu_types_in(const Plan& plan, const Cluster& cluster);
 GpuTypes all_gpu_types(const Cluster& cluster);
 

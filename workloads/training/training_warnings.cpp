@@ -8,13 +8,13 @@
 #include <set>
 
 #include "base/names.hpp"
+#include "base/transformed.hpp"
 #include "workloads/parts_in_use.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
-using Warnings = std::vector<std::string>;
-
+/// The set gives each sentence once, and in order.
 void add_missing_row(const Training& training, const GpuType& gpu, int tp, int micro_batch,
                      std::set<std::string>& missing) {
   if (training.layer_profile.empty() || training.timing_for(gpu, tp, micro_batch, LayerPart::block) != nullptr) return;
@@ -24,46 +24,38 @@ void add_missing_row(const Training& training, const GpuType& gpu, int tp, int m
       gpu.name, tp, micro_batch, training.sequence_length, training.plan.cp, name_of(training.precision)));
 }
 
-void add_missing_rows(const Training& training, const Cluster& cluster, std::vector<std::string>& assumed) {
-  std::set<std::string> missing;
-  for (const Pipeline& pipeline : training.plan.pipelines) {
-    for (const Stage& stage : pipeline.stages) {
-      for (const GpuId gpu : stage.gpus)
-        add_missing_row(training, cluster.type_of(gpu), training.plan.tp_of(stage), pipeline.micro_batch, missing);
-    }
-  }
-  assumed.insert(assumed.end(), missing.begin(), missing.end());
-}
-
-/// A model cannot look up a position that it has not learned.
-void add_positions(const Training& training, std::vector<std::string>& assumed) {
+/// Lists the guesses that depend on the plan, which the planner may change after the file has been read.
+std::vector<std::string> guesses_on(const GpuTypes& types, const Training& training,
+                                    const std::set<std::string>& missing_rows) {
+  std::vector<std::string> assumed;
   const Transformer* model = training.model.transformer();
-  if (model == nullptr || model->embedding.positions == 0 || training.sequence_length <= model->embedding.positions)
-    return;
-  assumed.push_back(fmt::format(
-      R"({} is taken to accept {} tokens, though it learns {} positions; lower "sequence_length", or give it more)",
-      printable(training.model.name), training.sequence_length, model->embedding.positions));
-}
-
-/// People expect flash attention, so any other default is worth a sentence.
-void add_attention(const Training& training, const GpuTypes& types, std::vector<std::string>& assumed) {
-  if (training.model.transformer() == nullptr || training.attention != Attention::automatic) return;
+  if (model == nullptr) return assumed;
   std::map<Attention, std::vector<std::string_view>> gpus_by_kernel;
   for (const GpuType* gpu : types) {
-    if (training.runs_on(*gpu)) gpus_by_kernel[training.attention_on(*gpu)].emplace_back(gpu->name);
+    if (training.attention == Attention::automatic && training.runs_on(*gpu))
+      gpus_by_kernel[training.attention_on(*gpu)].emplace_back(gpu->name);
   }
+  // People expect flash attention, so only another default is worth a sentence.
   gpus_by_kernel.erase(Attention::flash);
   for (const auto& [kernel, gpus] : gpus_by_kernel) {
     assumed.push_back(
         fmt::format(R"({} has no flash attention for the {} in {}, so it runs {} attention; give "attention")",
                     training.framework.name, fmt::join(gpus, ", "), name_of(training.precision), name_of(kernel)));
   }
+  assumed.insert(assumed.end(), missing_rows.begin(), missing_rows.end());
+  // A model cannot look up a position that it has not learned.
+  if (const int positions = model->embedding.positions; positions > 0 && training.sequence_length > positions) {
+    assumed.push_back(fmt::format(
+        R"({} is taken to accept {} tokens, though it learns {} positions; lower "sequence_length", or give it more)",
+        printable(training.model.name), training.sequence_length, positions));
+  }
+  return assumed;
 }
 
 }  // namespace
 
-Warnings warnings_about(const Training& training, const Cluster& cluster) {
-  Warnings warnings;
+std::vector<std::string> warnings_about(const Training& training, const Cluster& cluster) {
+  std::vector<std::string> warnings;
   if (!training.steps && training.checkpoint)
     warnings.emplace_back(R"("checkpoint" applies to a whole run; give its length in "tokens" or "steps")");
   if (cluster.variability.drift > 0)
@@ -71,19 +63,20 @@ Warnings warnings_about(const Training& training, const Cluster& cluster) {
   return warnings;
 }
 
-bool reads_samples(const Training& training) { return training.model.sample_bytes().positive(); }
-
 std::vector<GpuId> gpus_in_use(const Training& training, const Cluster& /*cluster*/) { return training.plan.gpus(); }
 
 std::vector<std::string> assumptions_of(const Training& training, const Cluster& cluster) {
   std::vector<std::string> sentences =
-      assumptions_of(cluster, {.gpus = training.plan.gpus(), .storage = reads_samples(training)});
+      assumptions_of(cluster, {.gpus = training.plan.gpus(), .storage = training.model.sample_bytes().positive()});
   add_sentences(training.assumed, sentences);
-  // These depend on the plan, which the planner may change after the file has been read.
-  std::vector<std::string> assumed;
-  add_attention(training, gpu_types_in(training.plan, cluster), assumed);
-  add_missing_rows(training, cluster, assumed);
-  add_positions(training, assumed);
+  std::set<std::string> missing;
+  for (const Pipeline& pipeline : training.plan.pipelines) {
+    for (const Stage& stage : pipeline.stages) {
+      for (const GpuId gpu : stage.gpus)
+        add_missing_row(training, cluster.type_of(gpu), training.plan.tp_of(stage), pipeline.micro_batch, missing);
+    }
+  }
+  std::vector<std::string> assumed = guesses_on(gpu_types_in(training.plan, cluster), training, missing);
   if (training.steps && cluster.failures && !training.checkpoint) {
     assumed.emplace_back(R"(nothing is saved, so each failure starts the run again; give "checkpoint")");
   }
@@ -92,17 +85,14 @@ std::vector<std::string> assumptions_of(const Training& training, const Cluster&
 }
 
 std::vector<std::string> assumptions_about_job(const Training& training, const Cluster& cluster) {
-  std::vector<std::string> assumed;
-  std::ranges::transform(training.assumed, std::back_inserter(assumed), &Assumption::text);
   const GpuTypes types = all_gpu_types(cluster);
-  add_attention(training, types, assumed);
   const int tp = training.plan.tp_of(training.plan.pipelines.front().stages.front());
   std::set<std::string> missing;
   for (const GpuType* gpu : types) {
     if (training.runs_on(*gpu)) add_missing_row(training, *gpu, tp, training.micro_batch, missing);
   }
-  assumed.insert(assumed.end(), missing.begin(), missing.end());
-  add_positions(training, assumed);
+  std::vector<std::string> assumed = transformed(training.assumed, &Assumption::text);
+  std::ranges::move(guesses_on(types, training, missing), std::back_inserter(assumed));
   return assumed;
 }
 

@@ -10,9 +10,6 @@ namespace gputwin::inline workloads {
 /// Lists what a valid training gives to no effect.
 std::vector<std::string> warnings_about(const Training& training, const Cluster& cluster);
 
-/// Tells whether a step reads its samples from storage.
-bool reads_samples(const Training& training);
-
 std::vector<GpuId> gpus_in_use(const Training& training, const Cluster& cluster);
 
 /// Lists what the result rests on and nobody stated.

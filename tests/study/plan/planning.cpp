@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "sim/training/cursor.hpp"
+#include "sim/training/step_model.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/training/compiler/compile.hpp"
 #include "workloads/training/gpu_use.hpp"

@@ -6,7 +6,7 @@
 #include "tests/support/support.hpp"
 #include "workloads/model/format/model_format.hpp"
 #include "workloads/training/compiler/compile.hpp"
-#include "workloads/training/format/layer_profile_format.hpp"
+#include "workloads/training/format/training_format.hpp"
 
 namespace gputwin {
 namespace {

@@ -4,9 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "workloads/training/compiler/role.hpp"
-#include "workloads/training/compiler/wiring.hpp"
-#include "workloads/training/program.hpp"
+#include "base/transformed.hpp"
+#include "workloads/training/compiler/stage_spec.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::inline workloads {
@@ -39,14 +38,20 @@ auto role_key(int cut, const StageSpec& spec) {
   return std::tuple(cut, spec.stage, spec.shape.tp, spec.shape.micro_batch, spec.shape.fused_attention,
                     spec.microbatches, spec.connections_before, spec.connections_after, spec.reads_storage);
 }
-using RoleKey = decltype(role_key(0, {}));
 
+/// Lays out a worker for each stage of each pipeline, joins the workers with channels, and gives them their roles.
 class Compiler {
  public:
   Compiler(const Training& training, const Cluster& cluster)
-      : training_(training), cluster_(cluster), plan_(training.plan), wiring_(training, cluster, program_) {}
+      : training_(training), cluster_(cluster), plan_(training.plan) {}
 
   Program run() {
+    for (int pipeline = 0; pipeline < plan_.dp(); ++pipeline) {
+      first_workers_.push_back(static_cast<int>(program_.workers.size()));
+      for (int stage = 0; stage < plan_.pipelines[pipeline].depth(); ++stage) add_worker(pipeline, stage);
+      connect_pipeline(pipeline);
+    }
+    for (int stage = 0; plan_.ep > 1 && stage < plan_.pipelines.front().depth(); ++stage) connect_experts(stage);
     find_cuts();
     if (plan_.dp() * plan_.cp > 1) connect_weights();
     assign_roles();
@@ -56,13 +61,96 @@ class Compiler {
   }
 
  private:
+  [[nodiscard]] int worker_of(int pipeline, int stage) const { return first_workers_[pipeline] + stage; }
+  [[nodiscard]] int tp_of(int worker) const {
+    return static_cast<int>(program_.workers[worker].gpus.size()) / plan_.cp;
+  }
+
+  /// `slots` has one entry for each of the channel's workers, or one for all.
+  void add_channel(Channel channel, const std::vector<int>& slots) {
+    for (std::size_t i = 0; i < channel.workers.size(); ++i) {
+      const int slot = slots[slots.size() == 1 ? 0 : i];
+      std::vector<int>& channels = program_.workers[channel.workers[i]].channels;
+      if (slot >= std::ssize(channels)) channels.resize(slot + 1, Worker::no_channel);
+      channels[slot] = static_cast<int>(program_.channels.size());
+    }
+    program_.channels.push_back(std::move(channel));
+  }
+
+  /// Each group of the channel takes a GPU of every worker. The GPUs of a narrower worker serve in several groups.
+  void connect(Stream stream, Pattern pattern, const std::vector<int>& workers, const std::vector<int>& slots) {
+    std::size_t widest = 0;
+    for (const int worker : workers) widest = std::max(widest, program_.workers[worker].gpus.size());
+    GpuGroups groups{pattern, static_cast<int>(workers.size())};
+    for (std::size_t group = 0; group < widest; ++group) {
+      for (const int worker : workers) {
+        const auto& gpus = program_.workers[worker].gpus;
+        groups.gpus.push_back(gpus[group * gpus.size() / widest]);
+      }
+    }
+    add_channel({stream, std::move(groups), workers}, slots);
+  }
+
+  /// Joins workers that hold copies of the same weights, and gives the number of rings.
+  int connect_copies(const std::vector<int>& workers, const std::vector<int>& slots) {
+    int rings = 1;
+    for (const int worker : workers) rings = std::max(rings, tp_of(worker));
+    GpuGroups groups{Pattern::ring, static_cast<int>(workers.size()) * plan_.cp};
+    for (int ring = 0; ring < rings; ++ring) {
+      for (const int worker : workers) {
+        const int tp = tp_of(worker);
+        for (int part = 0; part < plan_.cp; ++part)
+          groups.gpus.push_back(program_.workers[worker].gpus[part * tp + ring * tp / rings]);
+      }
+    }
+    add_channel({Stream::data, std::move(groups), workers}, slots);
+    return rings;
+  }
+
+  void add_worker(int pipeline, int stage) {
+    const std::vector<GpuId>& gpus = plan_.pipelines[pipeline].stages[stage].gpus;
+    program_.workers.push_back({.pipeline = pipeline,
+                                .stage = stage,
+                                .gpus = gpus,
+                                .channels = std::vector(slot::weights + 1, Worker::no_channel)});
+    const int worker = worker_of(pipeline, stage);
+    const int tp = tp_of(worker);
+    if (tp > 1) add_channel({Stream::tensor, {Pattern::ring, tp, gpus}, {worker}}, {slot::tensor});
+    if (plan_.cp > 1) add_channel({Stream::context, context_rings(gpus, plan_.cp), {worker}}, {slot::context});
+    if (stage == 0 && training_.model.sample_bytes().positive() && cluster_.group_of(gpus.front()).storage_bandwidth)
+      add_channel({Stream::input, {Pattern::storage, 1, gpus}, {worker}}, {slot::input});
+  }
+
+  void connect_pipeline(int pipeline) {
+    const int depth = plan_.pipelines[pipeline].depth();
+    // With virtual stages the last stage feeds the first again.
+    for (int stage = 0; stage < (plan_.virtual_stages > 1 ? depth : depth - 1); ++stage) {
+      const int earlier = worker_of(pipeline, stage);
+      const int later = worker_of(pipeline, (stage + 1) % depth);
+      connect(Stream::pipeline, Pattern::pairs, {earlier, later}, {slot::activations_out, slot::activations_in});
+      connect(Stream::pipeline, Pattern::pairs, {later, earlier}, {slot::gradients_out, slot::gradients_in});
+    }
+    const std::vector ends{worker_of(pipeline, 0), worker_of(pipeline, depth - 1)};
+    if (sums_tied_embeddings(training_, depth)) connect(Stream::data, Pattern::ring, ends, {slot::tied_embeddings});
+  }
+
+  void connect_experts(int stage) {
+    const auto workers_from = [&](int first, int count, int stride) {
+      std::vector<int> workers(count);
+      for (int i = 0; i < count; ++i) workers[i] = worker_of(first + i * stride, stage);
+      return workers;
+    };
+    for (int first = 0; first < plan_.dp(); first += plan_.ep)
+      connect(Stream::expert, Pattern::all_to_all, workers_from(first, plan_.ep, 1), {slot::expert});
+    const int copies = plan_.dp() / plan_.ep;
+    for (int first = 0; copies * plan_.cp > 1 && first < plan_.ep; ++first)
+      connect_copies(workers_from(first, copies, plan_.ep), {slot::expert_weights});
+  }
+
   void find_cuts() {
     std::map<std::vector<int>, int> known;
     for (const Pipeline& pipeline : plan_.pipelines) {
-      std::vector<int> layers;
-      layers.reserve(pipeline.stages.size());
-      for (const Stage& stage : pipeline.stages) layers.push_back(stage.layers);
-      const auto [cut, is_new] = known.try_emplace(layers, cuts_.size());
+      const auto [cut, is_new] = known.try_emplace(transformed(pipeline.stages, &Stage::layers), cuts_.size());
       if (is_new) cuts_.push_back(make_cut(training_, pipeline));
       cut_of_pipeline_.push_back(cut->second);
     }
@@ -72,9 +160,7 @@ class Compiler {
   void connect_weights() {
     std::map<std::vector<int>, std::vector<WeightGroup>> known;
     for (int unit = 0; unit < unit_count(training_.model); ++unit) {
-      std::vector<int> stages;
-      stages.reserve(cuts_.size());
-      for (const Cut& cut : cuts_) stages.push_back(cut.stage_of_unit[unit]);
+      const std::vector<int> stages = transformed(cuts_, [&](const Cut& cut) { return cut.stage_of_unit[unit]; });
       const auto [groups, is_new] = known.try_emplace(stages);
       if (is_new) groups->second = connect_stages(stages);
       for (std::size_t i = 0; i < cuts_.size(); ++i) cuts_[i].stages[stages[i]].weight_groups[unit] = groups->second[i];
@@ -92,10 +178,10 @@ class Compiler {
     std::vector<int> workers;
     std::vector<int> slots;
     for (int pipeline = 0; pipeline < plan_.dp(); ++pipeline) {
-      workers.push_back(wiring_.worker_of(pipeline, stages[cut_of_pipeline_[pipeline]]));
+      workers.push_back(worker_of(pipeline, stages[cut_of_pipeline_[pipeline]]));
       slots.push_back(groups[cut_of_pipeline_[pipeline]].slot);
     }
-    const int rings = wiring_.connect_copies(workers, slots);
+    const int rings = connect_copies(workers, slots);
     for (WeightGroup& group : groups) group.rings = rings;
     return groups;
   }
@@ -109,7 +195,7 @@ class Compiler {
   void assign_roles() {
     const int most_microbatches = std::ranges::max(plan_.pipelines, {}, &Pipeline::microbatches).microbatches();
     const bool all_deep = std::ranges::all_of(plan_.pipelines, [](const Pipeline& other) { return other.depth() > 1; });
-    std::map<RoleKey, int> known;
+    std::map<decltype(role_key(0, {})), int> known;
     for (Worker& worker : program_.workers) {
       const Pipeline& pipeline = plan_.pipelines[worker.pipeline];
       const int depth = pipeline.depth();
@@ -140,7 +226,7 @@ class Compiler {
   const Cluster& cluster_;
   const Plan& plan_;
   Program program_;
-  Wiring wiring_;
+  std::vector<int> first_workers_;
   std::vector<Cut> cuts_;
   std::vector<int> cut_of_pipeline_;
 };
@@ -148,5 +234,12 @@ class Compiler {
 }  // namespace
 
 Program compile(const Training& training, const Cluster& cluster) { return Compiler(training, cluster).run(); }
+
+GpuGroups context_rings(const std::vector<GpuId>& gpus, int cp) {
+  const int tp = static_cast<int>(gpus.size()) / cp;
+  GpuGroups rings{Pattern::ring, cp};
+  for (int rank = 0; rank < tp * cp; ++rank) rings.gpus.push_back(gpus[rank % cp * tp + rank / cp]);
+  return rings;
+}
 
 }  // namespace gputwin::inline workloads

@@ -19,20 +19,18 @@ Bytes kept_copies(const Sharding& sharding, const Weights& whole) {
 void add_model_states(const Training& training, const StageSpec& spec, const StageUnits& units, Footprint& footprint) {
   const Sharding sharding(training);
   Weights largest;
-  for (const UnitRange& chunk : spec.chunks) {
-    for (int unit = chunk.first; unit < chunk.end; ++unit) {
-      const auto [whole, shard] = local_weights(units[unit], training, spec.shape.tp);
-      const Weights& held = sharding.shards_weights ? shard : whole;
-      footprint.weights += sharding.stored * held.trained + sharding.working * (held.count - held.trained);
-      footprint.gradients += sharding.gradient * (sharding.shards_gradients ? shard : whole).trained;
-      footprint.optimizer += sharding.optimizer * shard.trained;
-      largest = {std::max(largest.count, whole.count), std::max(largest.trained, whole.trained)};
-      if (sharding.gathers_for_backward) continue;
-      footprint.gathered += kept_copies(sharding, whole);
-      // A block keeps an fp8 copy of its weights, and the transpose of that.
-      if (training.precision == Precision::fp8 && units[unit].part == LayerPart::block)
-        footprint.gathered += Bytes(2 * whole.count);
-    }
+  for (const int unit : units.all()) {
+    const auto [whole, shard] = local_weights(units[unit], training, spec.shape.tp);
+    const Weights& held = sharding.shards_weights ? shard : whole;
+    footprint.weights += sharding.stored * held.trained + sharding.working * (held.count - held.trained);
+    footprint.gradients += sharding.gradient * (sharding.shards_gradients ? shard : whole).trained;
+    footprint.optimizer += sharding.optimizer * shard.trained;
+    largest = {std::max(largest.count, whole.count), std::max(largest.trained, whole.trained)};
+    if (sharding.gathers_for_backward) continue;
+    footprint.gathered += kept_copies(sharding, whole);
+    // A block keeps an fp8 copy of its weights, and the transpose of that.
+    if (training.precision == Precision::fp8 && units[unit].part == LayerPart::block)
+      footprint.gathered += Bytes(2 * whole.count);
   }
   // Two units are whole at once: the one at work, and the one that is fetched ahead or still being reduced.
   if (sharding.gathers_for_backward) footprint.gathered += 2 * sharding.working * largest.count;

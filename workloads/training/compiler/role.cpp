@@ -1,14 +1,12 @@
-#include "workloads/training/compiler/role.hpp"
-
 #include <algorithm>
 #include <numeric>
 #include <tuple>
 
 #include "hardware/cost/kernel.hpp"
 #include "workloads/training/compiler/footprint.hpp"
+#include "workloads/training/compiler/stage_spec.hpp"
 #include "workloads/training/compiler/weight_traffic.hpp"
 #include "workloads/training/pipeline_schedule.hpp"
-#include "workloads/training/program.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -193,13 +191,11 @@ class RoleWriter {
       segment.before.emplace_back(Wait{slot::tied_embeddings});
     }
     Bytes traffic;
-    for (const UnitRange& chunk : spec_.chunks) {
-      for (int unit = chunk.first; unit < chunk.end; ++unit) {
-        const auto [whole, shard] = local_weights(units_[unit], training_, spec_.shape.tp);
-        // Gradients are cleared, then read for their norm and for the update; states and weights are read and written.
-        traffic += sharding_.gradient * (sharding_.shards_gradients ? shard : whole).trained +
-                   2 * (sharding_.gradient + sharding_.optimizer + sharding_.stored) * shard.trained;
-      }
+    for (const int unit : units_.all()) {
+      const auto [whole, shard] = local_weights(units_[unit], training_, spec_.shape.tp);
+      // Gradients are cleared, then read for their norm and for the update; states and weights are read and written.
+      traffic += sharding_.gradient * (sharding_.shards_gradients ? shard : whole).trained +
+                 2 * (sharding_.gradient + sharding_.optimizer + sharding_.stored) * shard.trained;
     }
     role_.bodies.push_back({.ops = {memory_kernel("optimizer", traffic, 1, KernelKind::optimizer)}});
     return {.phase = Phase::update, .segments = {segment}};
@@ -222,9 +218,5 @@ class RoleWriter {
 }  // namespace
 
 Role make_role(const Training& training, const StageSpec& spec) { return RoleWriter(training, spec).write(); }
-
-bool sums_tied_embeddings(const Training& training, int depth) {
-  return training.model.tied_parameters() > 0 && training.lora_rank == 0 && depth > 1;
-}
 
 }  // namespace gputwin::inline workloads

@@ -52,6 +52,7 @@ StageUnits::StageUnits(const Training& training, const StageSpec& spec)
   const PassShape pass = pass_shape(training, spec.shape);
   for (const UnitRange& chunk : spec.chunks) {
     for (int unit = chunk.first; unit < chunk.end; ++unit) {
+      all_.push_back(unit);
       const int kind = unit_kind(model_, unit);
       if (by_kind_.contains(kind)) continue;
       UnitWork work = unit_work(model_, unit, pass);
@@ -66,6 +67,10 @@ Weights StageUnits::shared_weights(int unit) const {
   const UnitWork& work = (*this)[unit];
   if (!keeps_copy_apart_) return work.dense;
   return {work.dense.count - work.tied.count, work.dense.trained - work.tied.trained};
+}
+
+bool sums_tied_embeddings(const Training& training, int depth) {
+  return training.model.tied_parameters() > 0 && training.lora_rank == 0 && depth > 1;
 }
 
 }  // namespace gputwin::inline workloads

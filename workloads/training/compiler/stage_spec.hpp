@@ -50,6 +50,8 @@ class StageUnits {
  public:
   StageUnits(const Training& training, const StageSpec& spec);
 
+  /// Lists the units of all the stage's chunks, in rising order.
+  [[nodiscard]] const std::vector<int>& all() const { return all_; }
   [[nodiscard]] const UnitWork& operator[](int unit) const { return by_kind_.at(unit_kind(model_, unit)); }
   /// Gives the dense weights that are reduced with other pipelines. A copy that not all of them have is left out.
   [[nodiscard]] Weights shared_weights(int unit) const;
@@ -58,7 +60,14 @@ class StageUnits {
   const Model& model_;
   /// The stage's copy of tied weights has no partner in some pipeline.
   bool keeps_copy_apart_;
+  std::vector<int> all_;
   std::map<int, UnitWork> by_kind_;
 };
+
+/// Writes what a stage does in one step.
+Role make_role(const Training& training, const StageSpec& spec);
+
+/// Whether the first and the last stage of a pipeline both train the embedding, and must sum its gradients.
+bool sums_tied_embeddings(const Training& training, int depth);
 
 }  // namespace gputwin::inline workloads

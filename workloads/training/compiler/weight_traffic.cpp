@@ -1,36 +1,8 @@
 #include "workloads/training/compiler/weight_traffic.hpp"
 
-#include <algorithm>
 #include <ranges>
 
-#include "workloads/training/program.hpp"
-
 namespace gputwin::inline workloads {
-namespace {
-
-/// Counts the transfers started on each channel, so that a wait can name an earlier one.
-class Tickets {
- public:
-  struct Ticket {
-    int slot = 0;
-    int number = 0;
-  };
-
-  Ticket start(const Start& transfer, std::vector<Signal>& signals) {
-    signals.emplace_back(transfer);
-    ++started_[transfer.slot];
-    return {transfer.slot, started_[transfer.slot]};
-  }
-
-  void await(const Ticket& ticket, std::vector<Signal>& signals) {
-    signals.emplace_back(Wait{ticket.slot, started_[ticket.slot] - ticket.number});
-  }
-
- private:
-  std::map<int, int> started_;
-};
-
-}  // namespace
 
 std::vector<WeightTraffic::Share> WeightTraffic::shares_of(int unit) const {
   std::vector<Share> shares;
@@ -50,45 +22,40 @@ std::vector<WeightTraffic::Share> WeightTraffic::shares_of(int unit) const {
 
 std::map<int, double> WeightTraffic::trained_weights() const {
   std::map<int, double> by_slot;
-  for (const UnitRange& chunk : spec_.chunks) {
-    for (int unit = chunk.first; unit < chunk.end; ++unit) {
-      for (const Share& share : shares_of(unit)) {
-        if (share.weights.trained > 0) by_slot[share.slot] += share.weights.trained;
-      }
+  for (const int unit : units_.all()) {
+    for (const Share& share : shares_of(unit)) {
+      if (share.weights.trained > 0) by_slot[share.slot] += share.weights.trained;
     }
   }
   return by_slot;
 }
 
-Start WeightTraffic::reduction(int slot, double weights) const {
-  return {slot, sharding_.reduction(), sharding_.reduced * weights};
-}
-
-Start WeightTraffic::gather(int slot, double weights) const {
-  return {slot, CollectiveOp::all_gather, sharding_.gathered() * weights};
-}
-
 void WeightTraffic::add_to_pass(const std::vector<int>& order, bool gathers, bool reduces,
                                 std::vector<Segment>& segments) const {
   const bool overlapped = training_.plan.overlap_dp;
-  Tickets tickets;
-  std::vector<Tickets::Ticket> awaited;
+  std::vector<Wait> awaited;
+  // A wait for a gather does not cover what has been started on its channel since.
+  const auto start = [&](const Start& transfer, std::vector<Signal>& signals) {
+    signals.emplace_back(transfer);
+    for (Wait& wait : awaited) wait.pending += static_cast<int>(wait.slot == transfer.slot);
+  };
   const auto fetch = [&](std::size_t index, Segment& segment) {
     if (!gathers || index >= order.size()) return;
     for (const Share& share : shares_of(order[index])) {
-      awaited.push_back(tickets.start(gather(share.slot, share.weights.count), segment.before));
+      start(gather(share.slot, share.weights.count), segment.before);
+      awaited.push_back({share.slot});
     }
   };
   const auto reductions = reduces ? bucketed_reductions(order) : std::vector<std::vector<Start>>(order.size());
   for (std::size_t index = 0; index < order.size(); ++index) {
     Segment& segment = segments[index];
     if (index == 0 || !overlapped) fetch(index, segment);
-    for (const Tickets::Ticket& ticket : awaited) tickets.await(ticket, segment.before);
+    segment.before.insert(segment.before.end(), awaited.begin(), awaited.end());
     awaited.clear();
     if (overlapped) fetch(index + 1, segment);
     for (const Start& bucket : reductions[index]) {
-      const auto ticket = tickets.start(bucket, segment.after);
-      if (!overlapped) tickets.await(ticket, segment.after);
+      start(bucket, segment.after);
+      if (!overlapped) segment.after.emplace_back(Wait{bucket.slot});
     }
   }
 }
@@ -116,11 +83,9 @@ std::vector<std::vector<Start>> WeightTraffic::bucketed_reductions(const std::ve
 std::vector<Signal> WeightTraffic::start_of_step() const {
   std::vector<Signal> signals;
   if (!gathers_at_start()) return signals;
-  for (const UnitRange& chunk : spec_.chunks) {
-    for (int unit = chunk.first; unit < chunk.end; ++unit) {
-      for (const Share& share : shares_of(unit)) {
-        if (share.weights.trained > 0) signals.emplace_back(gather(share.slot, share.weights.trained));
-      }
+  for (const int unit : units_.all()) {
+    for (const Share& share : shares_of(unit)) {
+      if (share.weights.trained > 0) signals.emplace_back(gather(share.slot, share.weights.trained));
     }
   }
   return signals;
@@ -129,14 +94,13 @@ std::vector<Signal> WeightTraffic::start_of_step() const {
 void WeightTraffic::await_updated_weights(const std::vector<int>& order, std::vector<Segment>& segments) const {
   if (order.empty()) return;
   std::map<int, int> later_gathers;
-  for (const UnitRange& chunk : spec_.chunks | std::views::reverse) {
-    for (int unit = chunk.end - 1; unit >= std::max(chunk.first, order.front()); --unit) {
-      for (const Share& share : shares_of(unit)) {
-        if (share.weights.trained == 0) continue;
-        int& pending = later_gathers[share.slot];
-        if (unit <= order.back()) segments[unit - order.front()].before.emplace_back(Wait{share.slot, pending});
-        ++pending;
-      }
+  for (const int unit : units_.all() | std::views::reverse) {
+    if (unit < order.front()) break;
+    for (const Share& share : shares_of(unit)) {
+      if (share.weights.trained == 0) continue;
+      int& pending = later_gathers[share.slot];
+      if (unit <= order.back()) segments[unit - order.front()].before.emplace_back(Wait{share.slot, pending});
+      ++pending;
     }
   }
 }

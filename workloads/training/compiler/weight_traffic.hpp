@@ -44,8 +44,12 @@ class WeightTraffic {
   [[nodiscard]] std::vector<std::vector<Start>> bucketed_reductions(const std::vector<int>& order) const;
   /// Sums the trained weights of all the units, by slot.
   [[nodiscard]] std::map<int, double> trained_weights() const;
-  [[nodiscard]] Start reduction(int slot, double weights) const;
-  [[nodiscard]] Start gather(int slot, double weights) const;
+  [[nodiscard]] Start reduction(int slot, double weights) const {
+    return {slot, sharding_.reduction(), sharding_.reduced * weights};
+  }
+  [[nodiscard]] Start gather(int slot, double weights) const {
+    return {slot, CollectiveOp::all_gather, sharding_.gathered() * weights};
+  }
 
   const Training& training_;
   const StageSpec& spec_;

@@ -1,5 +1,3 @@
-#include "workloads/training/format/layer_profile_format.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,6 +12,7 @@
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
 #include "hardware/catalogue/catalogue.hpp"
+#include "workloads/training/format/training_format.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -34,11 +33,12 @@ Value<Seconds> pass_seconds() {
 const Keys<LayerTiming>& timing_keys() {
   constexpr KeyOptions required{.required = true};
   static const Keys<LayerTiming> keys(
-      "layer_timing", Key("gpu", &LayerTiming::gpu, takes::text(), "The times are of this GPU or family.", required),
-      Key("tp", &LayerTiming::tp, takes::integer(1, limits::gpus), "They are of this tensor-parallel degree.",
-          required),
+      "layer_timing",
+      Key("gpu", &LayerTiming::gpu, takes::text(), "The times were measured on this GPU or family.", required),
+      Key("tp", &LayerTiming::tp, takes::integer(1, limits::gpus),
+          "The times were measured at this tensor-parallel degree.", required),
       Key("micro_batch", &LayerTiming::micro_batch, takes::integer(1, limits::batch),
-          "They are of a microbatch of this size.", required),
+          "The times were measured on a microbatch of this size.", required),
       Key("sequence_length", &LayerTiming::sequence_length, takes::integer(1, limits::dimension),
           "The row applies only at this length.", {.by_default = "the training's"}),
       Key("cp", &LayerTiming::cp, takes::integer(1, limits::gpus),
@@ -46,8 +46,9 @@ const Keys<LayerTiming>& timing_keys() {
       Key("precision", &LayerTiming::precision, takes::choice<Precision>(), "The row applies only in this precision.",
           {.by_default = "the training's"}),
       Key("part", &LayerTiming::part, takes::choice<LayerPart>(), "This part of the model was timed.", required),
-      Key("forward_s", &LayerTiming::forward, pass_seconds(), "Its forward pass takes this many seconds.", required),
-      Key("backward_s", &LayerTiming::backward, pass_seconds(), "Its backward pass takes this many seconds.",
+      Key("forward_s", &LayerTiming::forward, pass_seconds(), "The part's forward pass takes this many seconds.",
+          required),
+      Key("backward_s", &LayerTiming::backward, pass_seconds(), "The part's backward pass takes this many seconds.",
           required));
   return keys;
 }
@@ -121,7 +122,7 @@ class LayerProfileReader {
 }  // namespace
 
 void read_layer_profile(const Field& field, Training& training, const Cluster& cluster) {
-  // In version 1 a row was of whatever context-parallel degree its scenario had.
+  // In version 1 a row applied at whatever context-parallel degree its scenario had.
   LayerProfileReader reader(cluster, training, scenario_version_of(field) == 1 ? training.plan.cp : 1);
   if (field.is_text()) {
     reader.read_table(field);

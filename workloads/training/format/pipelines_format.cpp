@@ -1,5 +1,3 @@
-#include "workloads/training/format/pipelines_format.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,6 +6,8 @@
 #include "base/io/keys.hpp"
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
+#include "base/transformed.hpp"
+#include "workloads/training/format/plan_format.hpp"
 #include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::inline workloads {
@@ -39,7 +39,7 @@ class GpuPicker {
   }
 
  private:
-  /// A node's own name goes before an equal host name.
+  /// A node's own name goes before an equal host name. A picker that only writes needs no index.
   void index_nodes() {
     for (int node = 0; node < std::ssize(cluster_.nodes); ++node) nodes_.emplace(cluster_.node_name(node), node);
     for (int node = 0; node < std::ssize(cluster_.nodes); ++node) {
@@ -88,9 +88,7 @@ void read_stages(const Field& field, Pipeline& pipeline, GpuPicker& picker) {
 }
 
 Json write_stages(const Pipeline& pipeline, const GpuPicker& picker) {
-  Json json = Json::array();
-  for (const Stage& stage : pipeline.stages) json.push(stage_keys().write(stage, picker));
-  return json;
+  return transformed(pipeline.stages, [&](const Stage& stage) { return stage_keys().write(stage, picker); });
 }
 
 const Keys<Pipeline, GpuPicker>& pipeline_keys() {
@@ -100,7 +98,7 @@ const Keys<Pipeline, GpuPicker>& pipeline_keys() {
       Row("batch", &Pipeline::batch, takes::integer(1, limits::batch),
           "The pipeline takes this many sequences or samples of the global batch.", {.required = true}),
       Row("micro_batch", &Pipeline::micro_batch, takes::integer(1, limits::batch),
-          "Each of its passes takes this many of them.", {.by_default = "the training's"}),
+          "Each pass of the pipeline takes this many sequences or samples.", {.by_default = "the training's"}),
       Row("stages", schemas::with(schemas::list_of(stage_keys().schema()), "minItems", 1),
           "A microbatch goes through these stages in turn.", {.required = true}, read_stages, write_stages));
   return keys;
@@ -150,9 +148,7 @@ std::vector<Pipeline> read_pipelines(const Field& field, const Training& trainin
 
 Json write_pipelines(const std::vector<Pipeline>& pipelines, const Cluster& cluster) {
   const GpuPicker picker(cluster);
-  Json json = Json::array();
-  for (const Pipeline& pipeline : pipelines) json.push(pipeline_keys().write(pipeline, picker));
-  return json;
+  return transformed(pipelines, [&](const Pipeline& pipeline) { return pipeline_keys().write(pipeline, picker); });
 }
 
 Schema pipelines_schema() { return schemas::with(schemas::list_of(pipeline_keys().schema()), "minItems", 1); }

@@ -9,14 +9,13 @@
 #include "base/io/keys.hpp"
 #include "base/limits.hpp"
 #include "workloads/training/compiler/footprint.hpp"
-#include "workloads/training/format/pipelines_format.hpp"
 #include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
 
-/// Gives the memory of each stage's smallest GPU among pipelines of one depth.
-std::vector<Bytes> stage_memory(std::span<const Pipeline> pipelines, const Cluster& cluster) {
+/// The size fits the smallest GPU of each stage, among pipelines of one depth.
+int size_for(std::span<const Pipeline> pipelines, const Training& training, const Cluster& cluster) {
   std::vector<Bytes> least(pipelines.front().stages.size(), Bytes::unlimited());
   for (const Pipeline& pipeline : pipelines) {
     for (std::size_t stage = 0; stage < least.size(); ++stage) {
@@ -24,11 +23,7 @@ std::vector<Bytes> stage_memory(std::span<const Pipeline> pipelines, const Clust
         least[stage] = std::min(least[stage], cluster.type_of(gpu).usable_memory());
     }
   }
-  return least;
-}
-
-int size_for(std::span<const Pipeline> pipelines, const Training& training, const Cluster& cluster) {
-  return largest_micro_batch(training, pipelines.front(), stage_memory(pipelines, cluster)).value_or(1);
+  return largest_micro_batch(training, pipelines.front(), least).value_or(1);
 }
 
 /// The size fits every type of GPU that can hold the job at all, so the order of the node groups does not matter.
@@ -100,7 +95,7 @@ const Keys<WrittenPlan>& plan_keys() {
       Row("stage_layers", &WrittenPlan::stage_layers, takes::list_of(takes::integer(0, limits::layers)),
           "Each stage holds this many layers.", {.by_default = "an even split"}),
       Row("pipelines", pipelines_schema(), "These replicas may differ, and replace tp, pp, dp and stage_layers.",
-          {.by_default = "the replicas that those keys describe"}, {},
+          {.by_default = "the replicas that tp, pp, dp and stage_layers describe"}, {},
           [](const WrittenPlan& plan, const auto& /*context*/) { return plan.listed_pipelines; }),
       Row("cp", inherited(&Plan::cp), degree(), "This many GPUs share each sequence."),
       Row("ep", inherited(&Plan::ep), degree(), "This many replicas share one set of experts."),

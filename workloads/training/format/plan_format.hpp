@@ -31,4 +31,9 @@ void read_plan(const Field& training_field, const Cluster& cluster, GpuChoice ch
 Json write_plan(const Plan& plan, const Cluster& cluster);
 Schema plan_schema();
 
+/// Reads `plan.pipelines`. The model, `micro_batch` and `cp` must already be in `training`.
+std::vector<Pipeline> read_pipelines(const Field& field, const Training& training, const Cluster& cluster);
+Json write_pipelines(const std::vector<Pipeline>& pipelines, const Cluster& cluster);
+Schema pipelines_schema();
+
 }  // namespace gputwin::inline workloads

@@ -10,10 +10,10 @@
 #include "base/io/keys.hpp"
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
+#include "base/transformed.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "workloads/model/format/model_format.hpp"
-#include "workloads/training/format/layer_profile_format.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -36,10 +36,7 @@ Value<Checkpoint> training_checkpoint() {
 }
 
 std::vector<std::string_view> framework_names() {
-  std::vector<std::string_view> names;
-  std::ranges::transform(catalogue::frameworks(), std::back_inserter(names),
-                         [](const Framework& framework) { return std::string_view(framework.name); });
-  return names;
+  return transformed(catalogue::frameworks(), [](const Framework& known) { return std::string_view(known.name); });
 }
 
 void read_framework(const Field& field, Training& training, const Cluster& /*cluster*/) {
@@ -71,7 +68,7 @@ TrainingKey tokens_key() {
   return {"tokens",
           tokens.schema,
           "The whole run trains on this many tokens.",
-          {.by_default = "to predict only one step", .deferred = true},
+          {.by_default = "what steps gives, or else to predict only one step", .deferred = true},
           read};
 }
 
@@ -103,14 +100,14 @@ const Keys<Training, const Cluster>& training_keys() {
             training.model = read_model(field, training.assumed);
           },
           [](const Training& training, const Cluster& /*cluster*/) { return write_model(training.model); }),
-      for_transformers(Row("head", takes::choice<Head>().schema, "This follows the model's last block.",
+      for_transformers(Row("head", takes::choice<Head>().schema, "This head follows the model's last block.",
                            {.by_default = "the model's own"}, read_head)),
       Row("global_batch", &Training::global_batch, takes::integer(1, limits::batch),
           "A step takes this many sequences or samples.",
           {.by_default = "the sum of the batches in plan.pipelines; other plans must give it"}),
       Row("micro_batch", &Training::micro_batch, takes::integer(1, limits::batch),
           "A pass takes this many sequences or samples.",
-          {.by_default = "1 for a transformer, and the largest that fits for a layer list"}),
+          {.by_default = "1 for a transformer, and for a layer list the largest that fits and suits the pipeline"}),
       Row("precision", &Training::precision, takes::choice<Precision>(), "Matrix products run in this precision."),
       Row("gradient_precision", &Training::gradient_precision, takes::choice<Precision>(),
           "Gradients are reduced in this precision.", {.by_default = "the framework's"}),
@@ -125,7 +122,7 @@ const Keys<Training, const Cluster>& training_keys() {
       for_transformers(Row("lora", any_lora.schema(), "Only adapters and a classifier are trained.",
                            {.by_default = "to train every weight"}, read_lora, write_lora)),
       Row("steps", &Training::steps, takes::large_integer(1, most_steps), "The whole run takes this many steps.",
-          {.by_default = "to predict only one step"}),
+          {.by_default = "what tokens gives, or else to predict only one step"}),
       tokens_key(),
       Row("checkpoint", &Training::checkpoint, training_checkpoint(), "A whole run saves its state in this way.",
           {.by_default = "to save nothing"}),
@@ -187,31 +184,26 @@ void complete_software(const Field& field, const Cluster& cluster, Training& tra
     training.gradient_precision = usual_gradient_precision(framework, training.precision);
 }
 
-/// Finds a GPU type that lacks a precision or an attention kernel, and gives null if all have it.
-template <class Choice, class Has>
-const GpuType* first_without(Choice choice, const GpuTypes& types, const Has& has) {
-  const auto found = std::ranges::find_if(types, [&](const GpuType* gpu) { return !has(choice, *gpu); });
-  return found == types.end() ? nullptr : *found;
-}
-
-/// Lists the choices that all the types have.
-template <class Choice, class Has>
-std::string common_choices(const GpuTypes& types, const Has& has) {
+/// Refuses a precision or an attention kernel that one of the types lacks. `lack` words that for the type.
+template <class Choice, class Has, class Lack>
+void check_choice(const Field& field, std::string_view key, Choice chosen, const GpuTypes& types, Has has, Lack lack) {
+  const auto first_without = [&](Choice choice) {
+    return std::ranges::find_if(types, [&](const GpuType* gpu) { return !has(choice, *gpu); });
+  };
+  if (first_without(chosen) == types.end()) return;
   std::vector<std::string_view> common;
-  for (std::size_t i = 0; i < names_of(Choice{}).size(); ++i) {
-    const auto choice = static_cast<Choice>(i);
-    if (first_without(choice, types, has) == nullptr) common.push_back(name_of(choice));
+  for (std::size_t i = 0; i < names_of(chosen).size(); ++i) {
+    if (first_without(static_cast<Choice>(i)) == types.end()) common.push_back(names_of(chosen).at(i));
   }
-  return fmt::format("{}", fmt::join(common, ", "));
+  field.fail_at(key, fmt::format("{}: {}", lack(**first_without(chosen)), fmt::join(common, ", ")));
 }
 
 void check_precision(const Field& field, const Training& training, const GpuTypes& types) {
   const auto has = [](Precision precision, const GpuType& gpu) { return gpu.supports(precision); };
-  const GpuType* gpu = first_without(training.precision, types, has);
-  if (gpu == nullptr) return;
-  field.fail_at("precision",
-                fmt::format("the {} has no {}; set a precision that every GPU in the plan has: {}", gpu->name,
-                            name_of(training.precision), common_choices<Precision>(types, has)));
+  check_choice(field, "precision", training.precision, types, has, [&](const GpuType& gpu) {
+    return fmt::format("the {} has no {}; set a precision that every GPU in the plan has", gpu.name,
+                       name_of(training.precision));
+  });
 }
 
 /// Version 1 let any GPU run any kernel, and stored "flash" where nobody had asked for it. "auto" is flash wherever
@@ -225,11 +217,10 @@ void migrate_attention(const Cluster& cluster, GpuChoice choice, Training& train
 
 void check_attention(const Field& field, const Training& training, const GpuTypes& types) {
   const auto has = [&](Attention kernel, const GpuType& gpu) { return training.has_attention(kernel, gpu); };
-  const GpuType* gpu = first_without(training.attention, types, has);
-  if (gpu == nullptr) return;
-  field.fail_at("attention", fmt::format("{} has no {} attention for the {} in {}; remove this key, or use one of: {}",
-                                         training.framework.name, name_of(training.attention), gpu->name,
-                                         name_of(training.precision), common_choices<Attention>(types, has)));
+  check_choice(field, "attention", training.attention, types, has, [&](const GpuType& gpu) {
+    return fmt::format("{} has no {} attention for the {} in {}; remove this key, or use one of",
+                       training.framework.name, name_of(training.attention), gpu.name, name_of(training.precision));
+  });
 }
 
 void check_slices(const Field& field, const Training& training, const Cluster& cluster) {

@@ -1,5 +1,7 @@
 #include "workloads/training/format/training_result_format.hpp"
 
+#include "base/transformed.hpp"
+
 namespace gputwin::inline workloads {
 namespace {
 
@@ -63,8 +65,7 @@ void add_figures(Json& json, const TrainingResult& result, const Confidence& con
       .set("step_cost", result.cost)
       .set("purchase_price", result.purchase_price);
   add_whole_run(json, result.whole_run);
-  Json types = Json::array();
-  for (const GpuTypeResult& type : result.gpu_types) types.push(write_type_result(type, result));
+  const auto write_type = [&](const GpuTypeResult& type) { return write_type_result(type, result); };
   const auto if_simulated = [&](const Json& figure) { return result.measured ? Json() : figure; };
   json.set("parameters", static_cast<std::int64_t>(result.parameters))
       .set("gpus", result.gpus)
@@ -73,7 +74,7 @@ void add_figures(Json& json, const TrainingResult& result, const Confidence& con
       .set("bottleneck", if_simulated(Json::object(
                              {{"kind", name_of(result.bottleneck.kind)}, {"sentence", result.bottleneck.sentence}})))
       .set("critical_path", if_simulated(write_time_split(result.critical_path)))
-      .set("by_gpu_type", std::move(types));
+      .set("by_gpu_type", transformed(result.gpu_types, write_type));
 }
 
 }  // namespace gputwin::inline workloads
