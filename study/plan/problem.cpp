@@ -94,6 +94,7 @@ void read_open_plan(ScenarioFile file, const Field& field, PlanningProblem& prob
   const GivenKeys& given = problem.given;
   const int batch = field["global_batch"].integer(1, limits::batch);
   const Scenario replica = read_one_replica(file, given.micro_batch.value_or(batch));
+  for (const NodeGroup& group : replica.cluster.groups) check_fixed_slices(field, group);
   check_given_keys(field.object_at("plan"), given, replica);
   const Plan& checked = std::get<Training>(replica.workload).plan;
   file.set("training.plan", plan_on_one_gpu(replica.cluster.gpu_name(able_gpu(field, replica)), batch, checked));

@@ -85,13 +85,11 @@ std::vector<int> context_degrees(const Training& training) {
 std::vector<Ordering> orderings_for(const GivenKeys& given) {
   std::vector<Ordering> all{{Schedule::one_f_one_b}, {Schedule::zero_bubble}, {Schedule::gpipe}};
   for (const int chunks : given_or(given.virtual_stages, {2, 3, 4, 8})) {
-    if (chunks > 1 || given.schedule == Schedule::interleaved) all.push_back({Schedule::interleaved, chunks});
+    if (chunks > 1) all.push_back({Schedule::interleaved, chunks});
   }
-  // As in a scenario, virtual stages turn 1f1b into the interleaved schedule.
-  const bool implied = given.schedule == Schedule::one_f_one_b && given.virtual_stages.value_or(1) > 1;
   std::erase_if(all, [&](const Ordering& ordering) {
     return given.virtual_stages.value_or(ordering.virtual_stages) != ordering.virtual_stages ||
-           (!implied && given.schedule.value_or(ordering.schedule) != ordering.schedule);
+           given.schedule.value_or(ordering.schedule) != ordering.schedule;
   });
   return all;
 }
@@ -163,6 +161,7 @@ PlanOptions Space::plainest_options() const {
 bool Space::admits_gpus(int gpus, const std::vector<bool>& uses_type) const {
   const bool needs = !allows(Optimisation::leaving_out);
   for (std::size_t type = 0; type < uses_type.size(); ++type) {
+    if (uses_type[type] && !trains_on(problem->cluster(), static_cast<int>(type), gpus)) return false;
     if (uses_type[type] ? !usable_types[type] : needs && needed_types[type]) return false;
   }
   return !needs || gpus >= needed_gpus;

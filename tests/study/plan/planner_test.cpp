@@ -194,6 +194,9 @@ TEST(Planner, RefusesWhatCannotBePlanned) {
   EXPECT_THAT(refusal({"training.plan.tp=5"}), HasSubstr("training.plan.tp = 5"));
   EXPECT_THAT(refusal({"training.plan.dp=9"}), HasSubstr("allow at most 8"));
   EXPECT_THAT(refusal({"training.plan.ep=2"}), HasSubstr("no experts"));
+  EXPECT_THAT(refusal({R"(training.plan={"schedule": "interleaved", "virtual_stages": 1})"}), HasSubstr("from 2 to"));
+  EXPECT_THAT(refusal({R"(training.plan={"schedule": "gpipe", "virtual_stages": 2})"}),
+              HasSubstr("need the \"interleaved\""));
   EXPECT_THAT(refusal({"training.plan.zeroo=1"}), HasSubstr("did you mean \"zero\""));
   EXPECT_THAT(refusal({R"(training.plan={"pp": 1, "virtual_stages": 2})"}), HasSubstr("(pp, virtual_stages)"));
   EXPECT_THAT(refusal({"training.steps=null"}, {.goal = {.deadline = hours(1)}}), HasSubstr("\"steps\" or \"tokens\""));

@@ -116,6 +116,39 @@ TEST(Validity, IsTheSameForThePlannerAndTheReader) {
   expect_same_verdicts(problem_of(expert_job, {"training.model=resnet-50", "training.sequence_length=null"}), 100);
 }
 
+constexpr std::string_view sliced_job = R"({
+  "cluster": {"nodes": [{"name": "first", "gpu": "A100-SXM4-40GB", "gpus": 1},
+                        {"name": "cut", "gpu": "A100-SXM4-40GB", "gpus": 2,
+                         "mig": {"layout": [{"devices": "all", "mig-enabled": true, "mig-devices": {"3g.20gb": 2}}]}},
+                        {"name": "last", "gpu": "A100-SXM4-40GB", "gpus": 1}]},
+  "training": {"model": {"layers": 2, "hidden": 1024, "heads": 8, "vocab": 1000},
+               "sequence_length": 1024, "global_batch": 96}})";
+
+void expect_plans_to_open(const PlanningProblem& problem, int gpus) {
+  const PlanReport report = find_plans(problem, {.effort = 0.02});
+  EXPECT_EQ(report.best().metrics.gpus, gpus);
+  for (const Trial& trial : report.top) {
+    const Json written = write_training(std::get<Training>(problem.with(trial.plan).workload), problem.cluster());
+    EXPECT_NO_THROW(read_training(Field(written, "test.json"), problem.cluster()));
+  }
+}
+
+TEST(Validity, KeepsMigSlicesOutOfPlansForSeveralGpus) {
+  expect_plans_to_open(problem_of(sliced_job), 2);
+  const std::string halves = R"({"layout": [{"devices": "all", "mig-enabled": true, "mig-devices": {"3g.20gb": 2}}]})";
+  expect_plans_to_open(problem_of(sliced_job, {"cluster.nodes.0.mig=" + halves, "cluster.nodes.2.mig=" + halves}), 1);
+  EXPECT_THAT(refusal_of([] { problem_of(sliced_job, {"cluster.nodes.1.mig.reconfigure=10s"}); }),
+              testing::HasSubstr("remove mig.reconfigure"));
+}
+
+TEST(Validity, LetsVirtualStagesTurnOneFOneBIntoTheInterleavedSchedule) {
+  const PlanningProblem problem =
+      problem_of(expert_job, {R"(training.plan={"schedule": "1f1b", "virtual_stages": 2})"});
+  const Space space(problem);
+  ASSERT_EQ(space.orderings.size(), 1);
+  EXPECT_EQ(space.orderings.front().schedule, Schedule::interleaved);
+}
+
 TEST(PlanKeys, AreEqualOnlyForEqualPlans) {
   RandomPlans random(problem_of(expert_job).training().model);
   std::map<PlanKey, Plan> known;

@@ -198,19 +198,18 @@ void use_listed_pipelines(const Field& training_field, const Cluster& cluster, T
 
 }  // namespace
 
-WrittenPlan read_written_plan(const Field& field) {
+WrittenPlan read_written_plan(const Field& field, const Framework& framework) {
   WrittenPlan written;
+  written.zero = framework.zero;
+  written.overlap_dp = framework.overlap_dp;
   plan_keys().read(field, written);
+  settle_schedule(field, written);
   return written;
 }
 
 void read_plan(const Field& training_field, const Cluster& cluster, GpuChoice choice, Training& training) {
   const Field field = training_field.object_at("plan");
-  WrittenPlan written;
-  written.zero = training.framework.zero;
-  written.overlap_dp = training.framework.overlap_dp;
-  plan_keys().read(field, written);
-  settle_schedule(field, written);
+  const WrittenPlan written = read_written_plan(field, training.framework);
   training.plan = static_cast<const Plan&>(written);
   if (field.has("pipelines")) {
     use_listed_pipelines(training_field, cluster, training);
@@ -239,5 +238,10 @@ Json write_plan(const Plan& plan, const Cluster& cluster) {
 }
 
 Schema plan_schema() { return plan_keys().schema(); }
+
+void check_fixed_slices(const Field& training_field, const NodeGroup& group) {
+  if (group.mig && group.mig->reconfigure)
+    training_field.fail_at("plan", R"(only "jobs" have GPUs cut anew; remove mig.reconfigure from the cluster)");
+}
 
 }  // namespace gputwin::inline workloads

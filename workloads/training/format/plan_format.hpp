@@ -19,8 +19,9 @@ struct WrittenPlan : Plan {
   Json listed_pipelines;
 };
 
-/// Checks each key of a `plan` object by itself, and not whether together they make a valid plan.
-WrittenPlan read_written_plan(const Field& field);
+/// Checks what a `plan` object says by itself, and not whether it suits a model, a batch and a cluster. The framework
+/// gives some defaults.
+WrittenPlan read_written_plan(const Field& field, const Framework& framework = {});
 
 /// A job's plan is read on stand-ins, and may then get GPUs of any of the cluster's types.
 enum class GpuChoice : std::uint8_t { by_plan, by_scheduler };
@@ -30,6 +31,8 @@ enum class GpuChoice : std::uint8_t { by_plan, by_scheduler };
 void read_plan(const Field& training_field, const Cluster& cluster, GpuChoice choice, Training& training);
 Json write_plan(const Plan& plan, const Cluster& cluster);
 Schema plan_schema();
+/// Refuses a plan that may use the group, if its GPUs are cut anew on demand.
+void check_fixed_slices(const Field& training_field, const NodeGroup& group);
 
 /// Reads `plan.pipelines`. The model, `micro_batch` and `cp` must already be in `training`.
 std::vector<Pipeline> read_pipelines(const Field& field, const Training& training, const Cluster& cluster);

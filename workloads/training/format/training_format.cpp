@@ -14,6 +14,7 @@
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "workloads/model/format/model_format.hpp"
+#include "workloads/training/plan_rules.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -226,10 +227,8 @@ void check_attention(const Field& field, const Training& training, const GpuType
 void check_slices(const Field& field, const Training& training, const Cluster& cluster) {
   const std::vector<GpuId> gpus = training.plan.gpus();
   for (const GpuId gpu : gpus) {
-    const auto& mig = cluster.group_of(gpu).mig;
-    if (mig && mig->reconfigure)
-      field.fail_at("plan", R"(only "jobs" have GPUs cut anew; remove mig.reconfigure from the cluster)");
-    if (gpus.size() == 1 || cluster.slice_kind(cluster.gpus[gpu].type) == nullptr) continue;
+    check_fixed_slices(field, cluster.group_of(gpu));
+    if (trains_on(cluster, cluster.gpus[gpu].type, static_cast<int>(gpus.size()))) continue;
     field.fail_at(
         "plan",
         fmt::format(
