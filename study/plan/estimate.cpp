@@ -176,7 +176,8 @@ StageLoad Estimator::time_passes(const PlanContext& context, const WorkCost& cos
 }
 
 /// The period is max(work, n x the slower link) where sends are hidden, and otherwise work + n x both links. There are
-/// n exchanges with each neighbour: one for each virtual stage, or two if the directions take turns.
+/// n exchanges with each neighbour: one for each virtual stage, or two if the directions take turns. That overrates
+/// buffered sends, which the compiler posts together under any framework.
 void Estimator::time_sends(const PlanContext& context, const PipelineWork& work, int stage, UnitRange units,
                            StageLoad& load) const {
   const PlanOptions& options = context.options;
