@@ -99,7 +99,7 @@ TEST_F(Calibrating, FindsProfilesListedOnTheCommandLineInTheWorkingFolder) {
 
 TEST_F(Calibrating, ComparesWithProfilerTraces) {
   const fs::path trace = shared_path("data/fabric/kineto/ddp_2xa100_rank0_metadata.json.gz");
-  if (!fs::exists(trace)) GTEST_SKIP() << "no " << trace;
+  if (!fs::exists(trace)) GTEST_SKIP() << "needs the public data in " << trace;
   const Outcome checked = run_gputwin(
       {"validate", scenario, trace, "--json", "--set", R"(cluster={"nodes": [{"gpu": "A100", "gpus": 2}]})"});
   const Field figures = field_of(checked.out);

@@ -192,7 +192,7 @@ TEST(Imports, DoNotCountTheTurnsOfALoopAsGpus) {
 class PublicFiles : public testing::Test {
  protected:
   void SetUp() override {
-    if (!fs::exists(path(""))) GTEST_SKIP() << "no " << path("");
+    if (!fs::exists(path(""))) GTEST_SKIP() << "needs the public data in " << path("");
   }
   static fs::path path(const std::string& name) { return shared_path("data/fabric/" + name); }
 };

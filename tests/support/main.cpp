@@ -11,7 +11,7 @@ namespace {
 /// `.ci/run` installs all else that a test may need, so any other skip there hides a fault.
 constexpr auto allowed_skips = std::to_array<std::string_view>(
     {"needs the public data", "needs a GPU", "needs CUDA and NCCL", "needs root and a UTS namespace", "needs F_NOTIFY",
-     "needs x86-64"});
+     "needs x86-64", "needs network namespaces"});
 
 class RefuseOtherSkips : public testing::EmptyTestEventListener {
   void OnTestEnd(const testing::TestInfo& test) override {

@@ -276,7 +276,7 @@ TEST(Generator, FollowsItsRecipeAndItsSeed) {
 class PublicTraces : public testing::Test {
  protected:
   void SetUp() override {
-    if (!std::filesystem::exists(path(""))) GTEST_SKIP() << "the public traces are not in " << path("");
+    if (!std::filesystem::exists(path(""))) GTEST_SKIP() << "needs the public data in " << path("");
   }
   static std::string path(const std::string& name) { return shared_path("data/jobs/" + name); }
 };

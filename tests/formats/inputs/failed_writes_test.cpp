@@ -86,7 +86,7 @@ TEST_F(FailedWrites, CtrlCWaitsUntilTheFilesAreWhole) {
   int status = 0;
   const auto noted = [&](int ending) { return (status = ending) != 0; };
   EXPECT_EXIT(write_with_ctrl_c(), noted, "");
-  if (testing::ExitedWithCode(no_notices)(status)) GTEST_SKIP() << "this kernel has no F_NOTIFY";
+  if (testing::ExitedWithCode(no_notices)(status)) GTEST_SKIP() << "needs F_NOTIFY";
   EXPECT_TRUE(testing::KilledBySignal(SIGINT)(status));
   EXPECT_THAT(names(), ElementsAre("result", "timeline"));
   EXPECT_EQ(read_text_file(earlier), "new");

@@ -7,7 +7,7 @@ namespace {
 class PublicTraces : public testing::Test {
  protected:
   void SetUp() override {
-    if (!std::filesystem::exists(path("kineto"))) GTEST_SKIP() << "needs the public traces in " << path("");
+    if (!std::filesystem::exists(path("kineto"))) GTEST_SKIP() << "needs the public data in " << path("");
   }
 
   static std::string path(const std::string& name) { return shared_path("data/fabric/" + name); }

@@ -89,7 +89,7 @@ double share_allocated(const Scenario& scenario, std::string_view placement_name
 
 TEST(Fgd, PacksTheAlibabaClusterAsItsAuthorsFound) {
   const auto folder = shared_path("data/jobs/alibaba/gpu-v2023/csv");
-  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "Alibaba's trace is not in " << folder;
+  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "needs the public data in " << folder;
   // Without its times, the list keeps the pods that the real cluster never scheduled.
   const Scratch scratch;
   std::string pods = read_text_file(folder / "openb_pod_list_default.csv");
