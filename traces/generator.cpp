@@ -143,9 +143,10 @@ struct JobGenerator {
 };
 
 void read_common_job(const Field& field, JobKind& kind, std::monostate /*context*/) {
+  const bool counted_steps = kind.entry.training.has_value();
   read_job(field, kind.entry);
-  // Seconds that the generator gives for its other kinds are no count of steps.
-  if (kind.entry.training && kind.entry.has_duration) kind.length = nullptr;
+  // Seconds that the generator gives for its other kinds are no count of steps, and steps are no seconds.
+  if (kind.entry.training.has_value() != counted_steps) kind.length = nullptr;
 }
 
 template <bool in_steps>

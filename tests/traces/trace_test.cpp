@@ -259,6 +259,12 @@ TEST(Rules, RefuseAMatchWithoutAValue) {
       HasSubstr("jobs.rules.0.match.user"));
 }
 
+TEST(Generator, TakesNoStepsForTheSecondsOfAnotherKind) {
+  const std::string recipe = R"(jobs.generate={"count": 1, "job": {"training": {"model": "gpt2", "global_batch": 8}},
+                                               "steps": 500, "kinds": [{"job": {"duration": 7}}]})";
+  EXPECT_EQ(jobs_with({recipe}).jobs.at(0).duration, Seconds(7));
+}
+
 TEST(Generator, FollowsItsRecipeAndItsSeed) {
   const std::string recipe =
       R"(jobs.generate={"count": 20000, "arrivals_per_hour": 10, "gpus": {"1": 3, "8": 1}, "duration": {"median": "1h", "sigma": 1}})";
