@@ -43,7 +43,7 @@ struct Scenario {
   /// These sentences say what is valid but probably not meant.
   std::vector<std::string> warnings;
 
-  /// Gives the GPUs of a plan or a benchmark. Other workloads may use them all.
+  /// Gives the GPUs of a plan, a benchmark or a replay's ranks. Jobs may use them all.
   [[nodiscard]] std::vector<GpuId> gpus_in_use() const;
 };
 

@@ -65,14 +65,14 @@ Json write_replay(const TraceReplay& replay, const Cluster& cluster) { return re
 
 Schema replay_schema() { return replay_keys().schema(); }
 
-std::vector<GpuId> gpus_in_use(const TraceReplay& /*replay*/, const Cluster& cluster) {
-  return first_gpus(cluster.gpu_count());
+std::vector<GpuId> gpus_in_use(const TraceReplay& replay, const Cluster& /*cluster*/) {
+  return first_gpus(replay.ranks);
 }
 
 std::vector<std::string> warnings_about(const TraceReplay& /*replay*/, const Cluster& /*cluster*/) { return {}; }
 
 std::vector<std::string> assumptions_of(const TraceReplay& replay, const Cluster& cluster) {
-  return assumptions_of(cluster, {.gpus = first_gpus(replay.ranks), .power = false});
+  return assumptions_of(cluster, {.gpus = gpus_in_use(replay, cluster), .power = false});
 }
 
 void add_figures(Json& json, const ReplayResult& result, const Confidence& /*confidence*/) {

@@ -1,6 +1,7 @@
 // A trace is read as the profiler meant it, and what it leaves open is scaled or refused.
 
 #include "base/io/files.hpp"
+#include "base/transformed.hpp"
 #include "tests/sim/replay/recorded.hpp"
 
 namespace gputwin::sim {
@@ -100,6 +101,19 @@ TEST(UnsizedTransfers, SayWhatLinksWereAssumedAndRefuseWhereNothingTells) {
   const std::string unknown = scratch.write("unknown.json", text);
   EXPECT_THAT(refusal_of([&] { replayed(unknown, slow); }), HasSubstr("recorded_on"));
   EXPECT_NEAR(replayed(unknown, slow, {"replay.recorded_on=" + slow}).step_time.value(), 0.1, 1e-4);
+}
+
+TEST(ReplayOnPartOfACluster, ReportsTheCalibrationOfItsOwnGpusOnly) {
+  const Scratch scratch;
+  const std::string trace = step_of_one("ncclKernel_AllReduce_RING", scratch);
+  constexpr std::string_view cluster = R"({
+    "nodes": [{"gpu": "A100-SXM4-80GB", "gpus": 8}, {"gpu": "H100-SXM5-80GB", "gpus": 8}],
+    "calibration": {"gpus": {"*": {"memory_share": 0.5}}}})";
+  const auto subjects = [&](const std::string& ranks) {
+    return transformed(replay_of(trace, cluster, {"replay.ranks=" + ranks}).result.sources, &FigureSource::subject);
+  };
+  EXPECT_THAT(subjects("16"), testing::IsSupersetOf({"A100-SXM4-80GB", "H100-SXM5-80GB", "infiniband"}));
+  EXPECT_THAT(subjects("8"), testing::ElementsAre("A100-SXM4-80GB"));
 }
 
 }  // namespace
