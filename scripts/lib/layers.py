@@ -19,6 +19,7 @@ LAYERS = ("base", "hardware", "workloads", "traces", "formats", "sim", "viz", "r
 KEPT_OUT = {
     "sim/": ("viz/", "real/", "calibrate/"),
     "real/": ("study/", "cli/", "calibrate/import/", "calibrate/fit/"),
+    "calibrate/measure/": ("study/", "cli/", "calibrate/import/", "calibrate/fit/"),
     "viz/viewer/": ("real/", "calibrate/", "study/", "cli/"),
 }
 # Only this folder may include the headers of such a library.
@@ -45,7 +46,7 @@ def layer_of(path: str) -> int | None:
 def includes_in(file: str) -> Iterator[Include]:
     for number, line in enumerate(Path(file).read_text().splitlines(), 1):
         if found := re.match(r'\s*#\s*include\s*([<"])([^>"]+)', line):
-            yield Include(file, number, found[2], found[1] == '"')
+            yield Include(file, number, found[2], found[1] == '"' or layer_of(found[2]) is not None)
 
 
 def problem_of(include: Include) -> str | None:
