@@ -1,15 +1,31 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
+
 #include <optional>
-#include <ostream>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "workloads/timeline/timeline.hpp"
+#include "base/io/command_line.hpp"
+#include "base/io/field.hpp"
+#include "base/units.hpp"
 
 namespace gputwin::cli {
 
-// Each command writes its answer to `out`, and warnings and progress to `log`. It throws on bad input.
+// Each command writes its answer to standard output, and warnings and progress to standard error. It throws on bad
+// input.
+
+void add_run_command(CLI::App& app);
+void add_check_command(CLI::App& app);
+void add_init_command(CLI::App& app);
+void add_list_command(CLI::App& app);
+void add_calibrate_command(CLI::App& app);
+// These set `exit_status` to 1 if there is no plan, a variant fails, or the error is beyond the tolerance.
+void add_plan_command(CLI::App& app, int& exit_status);
+void add_sweep_command(CLI::App& app, int& exit_status);
+void add_sweep_task_command(CLI::App& app, int& exit_status);
+void add_validate_command(CLI::App& app, int& exit_status);
 
 struct ScenarioArguments {
   std::string path;
@@ -17,59 +33,13 @@ struct ScenarioArguments {
   bool json = false;
 };
 
-struct RunArguments {
-  ScenarioArguments scenario;
-  std::optional<std::string> folder;
-  bool unfolded = false;
-  int timeline_gpus = TimelineSize::usual_gpus;
-};
+void add_scenario_arguments(CLI::App& command, ScenarioArguments& arguments);
+void add_study_options(CLI::App& command, ScenarioArguments& scenario, std::optional<int>& jobs);
 
-struct ListArguments {
-  std::string topic;
-  bool json = false;
-};
+/// Reads a time above zero, such as "90s", if the option was given. An error names the option.
+std::optional<Seconds> option_time(std::string_view option, const std::optional<std::string>& text);
 
-void run_command(const RunArguments& arguments, std::ostream& out, std::ostream& log);
-void check_command(const ScenarioArguments& arguments, std::ostream& out, std::ostream& log);
-void init_command(const std::string& path, std::ostream& log);
-void list_command(const ListArguments& arguments, std::ostream& out);
-
-/// Becomes the program beside this one that runs the command, if the command needs hardware or a window.
-/// Throws MissingComponent if that program was not built.
-void hand_over_if_asked(const std::vector<std::string>& arguments);
-
-struct ImportArguments {
-  std::vector<std::string> files;
-  std::optional<std::string> profile;
-  std::optional<std::string> cluster;
-  bool json = false;
-  /// The hints are kept as they were typed.
-  std::optional<std::string> collective;
-  std::vector<std::string> gpus;
-  std::optional<std::string> ranks;
-  std::optional<std::string> nodes;
-  std::optional<std::string> nics;
-  std::optional<std::string> nic_bandwidth;
-  std::optional<std::string> network;
-};
-
-struct FitArguments {
-  ScenarioArguments scenario;
-  std::string step_time;
-  std::string profile;
-};
-
-struct ValidateArguments {
-  ScenarioArguments scenario;
-  std::vector<std::string> measured;
-  std::optional<std::string> step_time;
-  std::string tolerance = "10%";
-  std::optional<std::string> folder;
-};
-
-/// Returns false where the error is outside the tolerance.
-bool validate_command(const ValidateArguments& arguments, std::ostream& out, std::ostream& log);
-void import_command(const ImportArguments& arguments, std::ostream& out, std::ostream& log);
-void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream& log);
+/// Lets an option's value be read and checked like a key of a scenario.
+Field option_field(std::string_view option, const std::string& value);
 
 }  // namespace gputwin::cli

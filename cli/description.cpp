@@ -9,7 +9,7 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
-#include "formats/summary.hpp"
+#include "formats/result_format.hpp"
 #include "hardware/mig.hpp"
 #include "workloads/training/plan.hpp"
 
@@ -104,8 +104,7 @@ void add_workload_rows(const Training& training, const Cluster& cluster, TextTab
 }
 
 void add_workload_rows(const CollectiveBenchmark& benchmark, const Cluster& cluster, TextTable& table) {
-  table.add({"Collective", fmt::format("{}, {}", name_of(benchmark.op),
-                                       counted(static_cast<double>(benchmark.sizes.size()), "size"))});
+  table.add({"Collective", fmt::format("{}, {}", name_of(benchmark.op), counted(benchmark.sizes.size(), "size"))});
   table.add({"GPUs", placement_text(benchmark.gpus(cluster), cluster)});
 }
 
@@ -128,12 +127,11 @@ void add_workload_rows(const JobList& list, const Cluster& cluster, TextTable& t
                                                           grouped_text(static_cast<double>(models)))
                                             : "")});
   for (const SkippedRows& rows : list.skipped) {
-    table.add({"Skipped", fmt::format("{}: {} (first at {})", counted(static_cast<double>(rows.count), "row"),
-                                      rows.reason, rows.first)});
+    table.add({"Skipped", fmt::format("{}: {} (first at {})", counted(rows.count, "row"), rows.reason, rows.first)});
   }
   int cards = 0;
   for (const NodeGroup& group : cluster.groups) cards += group.count * group.cards();
-  table.add({"Cluster", counted(cards, "GPU") + " on " + counted(static_cast<double>(cluster.nodes.size()), "node")});
+  table.add({"Cluster", counted(cards, "GPU") + " on " + counted(cluster.nodes.size(), "node")});
   table.add({"Scheduler", scheduler_text(list.scheduler)});
 }
 
@@ -196,8 +194,7 @@ std::string describe_network(const Cluster& cluster) {
   add_variability(cluster.variability, table);
   if (cluster.failures) table.add({"Failures", failures_text(*cluster.failures)});
   if (cluster.power_budget) table.add({"Power budget", to_text(*cluster.power_budget)});
-  if (!cluster.calibration.empty())
-    table.add({"Calibration", counted(static_cast<double>(cluster.calibration.size()), "profile")});
+  if (!cluster.calibration.empty()) table.add({"Calibration", counted(cluster.calibration.size(), "profile")});
   return table.text();
 }
 
@@ -221,6 +218,21 @@ std::string resources_text(const NodeGroup& group, const MigSetup& mig, const Cl
   }
   std::string text = "Each node offers:\n";
   for (const auto& [resource, count] : counts) text += fmt::format("  {}: {}\n", resource, count);
+  return text;
+}
+
+/// Lists the slices of each node group with MIG as `nvidia-smi -L` does, and what a node offers to Kubernetes.
+std::string describe_mig(const Cluster& cluster) {
+  std::string text;
+  for (const NodeGroup& group : cluster.groups) {
+    if (!group.mig) continue;
+    const MigSetup& mig = *group.mig;
+    text += fmt::format("\nMIG on \"{}\", {} strategy{}:\n", group.name, name_of(mig.strategy),
+                        mig.reconfigure ? ", idle GPUs cut anew in " + to_text(*mig.reconfigure) : "");
+    for (int card = 0; card < group.cards(); ++card)
+      text += card_text(card, mig.cards[card], cluster.gpu_types[group.card_type(card)]);
+    text += resources_text(group, mig, cluster);
+  }
   return text;
 }
 
@@ -263,20 +275,6 @@ std::string describe_pipelines(const Plan& plan, const Cluster& cluster) {
     }
   }
   return table.text() + (shown < plan.dp() ? fmt::format("and {}\n", counted(plan.dp() - shown, "more pipeline")) : "");
-}
-
-std::string describe_mig(const Cluster& cluster) {
-  std::string text;
-  for (const NodeGroup& group : cluster.groups) {
-    if (!group.mig) continue;
-    const MigSetup& mig = *group.mig;
-    text += fmt::format("\nMIG on \"{}\", {} strategy{}:\n", group.name, name_of(mig.strategy),
-                        mig.reconfigure ? ", idle GPUs cut anew in " + to_text(*mig.reconfigure) : "");
-    for (int card = 0; card < group.cards(); ++card)
-      text += card_text(card, mig.cards[card], cluster.gpu_types[group.card_type(card)]);
-    text += resources_text(group, mig, cluster);
-  }
-  return text;
 }
 
 }  // namespace gputwin::cli

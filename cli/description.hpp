@@ -13,7 +13,4 @@ std::string describe_cluster(const Cluster& cluster);
 /// Lists the GPUs, batch and layers of each stage. Long runs of pipelines are cut short.
 std::string describe_pipelines(const Plan& plan, const Cluster& cluster);
 
-/// Lists the slices of each node group with MIG as `nvidia-smi -L` does, and what a node offers to Kubernetes.
-std::string describe_mig(const Cluster& cluster);
-
 }  // namespace gputwin::cli

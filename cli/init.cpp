@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
+#include <iostream>
+#include <memory>
+
 #include "base/error.hpp"
 #include "base/io/files.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 
 namespace gputwin::cli {
@@ -38,8 +41,6 @@ constexpr std::string_view starter = R"(// A scenario for gputwin: a cluster, an
 }
 )";
 
-}  // namespace
-
 void init_command(const std::string& path, std::ostream& log) {
   const std::string shown = printable(path, 200);
   std::error_code missing;
@@ -47,6 +48,16 @@ void init_command(const std::string& path, std::ostream& log) {
     throw InputError(fmt::format("{}: this exists already; name another file, as in `gputwin init other.json`", shown));
   write_file(path, std::string(starter));
   log << fmt::format("Wrote {0}. Next: gputwin run {0}\n", shown);
+}
+
+}  // namespace
+
+void add_init_command(CLI::App& app) {
+  const auto path = std::make_shared<std::string>("scenario.json");
+  CLI::App& command = *app.add_subcommand("init", "Write a starter scenario");
+  command.add_option("FILE", *path, "It must not exist yet")->capture_default_str();
+  command.footer("Example: gputwin init && gputwin run scenario.json");
+  command.callback([path] { init_command(*path, std::cerr); });
 }
 
 }  // namespace gputwin::cli

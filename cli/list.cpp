@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iostream>
 #include <map>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/io/environment.hpp"
@@ -17,6 +19,11 @@
 namespace gputwin::cli {
 namespace {
 
+struct ListArguments {
+  std::string topic;
+  bool json = false;
+};
+
 struct Listing {
   std::string text;
   Json json = Json::array();
@@ -25,7 +32,7 @@ struct Listing {
 Listing list_gpus() {
   TextTable table("lrrrrrrrrlr");
   table.add({"GPU", "Memory", "Bandwidth", "fp32", "tf32", "fp16", "bf16", "fp8", "TDP", "Interconnect", "Link"});
-  Listing listing;
+  Json json = Json::array();
   for (const auto& [gpu, aliases, definition] : catalogue::gpus()) {
     std::vector<std::string> row{gpu.name, to_text(gpu.memory), to_text(gpu.memory_bandwidth)};
     for (const FlopRate peak : gpu.peaks)
@@ -34,18 +41,17 @@ Listing list_gpus() {
     row.insert(row.end(), {to_text(gpu.tdp), std::string(name_of(gpu.usual_interconnect)),
                            to_text(linked ? gpu.link_bandwidth : gpu.pcie_bandwidth)});
     table.add(row);
-    listing.json.push(definition.json());
+    json.push(definition.json());
   }
-  listing.text =
-      table.text() +
-      "\nRates are dense TFLOP/s. A family name such as A100 means its first row. --json gives the sources.\n";
-  return listing;
+  return {table.text() +
+              "\nRates are dense TFLOP/s. A family name such as A100 means its first row. --json gives the sources.\n",
+          json};
 }
 
 Listing list_nodes() {
   TextTable table("llllrrr");
   table.add({"Preset", "GPUs", "Interconnect", "NICs", "Cores", "Memory", "Storage"});
-  Listing listing;
+  Json json = Json::array();
   for (const Field& preset : catalogue::node_presets()) {
     const auto figure = [&](std::string_view key) {
       return preset[key].is_text() ? preset[key].text() : preset[key].json().compact();
@@ -53,16 +59,15 @@ Listing list_nodes() {
     table.add({figure("name"), figure("gpus") + " x " + figure("gpu"), figure("interconnect"),
                figure("nics") + " x " + figure("nic_bandwidth"), figure("cpus"), figure("memory"),
                figure("storage_bandwidth")});
-    listing.json.push(preset.json());
+    json.push(preset.json());
   }
-  listing.text = table.text();
-  return listing;
+  return {table.text(), json};
 }
 
 Listing list_models() {
   TextTable table("lrrrrrrl");
   table.add({"Model", "Parameters", "Layers", "Hidden", "Heads", "Vocabulary", "Sequence", "Experts"});
-  Listing listing;
+  Json json = Json::array();
   for (const auto& [model, definition] : catalogue::models()) {
     std::vector<std::string> row{model.name, count_text(model.parameters()), std::to_string(model.layers())};
     if (const Transformer* shape = model.transformer()) {
@@ -72,10 +77,9 @@ Listing list_models() {
                              experts != nullptr ? fmt::format("{} of {}", experts->per_token, experts->count) : ""});
     }
     table.add(row);
-    listing.json.push(definition.json().set("parameters", static_cast<std::int64_t>(model.parameters())));
+    json.push(definition.json().set("parameters", static_cast<std::int64_t>(model.parameters())));
   }
-  listing.text = table.text();
-  return listing;
+  return {table.text(), json};
 }
 
 Listing list_frameworks() {
@@ -144,13 +148,12 @@ Listing list_constants() {
     frameworks.emplace_back(framework.name, framework.constants);
   TextTable table("lll");
   table.add({"Section", "Constant", "Meaning"});
-  Listing listing;
-  add_constants("gpus", gpus, table, listing.json);
-  add_constants("networks", networks, table, listing.json);
-  add_constants("frameworks", frameworks, table, listing.json);
-  listing.text =
-      table.text() + "\nA calibration profile may set any of these. --json gives their values, in base units.\n";
-  return listing;
+  Json json = Json::array();
+  add_constants("gpus", gpus, table, json);
+  add_constants("networks", networks, table, json);
+  add_constants("frameworks", frameworks, table, json);
+  return {table.text() + "\nA calibration profile may set any of these. --json gives their values, in base units.\n",
+          json};
 }
 
 Listing list_examples() {
@@ -165,17 +168,14 @@ Listing list_examples() {
   }
   TextTable table("ll");
   table.add({"Example", "What it is"});
-  Listing listing;
+  Json json = Json::array();
   for (const auto& [name, title] : titles) {
     table.add({name, title});
-    listing.json.push(Json::object({{"name", name}, {"title", title}, {"path", (folder / name).string() + ".json"}}));
+    json.push(Json::object({{"name", name}, {"title", title}, {"path", (folder / name).string() + ".json"}}));
   }
-  listing.text =
-      table.text() + "\nEach command takes these names for a scenario. The files are in " + folder.string() + "\n";
-  return listing;
+  return {table.text() + "\nEach command takes these names for a scenario. The files are in " + folder.string() + "\n",
+          json};
 }
-
-}  // namespace
 
 void list_command(const ListArguments& arguments, std::ostream& out) {
   constexpr auto topics =
@@ -189,6 +189,19 @@ void list_command(const ListArguments& arguments, std::ostream& out) {
   }
   const Listing listing = listers.at(topic)();
   out << (arguments.json ? listing.json.indented() : listing.text);
+}
+
+}  // namespace
+
+void add_list_command(CLI::App& app) {
+  const auto list = std::make_shared<ListArguments>();
+  CLI::App& command = *app.add_subcommand("list", "Show what is built in");
+  command.add_option("TOPIC", list->topic, "What to show")
+      ->type_name("{gpus,nodes,models,frameworks,policies,constants,examples}")
+      ->required();
+  command.add_flag("--json", list->json, "Print one JSON document, with the source of each figure");
+  command.footer("Example: gputwin list gpus");
+  command.callback([list] { list_command(*list, std::cout); });
 }
 
 }  // namespace gputwin::cli

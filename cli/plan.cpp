@@ -8,15 +8,13 @@
 #include "base/io/environment.hpp"
 #include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
-#include "cli/option_values.hpp"
+#include "cli/commands.hpp"
 #include "cli/plan_report.hpp"
 #include "cli/progress_bar.hpp"
-#include "cli/scenario_options.hpp"
 #include "formats/output/output_folder.hpp"
 #include "formats/output/single_output.hpp"
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
-#include "formats/summary.hpp"
 #include "sim/simulate.hpp"
 #include "study/launch/report.hpp"
 #include "study/plan/planner.hpp"
@@ -147,9 +145,8 @@ bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostrea
   if (folder && simulation.timeline) {
     std::vector<OutputFile> files{resolved_scenario_file(best), {"plans.json", json}};
     std::ranges::move(study::launch_files(best), std::back_inserter(files));
-    std::ranges::move(
-        viz::run_files(write_result(result), *simulation.timeline, {}, plan_page(report, problem, result)),
-        std::back_inserter(files));
+    std::ranges::move(viz::run_files(best, result, *simulation.timeline, plan_page(report, problem, result)),
+                      std::back_inserter(files));
     folder->replace(files, log);
   }
   return true;

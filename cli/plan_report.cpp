@@ -10,7 +10,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "cli/description.hpp"
-#include "formats/summary.hpp"
+#include "formats/result_format.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "study/launch/report.hpp"
 #include "study/plan/report.hpp"

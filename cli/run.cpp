@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iostream>
+#include <memory>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -10,13 +12,18 @@
 #include "formats/output/output_folder.hpp"
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
-#include "formats/summary.hpp"
 #include "sim/simulate.hpp"
 #include "viz/report/run_report.hpp"
-#include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::cli {
 namespace {
+
+struct RunArguments {
+  ScenarioArguments scenario;
+  std::optional<std::string> folder;
+  bool unfolded = false;
+  int timeline_gpus = TimelineSize::usual_gpus;
+};
 
 Simulation simulate_file(const Scenario& scenario, const RunArguments& arguments, std::ostream& log) {
   ProgressBar bar(log, is_terminal(log));
@@ -30,8 +37,6 @@ Simulation simulate_file(const Scenario& scenario, const RunArguments& arguments
   }
 }
 
-}  // namespace
-
 void run_command(const RunArguments& arguments, std::ostream& out, std::ostream& log) {
   const Scenario scenario = open_scenario(arguments.scenario.path, arguments.scenario.overrides);
   std::optional<OutputFolder> folder;
@@ -43,21 +48,14 @@ void run_command(const RunArguments& arguments, std::ostream& out, std::ostream&
     files = std::move(use.known);
   }
   const Simulation simulation = simulate_file(scenario, arguments, log);
-  const Json result = write_result(simulation.result);
   // The files are written before anything is printed, so that a closed pipe does not cost them.
   std::ostringstream written;
   if (folder && simulation.timeline) {
-    viz::JobTimes times;
-    if (const auto* jobs = std::get_if<JobsResult>(&simulation.result.figures)) {
-      const auto& list = std::get<JobList>(scenario.workload);
-      files.push_back({"jobs.csv", write_jobs_csv(*jobs, list, scenario.cluster)});
-      times = viz::times_of(*jobs, list);
-    }
-    std::ranges::move(viz::run_files(result, *simulation.timeline, times), std::back_inserter(files));
+    std::ranges::move(viz::run_files(scenario, simulation.result, *simulation.timeline), std::back_inserter(files));
     folder->replace(files, written);
   }
   if (arguments.scenario.json) {
-    out << result.indented();
+    out << write_result(simulation.result).indented();
   } else {
     out << misfit_text(simulation.result) << describe_workload(scenario) << '\n' << summarize(simulation.result);
   }
@@ -72,13 +70,38 @@ void check_command(const ScenarioArguments& arguments, std::ostream& out, std::o
     out << write_scenario(scenario).indented();
   } else {
     out << describe_workload(scenario) << '\n' << describe_cluster(scenario.cluster);
-    if (const auto* training = std::get_if<Training>(&scenario.workload)) {
+    if (const auto* training = std::get_if<Training>(&scenario.workload))
       out << '\n' << describe_pipelines(training->plan, scenario.cluster);
-    }
     out << "\nThe scenario is valid.\n";
   }
   out.flush();
   print_warnings(scenario.warnings, log);
+}
+
+}  // namespace
+
+void add_run_command(CLI::App& app) {
+  const auto run = std::make_shared<RunArguments>();
+  CLI::App& command = *app.add_subcommand("run", "Simulate a scenario and print a summary");
+  add_scenario_arguments(command, run->scenario);
+  command
+      .add_option("--out", run->folder, "Write the result, the scenario, the timeline, a report and any jobs.csv here")
+      ->type_name("DIR");
+  command
+      .add_option("--timeline-gpus", run->timeline_gpus, "How many GPUs the timeline shows; its spans grow with them")
+      ->check(CLI::Range(1, TimelineSize::most_gpus))
+      ->capture_default_str();
+  command.add_flag("--no-fold", run->unfolded, "Simulate every stage, even those that are provably alike");
+  command.footer("Example: gputwin run mixed-equal --set training.plan.recompute=full --out out");
+  command.callback([run] { run_command(*run, std::cout, std::cerr); });
+}
+
+void add_check_command(CLI::App& app) {
+  const auto check = std::make_shared<ScenarioArguments>();
+  CLI::App& command = *app.add_subcommand("check", "Validate a scenario and print it as understood");
+  add_scenario_arguments(command, *check);
+  command.footer("Example: gputwin check mixed-balanced");
+  command.callback([check] { check_command(*check, std::cout, std::cerr); });
 }
 
 }  // namespace gputwin::cli

@@ -5,17 +5,18 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/io/assumption_format.hpp"
+#include "base/io/files.hpp"
 #include "base/io/keys.hpp"
 #include "base/io/version.hpp"
 #include "base/overloaded.hpp"
+#include "base/text.hpp"
 #include "formats/job_list_format.hpp"
 #include "hardware/catalogue/calibration.hpp"
 #include "hardware/format/cluster_format.hpp"
 #include "traces/execution/execution_traces.hpp"
-#include "workloads/collective/collective_format.hpp"
 #include "workloads/jobs/format/scheduler_format.hpp"
-#include "workloads/replay/replay_format.hpp"
 #include "workloads/training/format/training_format.hpp"
 
 namespace gputwin::inline formats {
@@ -25,7 +26,7 @@ using ScenarioRow = Key<Scenario>;
 using ScenarioRows = std::vector<ScenarioRow>;
 
 /// A scenario has one workload, so none has a default of its own.
-constexpr KeyOptions workload_options{.by_default = "to have another kind of workload"};
+constexpr KeyOptions workload_options{.by_default = "none, but a scenario needs one of the workloads"};
 
 /// Adapts a writer of one kind of workload, so that its key is left out of a scenario of another kind.
 template <class W>
@@ -50,14 +51,12 @@ ScenarioRows rows_of(KindOf<JobList> /*kind*/) {
   const auto write_settings = [](const JobList& list, const Cluster& /*cluster*/) {
     return write_scheduler(list.scheduler);
   };
-  return {
-      ScenarioRow("scheduler", scheduler_schema(), "This says how the jobs are scheduled.",
-                  {.by_default = "a scheduler with the default of each of its keys"}, {},
-                  if_workload_is<JobList>(write_settings)),
-      ScenarioRow("jobs", jobs_schema(), "The workload is a list or a trace of jobs.", workload_options, {},
-                  if_workload_is<JobList>(write_jobs)),
-      ScenarioRow("assumed", assumptions_schema(), "These are the guesses behind the jobs, which every result lists.",
-                  {.by_default = "to have none"})};
+  return {ScenarioRow("scheduler", scheduler_schema(), "This says how the jobs are scheduled.",
+                      {.by_default = "that of each of its keys"}, {}, if_workload_is<JobList>(write_settings)),
+          ScenarioRow("jobs", jobs_schema(), "The workload is a list or a trace of jobs.", workload_options, {},
+                      if_workload_is<JobList>(write_jobs)),
+          ScenarioRow("assumed", assumptions_schema(),
+                      "These are the guesses behind the jobs, which every result lists.", {.by_default = "none"})};
 }
 
 ScenarioRows rows_of(KindOf<TraceReplay> /*kind*/) {
@@ -75,7 +74,7 @@ Value<std::uint64_t> seed_value() {
 ScenarioRows scenario_rows() {
   ScenarioRows rows{
       ScenarioRow("$schema", takes::text().schema, "An editor checks the file against the schema that this names.",
-                  {.by_default = "to name none"}),
+                  {.by_default = "none"}),
       ScenarioRow("version", takes::integer(1, scenario_version).schema,
                   "This is the version of the format; an older one still opens, and a newer one is refused.",
                   {.by_default = "the newest"}, {},
@@ -91,7 +90,7 @@ ScenarioRows scenario_rows() {
     std::ranges::move(std::visit([](auto held) { return rows_of(held); }, kind), std::back_inserter(rows));
   rows.push_back(ScenarioRow("checksum", takes::text().schema,
                              "`gputwin plan -o` writes this, and replaces the file only while it matches.",
-                             {.by_default = "to have none"}));
+                             {.by_default = "none"}));
   return rows;
 }
 
@@ -176,6 +175,48 @@ Json scenario_schema() {
        {"allOf", std::vector{root}},
        {"oneOf", one_workload},
        {"definitions", definitions.json()}});
+}
+
+ScenarioFile::Document::Document(const std::filesystem::path& file)
+    : path(file), json(Json::parse(read_text_file(file), file.string())) {}
+
+void ScenarioFile::Document::override_with(std::string_view assignment, std::string_view skipped) {
+  const std::size_t equals = assignment.find('=');
+  try {
+    if (equals == std::string_view::npos) throw InputError("write KEY=VALUE, like training.plan.tp=4");
+    const std::string_view key = trimmed(assignment.substr(0, equals)).substr(skipped.size());
+    json.set_path(key, Json::parse_or_text(trimmed(assignment.substr(equals + 1))));
+    typed_keys.emplace_back(key);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: --set {}: {}", path.string(), printable(assignment), error.what()));
+  }
+}
+
+Field ScenarioFile::Document::root() const {
+  return {json, path.string() + (typed_keys.empty() ? "" : " (with --set)"), path.parent_path(), typed_keys};
+}
+
+ScenarioFile::ScenarioFile(const std::filesystem::path& path, const std::vector<std::string>& overrides)
+    : scenario_(path) {
+  constexpr std::string_view cluster_prefix = "cluster.";
+  for (const std::string& assignment : overrides) {
+    const auto cluster = root().find("cluster");
+    if (assignment.starts_with(cluster_prefix) && cluster && cluster->is_text()) {
+      if (!cluster_) cluster_.emplace(cluster->path());
+      cluster_->override_with(assignment, cluster_prefix);
+    } else {
+      if (assignment.starts_with("cluster=")) cluster_.reset();
+      scenario_.override_with(assignment);
+    }
+  }
+}
+
+Scenario ScenarioFile::read() const {
+  return read_scenario(root(), cluster_ ? std::optional(cluster_->root()) : std::nullopt);
+}
+
+Scenario open_scenario(const std::filesystem::path& path, const std::vector<std::string>& overrides) {
+  return ScenarioFile(path, overrides).read();
 }
 
 }  // namespace gputwin::inline formats

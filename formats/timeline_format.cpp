@@ -9,7 +9,6 @@
 
 #include "base/io/json.hpp"
 #include "base/io/version.hpp"
-#include "base/limits.hpp"
 
 namespace gputwin::inline formats {
 namespace {

@@ -288,7 +288,7 @@ const std::map<std::string_view, std::function<void(const Input&)>>& parsers() {
       {"smi-query", tool_output},
       {"smi-topology", tool_output},
       {"matrix", matrix},
-      {"timeline", [](const Input& input) { viz::timeline_html(viz::load_timeline_text(input.bytes), 0); }}};
+      {"timeline", [](const Input& input) { viz::timeline_html(viz::load_timeline_text(input.bytes)); }}};
   return all;
 }
 

@@ -7,7 +7,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/overloaded.hpp"
 #include "base/stopwatch.hpp"
-#include "formats/scenario_file.hpp"
+#include "formats/scenario_format.hpp"
 #include "real/dispatch/dispatcher.hpp"
 #include "real/failure.hpp"
 #include "real/launch/launcher.hpp"

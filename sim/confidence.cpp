@@ -21,7 +21,8 @@ const Field& validation() {
 class Coverage {
  public:
   Coverage(std::string_view workload, const std::vector<GpuId>& gpus, const Cluster& cluster)
-      : measured_(validation()[workload]), nodes_(cluster.nodes_holding(gpus)) {
+      : measured_(validation()[workload]) {
+    const int nodes = cluster.nodes_holding(gpus);
     std::set<int> types;
     std::set<int> groups;
     for (const GpuId gpu : gpus) {
@@ -30,13 +31,13 @@ class Coverage {
     }
     for (const int type : types) expect("gpus", cluster.gpu_types[type].name, "the {}");
     std::set<NetworkKind> kinds;
-    if (nodes_ > 1) kinds.insert(cluster.network.kind);
+    if (nodes > 1) kinds.insert(cluster.network.kind);
     for (const GroupLink& link : cluster.network.links) {
       if (groups.contains(link.groups[0]) && groups.contains(link.groups[1])) kinds.insert(link.kind);
     }
     for (const NetworkKind kind : kinds) expect("networks", name_of(kind), "{} networks");
     const int most_nodes = measured_["most_nodes"].integer(1, std::numeric_limits<int>::max());
-    note_if(nodes_ > most_nodes, fmt::format("more than {} nodes", grouped_text(most_nodes)));
+    note_if(nodes > most_nodes, fmt::format("more than {} nodes", grouped_text(most_nodes)));
   }
 
   void expect(std::string_view list, std::string_view name, fmt::format_string<std::string_view&> phrase) {
@@ -55,7 +56,6 @@ class Coverage {
 
  private:
   Field measured_;
-  int nodes_;
   std::vector<std::string> unvalidated_;
 };
 
@@ -82,53 +82,35 @@ std::optional<std::string> guess_of_nics(const Measurement& curve, const Measure
       source, nics_text(nics, rate), nics_text(group.nics, group.nic_rate()));
 }
 
-class LinkReport {
- public:
-  LinkReport(const MeasuredNodes& nodes, const NodeGroup& group, Result& result)
-      : nodes_(nodes), group_(group), result_(result) {}
+std::string rating_warning(std::string_view links, const NodeGroup& group, double share) {
+  return fmt::format(R"(the {} of "{}" were measured at {} of their rating, and that is what is simulated)", links,
+                     group.name, percent_text(share));
+}
 
-  void within_a_node() const {
-    constexpr double far_above = 2;
-    const MeasuredNodes::Size size{1, group_.gpus()};
-    const LinkFactors factors = nodes_.scaling_for(Pattern::ring, size).factors;
-    if (const double share = std::max(factors.nvlink, factors.pcie); share > far_above)
-      warn("links between the GPUs", share);
-    const NodeGroup& bench = nodes_.bench();
-    const bool own =
-        bench.interconnect == group_.interconnect && bench.interconnect_bandwidth == group_.interconnect_bandwidth;
-    if (own) return;
-    assume(fmt::format(
-        "the collectives that were measured are too fast for the links within these nodes, so they are "
-        "scaled down from the GPUs' usual {}; import the logs again with `nvidia-smi topo -m` and --cluster",
-        name_of(bench.interconnect)));
-  }
+void report_inner_links(const MeasuredNodes& nodes, const NodeGroup& group, Result& result) {
+  constexpr double far_above = 2;
+  const LinkFactors factors = nodes.scaling_for(Pattern::ring, {1, group.gpus()}).factors;
+  const double share = std::max(factors.nvlink, factors.pcie);
+  if (share > far_above) result.warnings.push_back(rating_warning("links between the GPUs", group, share));
+  const NodeGroup& bench = nodes.bench();
+  if (bench.interconnect == group.interconnect && bench.interconnect_bandwidth == group.interconnect_bandwidth) return;
+  result.assumed.push_back(fmt::format(
+      "nodes \"{}\": the collectives that were measured are too fast for the links within these nodes, so they are "
+      "scaled down from the GPUs' usual {}; import the logs again with `nvidia-smi topo -m` and --cluster",
+      group.name, name_of(bench.interconnect)));
+}
 
-  void between_nodes() const {
-    constexpr double far_below = 0.7;
-    const MeasuredNodes::Size size{2, group_.gpus()};
-    const Measurement* curve = nodes_.reference_curve(Pattern::ring, size);
-    if (curve == nullptr) return;
-    if (const auto guess = guess_of_nics(*curve, nodes_, group_)) assume(*guess);
-    const MeasuredNodes::Scaling scaling = nodes_.scaling_for(Pattern::ring, size);
-    const double share = scaling.factors.network * scaling.nic_factor;
-    if (group_.nic_bandwidth && share < far_below) warn("NICs", share);
-  }
-
- private:
-  void warn(std::string_view links, double share) const {
-    result_.warnings.push_back(
-        fmt::format(R"(the {} of "{}" were measured at {} of their rating, and that is what is simulated)", links,
-                    group_.name, percent_text(share)));
-  }
-
-  void assume(std::string_view sentence) const {
-    result_.assumed.push_back(fmt::format(R"(nodes "{}": {})", group_.name, sentence));
-  }
-
-  const MeasuredNodes& nodes_;
-  const NodeGroup& group_;
-  Result& result_;
-};
+void report_nics(const MeasuredNodes& nodes, const NodeGroup& group, Result& result) {
+  constexpr double far_below = 0.7;
+  const MeasuredNodes::Size size{2, group.gpus()};
+  const Measurement* curve = nodes.reference_curve(Pattern::ring, size);
+  if (curve == nullptr) return;
+  if (const auto guess = guess_of_nics(*curve, nodes, group))
+    result.assumed.push_back(fmt::format(R"(nodes "{}": {})", group.name, *guess));
+  const MeasuredNodes::Scaling scaling = nodes.scaling_for(Pattern::ring, size);
+  const double share = scaling.factors.network * scaling.nic_factor;
+  if (group.nic_bandwidth && share < far_below) result.warnings.push_back(rating_warning("NICs", group, share));
+}
 
 void report_links(const Cluster& cluster, const std::vector<GpuId>& gpus, Result& result) {
   std::set<int> groups;
@@ -142,9 +124,8 @@ void report_links(const Cluster& cluster, const std::vector<GpuId>& gpus, Result
   for (const int group : groups) {
     const MeasuredNodes* nodes = fabric.nodes_of_group(group, {types.begin(), types.end()});
     if (nodes == nullptr) continue;
-    const LinkReport report(*nodes, cluster.groups[group], result);
-    if (std::ssize(gpus) > nodes_in_use) report.within_a_node();
-    if (nodes_in_use > 1) report.between_nodes();
+    if (std::ssize(gpus) > nodes_in_use) report_inner_links(*nodes, cluster.groups[group], result);
+    if (nodes_in_use > 1) report_nics(*nodes, cluster.groups[group], result);
   }
 }
 

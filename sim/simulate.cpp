@@ -7,7 +7,7 @@
 #include "sim/jobs/simulate_jobs.hpp"
 #include "sim/replay/simulate_replay.hpp"
 #include "sim/training/simulate_training.hpp"
-#include "workloads/collective/collective_format.hpp"
+#include "workloads/collective/collective_benchmark.hpp"
 
 namespace gputwin {
 namespace {

@@ -67,12 +67,13 @@ void add_range(const Field& result, std::string_view figure_key, std::string_vie
                   figure_text(figure_key, number_in(range[1])));
 }
 
+std::string type_label(const Field& type) {
+  return fmt::format("{} x {}", grouped_text(number_in(type["count"])), type["gpu"].text());
+}
+
 BarChart time_chart(const Field& result) {
   BarChart chart{"Time of the mean GPU", "time_s"};
-  for (const Field& type : result["by_gpu_type"].items()) {
-    const std::string label = fmt::format("{} x {}", grouped_text(number_in(type["count"])), type["gpu"].text());
-    add_bar(chart, {label}, time_split(type["time"]));
-  }
+  for (const Field& type : result["by_gpu_type"].items()) add_bar(chart, {type_label(type)}, time_split(type["time"]));
   if (result.has("critical_path")) add_bar(chart, {"The critical path"}, time_split(result["critical_path"]));
   return chart;
 }
@@ -172,17 +173,13 @@ void add_workload(KindOf<JobList> /*kind*/, const Field& result, Digest& digest)
       digest.figures.push_back({.label = entry.second, .key = entry.first, .value = *value, .is_usual = *value == 0});
   }
   for (const Field& rejection : result["rejected"].items()) {
-    digest.warnings.push_back(fmt::format("{} rejected: {}",
-                                          counted(static_cast<double>(rejection["jobs"].items().size()), "job"),
-                                          rejection["reason"].text()));
+    digest.warnings.push_back(
+        fmt::format("{} rejected: {}", counted(rejection["jobs"].items().size(), "job"), rejection["reason"].text()));
   }
   digest.bottleneck = job_bottleneck(result);
   BarChart& use = digest.charts.emplace_back(BarChart{"GPU time allocated", "utilization"});
-  for (const Field& type : result["by_gpu_type"].items()) {
-    add_bar(use,
-            {.label = fmt::format("{} x {}", grouped_text(number_in(type["count"])), type["gpu"].text()), .limit = 1},
-            {{"allocated", number_in(type["gpu_utilization"])}});
-  }
+  for (const Field& type : result["by_gpu_type"].items())
+    add_bar(use, {.label = type_label(type), .limit = 1}, {{"allocated", number_in(type["gpu_utilization"])}});
   for (const auto& [key, title] :
        Labels{{"by_user", "Mean completion by user"}, {"by_partition", "Mean completion by partition"}}) {
     BarChart chart{title, "time_s"};

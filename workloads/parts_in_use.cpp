@@ -25,64 +25,42 @@ std::string groups_text(const std::vector<std::string>& names) {
                      others > 0 ? fmt::format(" and {} more", others) : "");
 }
 
-class ClusterGuesses {
- public:
-  ClusterGuesses(const Cluster& cluster, const PartsInUse& parts)
-      : cluster_(cluster), parts_(parts), crosses_nodes_(parts.transfers && cluster.nodes_holding(parts.gpus) > 1) {
-    std::map<int, int> gpus_on_node;
-    for (const GpuId gpu : parts.gpus) {
-      const GpuPlace& place = cluster.gpus[gpu];
-      int& on_node = gpus_on_node[place.node];
-      ++on_node;
-      most_on_a_node_[place.group] = std::max(most_on_a_node_[place.group], on_node);
-    }
-    for (int group = 0; parts.every_group && group < std::ssize(cluster.groups); ++group) {
-      if (cluster.groups[group].count > 0) most_on_a_node_.try_emplace(group, 0);
+/// Gives, for each node group in use, the most GPUs that are in use on one of its nodes.
+std::map<int, int> most_on_a_node(const Cluster& cluster, const PartsInUse& parts) {
+  std::map<int, int> most;
+  std::map<int, int> gpus_on_node;
+  for (const GpuId gpu : parts.gpus) {
+    const GpuPlace& place = cluster.gpus[gpu];
+    ++gpus_on_node[place.node];
+    most[place.group] = std::max(most[place.group], gpus_on_node[place.node]);
+  }
+  for (int group = 0; parts.every_group && group < std::ssize(cluster.groups); ++group) {
+    if (cluster.groups[group].count > 0) most.try_emplace(group, 0);
+  }
+  return most;
+}
+
+/// Groups that share a guess share its sentence.
+void add_guesses_of_groups(const Cluster& cluster, const PartsInUse& parts, bool crosses_nodes, Sentences& sentences) {
+  const auto matters = [&](std::string_view key, int gpus_on_a_node) {
+    if (key == "nics" || key == "nic_bandwidth") return crosses_nodes && gpus_on_a_node > 0;
+    if (key.starts_with("interconnect")) return parts.transfers && gpus_on_a_node > 1;
+    if (key == "storage_bandwidth") return parts.storage;
+    return key != "host_power" || parts.power;
+  };
+  Sentences texts;
+  std::map<std::string, std::vector<std::string>> groups_of_text;
+  for (const auto& [index, gpus_on_a_node] : most_on_a_node(cluster, parts)) {
+    const NodeGroup& group = cluster.groups[index];
+    for (const auto& [text, key] : group.assumed) {
+      if (!matters(key, gpus_on_a_node)) continue;
+      if (!groups_of_text.contains(text)) texts.push_back(text);
+      groups_of_text[text].push_back(group.name);
     }
   }
-
-  [[nodiscard]] Sentences sentences() const {
-    Sentences sentences;
-    for (const Assumption& assumption : cluster_.assumed) {
-      if (crosses_nodes_ || !assumption.key.starts_with("network")) add_once(assumption.text, sentences);
-    }
-    add_groups(sentences);
-    for (const Profile& profile : cluster_.calibration) {
-      for (const std::string& sentence : profile.assumed)
-        add_once(fmt::format("{}: {}", profile.name, sentence), sentences);
-    }
-    return sentences;
-  }
-
- private:
-  [[nodiscard]] bool matters(std::string_view key, int gpus_on_a_node) const {
-    if (key == "nics" || key == "nic_bandwidth") return crosses_nodes_ && gpus_on_a_node > 0;
-    if (key.starts_with("interconnect")) return parts_.transfers && gpus_on_a_node > 1;
-    if (key == "storage_bandwidth") return parts_.storage;
-    return key != "host_power" || parts_.power;
-  }
-
-  /// Groups that share a guess share its sentence.
-  void add_groups(Sentences& sentences) const {
-    Sentences texts;
-    std::map<std::string, std::vector<std::string>> groups_of_text;
-    for (const auto& [index, gpus_on_a_node] : most_on_a_node_) {
-      const NodeGroup& group = cluster_.groups[index];
-      for (const auto& [text, key] : group.assumed) {
-        if (!matters(key, gpus_on_a_node)) continue;
-        if (!groups_of_text.contains(text)) texts.push_back(text);
-        groups_of_text[text].push_back(group.name);
-      }
-    }
-    for (const std::string& text : texts)
-      sentences.push_back(fmt::format("{}: {}", groups_text(groups_of_text[text]), text));
-  }
-
-  const Cluster& cluster_;
-  const PartsInUse& parts_;
-  bool crosses_nodes_;
-  std::map<int, int> most_on_a_node_;
-};
+  for (const std::string& text : texts)
+    sentences.push_back(fmt::format("{}: {}", groups_text(groups_of_text[text]), text));
+}
 
 }  // namespace
 
@@ -93,7 +71,16 @@ std::vector<GpuId> first_gpus(int count) {
 }
 
 Sentences assumptions_of(const Cluster& cluster, const PartsInUse& parts) {
-  return ClusterGuesses(cluster, parts).sentences();
+  const bool crosses_nodes = parts.transfers && cluster.nodes_holding(parts.gpus) > 1;
+  Sentences sentences;
+  for (const Assumption& assumption : cluster.assumed) {
+    if (crosses_nodes || !assumption.key.starts_with("network")) add_once(assumption.text, sentences);
+  }
+  add_guesses_of_groups(cluster, parts, crosses_nodes, sentences);
+  for (const Profile& profile : cluster.calibration) {
+    for (const std::string& sentence : profile.assumed) add_once(profile.name + ": " + sentence, sentences);
+  }
+  return sentences;
 }
 
 Sentences assumptions_of(const Cluster& cluster) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ class TextTable {
 
 /// Gives "1 node" or "2 nodes".
 std::string counted(double count, std::string_view noun, std::string_view plural_ending = "s");
+std::string counted(std::integral auto count, std::string_view noun) {
+  return counted(static_cast<double>(count), noun);
+}
 /// Gives three digits of a small amount, and the whole part of a large one.
 std::string amount_text(double amount);
 

@@ -11,18 +11,14 @@
 #include <vector>
 
 #include "base/limits.hpp"
+#include "base/random.hpp"
 #include "formats/output/recognition.hpp"
 
 namespace gputwin::inline formats {
 namespace {
 
-/// Applies the finaliser of SplitMix64 to a hash and one more word.
-std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
-  hash = (hash ^ word) + 0x9E3779B97F4A7C15U;
-  hash = (hash ^ (hash >> 30U)) * 0xBF58476D1CE4E5B9U;
-  hash = (hash ^ (hash >> 27U)) * 0x94D049BB133111EBU;
-  return hash ^ (hash >> 31U);
-}
+/// Takes one step of SplitMix64 from a hash and one more word.
+std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) { return scrambled((hash ^ word) + 0x9E3779B97F4A7C15U); }
 
 std::uint64_t mixed(std::uint64_t hash, std::string_view text) {
   for (const char letter : text) hash = mixed(hash, static_cast<unsigned char>(letter));

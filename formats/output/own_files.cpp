@@ -110,11 +110,8 @@ std::vector<std::string> OwnFiles::names(const std::vector<OutputFile>& besides)
   // A file beside a manifest that does not list it was put there by someone else.
   if (candidates.empty()) std::ranges::copy(recognised_names(), std::inserter(candidates, candidates.end()));
   for (const OutputFile& file : besides) candidates.erase(file.name);
-  std::vector<std::string> names;
-  std::ranges::copy_if(candidates, std::back_inserter(names), [&](const std::string& name) {
-    return name.find('/') == std::string::npos && manifest.owns(name);
-  });
-  return names;
+  std::erase_if(candidates, [&](const std::string& name) { return contains(name, "/") || !manifest.owns(name); });
+  return {candidates.begin(), candidates.end()};
 }
 
 void OwnFiles::write(const std::vector<OutputFile>& files, std::ostream& log) const {
@@ -149,12 +146,11 @@ void OwnFiles::move(const std::vector<std::pair<std::string, std::string>>& from
   }
 }
 
-void OwnFiles::remove(const std::vector<std::string>& names) const {
+void OwnFiles::remove(std::vector<std::string> names) const {
   const Manifest manifest(folder_);
-  std::vector<std::string> own;
-  std::ranges::copy_if(names, std::back_inserter(own), [&](const std::string& name) { return manifest.owns(name); });
+  std::erase_if(names, [&](const std::string& name) { return !manifest.owns(name); });
   std::error_code ignored;
-  for (const std::string& name : own) fs::remove(folder_ / name, ignored);
+  for (const std::string& name : names) fs::remove(folder_ / name, ignored);
 }
 
 void OwnFiles::remove_folder() const {

@@ -34,7 +34,7 @@ class OwnFiles {
   void write(const std::vector<OutputFile>& files, std::ostream& log) const;
   /// These two do nothing to a file that is not gputwin's.
   void move(const std::vector<std::pair<std::string, std::string>>& from_and_to, std::ostream& log) const;
-  void remove(const std::vector<std::string>& names) const;
+  void remove(std::vector<std::string> names) const;
   /// Removes all of gputwin's files, and the folder if nothing else is in it.
   void remove_folder() const;
 

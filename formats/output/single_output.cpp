@@ -132,10 +132,6 @@ constexpr auto rules = std::to_array<Rule>({{"is not an earlier plan as gputwin 
 
 const Rule& rule_of(FileKind kind) { return rules.at(static_cast<std::size_t>(kind)); }
 
-Owner owner_of(const fs::path& file, FileKind kind) {
-  return holds_data(file) ? rule_of(kind).owner_of(file) : Owner::gputwin;
-}
-
 std::string sealed(const std::string& text, FileKind kind) {
   if (kind == FileKind::plan || kind == FileKind::profile) return sealed_json(text);
   return kind == FileKind::screenshot ? sealed_png(text) : text;
@@ -153,7 +149,7 @@ void check_replaceable(const fs::path& file, FileKind kind, const std::vector<fs
   };
   if (std::ranges::any_of(inputs, [&](const fs::path& input) { return fs::equivalent(input, file, missing); }))
     refuse(kind == FileKind::plan ? "is the scenario itself" : "is the command's own input");
-  if (owner_of(file, kind) == Owner::user) refuse(rule_of(kind).refusal);
+  if (holds_data(file) && rule_of(kind).owner_of(file) == Owner::user) refuse(rule_of(kind).refusal);
 }
 
 SingleOutput::SingleOutput(fs::path file, FileKind kind, const std::vector<fs::path>& inputs)
@@ -168,7 +164,7 @@ SingleOutput::SingleOutput(fs::path file, FileKind kind, const std::vector<fs::p
 }
 
 void SingleOutput::write(const std::string& text, std::ostream& log) const {
-  if (holds_data(file_) && owner_of(file_, kind_) != Owner::gputwin) {
+  if (holds_data(file_) && rule_of(kind_).owner_of(file_) != Owner::gputwin) {
     // The user's file stays the user's.
     if (fingerprint_of_file(file_).checksum == fingerprint_of_text(text).checksum) return;
     keep_copy(file_, log);

@@ -9,7 +9,6 @@
 
 #include "real/dispatch/jobs_report.hpp"
 #include "real/failure.hpp"
-#include "real/report/earlier_runs.hpp"
 #include "real/report/run_folder.hpp"
 #include "real/session/rendezvous.hpp"
 #include "workloads/jobs/books/ledger.hpp"

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/transformed.hpp"
-#include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -61,9 +60,7 @@ Report jobs_report(const Scenario& scenario, JobsResult result, Timeline timelin
   Report report{.result = {.figures = result,
                            .warnings = warnings_of(scenario, result),
                            .measured = Json::object({{"timings", timings}, {"jobs", processes}})},
-                .timeline = std::move(timeline),
-                .more_files = {{"jobs.csv", write_jobs_csv(result, list, scenario.cluster)}},
-                .job_times = viz::times_of(result, list)};
+                .timeline = std::move(timeline)};
   if (measured.failures.empty()) return report;
   const auto& [first, ending] = *measured.failures.begin();
   report.failure =

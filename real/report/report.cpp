@@ -10,9 +10,29 @@
 
 #include "base/overloaded.hpp"
 #include "base/transformed.hpp"
-#include "workloads/collective/collective_format.hpp"
+#include "workloads/collective/collective_benchmark.hpp"
 
 namespace gputwin::real {
+namespace {
+
+Report collective_report(const Measurements& measured, const CollectiveBenchmark& benchmark) {
+  const Cluster& cluster = measured.scenario.cluster;
+  const std::vector<GpuId> gpus = benchmark.gpus(cluster);
+  CollectiveResult figures{
+      .op = benchmark.op, .gpus = static_cast<int>(gpus.size()), .nodes = cluster.nodes_holding(gpus)};
+  for (std::size_t size = 0; size < benchmark.sizes.size(); ++size) {
+    const Repeats repeats = measured.repeats(size);
+    const Bytes sent = measured.records.front().log.transfers.at(size).bytes;
+    figures.points.push_back({.bytes = benchmark.sizes[size],
+                              .time = repeats.median(),
+                              .bus_bandwidth = sent * bus_factor(benchmark.op, figures.gpus) / repeats.median(),
+                              .measured = repeats});
+  }
+  return {.result = {.figures = figures, .warnings = measured.warnings(), .measured = measured.method()},
+          .timeline = collective_timeline(figures, gpus, cluster)};
+}
+
+}  // namespace
 
 std::vector<int> Measurements::ranks_in_gpu_order() const {
   std::vector<int> ranks(placements.size());
@@ -68,23 +88,6 @@ Report make_report(const Scenario& scenario, const Options& options, const std::
       [](const JobList& /*list*/) -> Report { throw std::logic_error("jobs do not run on ranks"); },
       [](const TraceReplay& /*replay*/) -> Report { throw std::logic_error("a replay does not run on ranks"); }};
   return std::visit(reporters, scenario.workload);
-}
-
-Report collective_report(const Measurements& measured, const CollectiveBenchmark& benchmark) {
-  const Cluster& cluster = measured.scenario.cluster;
-  const std::vector<GpuId> gpus = benchmark.gpus(cluster);
-  CollectiveResult figures{
-      .op = benchmark.op, .gpus = static_cast<int>(gpus.size()), .nodes = cluster.nodes_holding(gpus)};
-  for (std::size_t size = 0; size < benchmark.sizes.size(); ++size) {
-    const Repeats repeats = measured.repeats(size);
-    const Bytes sent = measured.records.front().log.transfers.at(size).bytes;
-    figures.points.push_back({.bytes = benchmark.sizes[size],
-                              .time = repeats.median(),
-                              .bus_bandwidth = sent * bus_factor(benchmark.op, figures.gpus) / repeats.median(),
-                              .measured = repeats});
-  }
-  return {.result = {.figures = figures, .warnings = measured.warnings(), .measured = measured.method()},
-          .timeline = collective_timeline(figures, gpus, cluster)};
 }
 
 }  // namespace gputwin::real

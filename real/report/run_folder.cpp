@@ -13,10 +13,10 @@
 #include "base/error.hpp"
 #include "base/io/environment.hpp"
 #include "base/overloaded.hpp"
+#include "formats/output/recognition.hpp"
 #include "formats/output/single_output.hpp"
 #include "formats/result_format.hpp"
-#include "formats/summary.hpp"
-#include "real/report/earlier_runs.hpp"
+#include "viz/report/run_report.hpp"
 
 namespace gputwin::real {
 namespace fs = std::filesystem;
@@ -55,6 +55,112 @@ std::vector<std::string> assumed_of_workload(const Scenario& scenario) {
     if (assumption.key != "framework") sentences.push_back(assumption.text);
   }
   return sentences;
+}
+
+// A run that fails must neither destroy the result before it, nor leave that to be taken for its own. Its jobs must not
+// find the checkpoints of earlier ones, and what a job's command wrote is never deleted.
+
+constexpr const char* aside_folder = "earlier-result";
+constexpr const char* jobs_folder = "jobs";
+constexpr const char* mark = ".made-by-gputwin";
+
+bool is_there(const fs::path& path) {
+  std::error_code missing;
+  return fs::exists(fs::symlink_status(path, missing));
+}
+
+bool is_marked(const fs::path& folder) { return is_there(folder / mark); }
+
+/// Lists the names in a marked folder, less the mark.
+std::vector<std::string> contents_of(const fs::path& folder) {
+  std::vector<std::string> names;
+  if (!is_marked(folder)) return names;
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    if (entry.filename() != mark) names.push_back(entry.filename());
+  }
+  return names;
+}
+
+std::string free_keeping_place(const fs::path& folder) {
+  for (int number = 1;; ++number) {
+    if (std::string name = fmt::format("earlier-run-{}", number); !is_there(folder / name)) return name;
+  }
+}
+
+void move_folder(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::rename(from, to, error);
+  if (error) {
+    throw InputError(
+        fmt::format("{}: cannot move this to {} ({}); choose another --out", shown(from), shown(to), error.message()));
+  }
+}
+
+void tell_kept(const fs::path& place, std::ostream& log) {
+  log << fmt::format("Kept the earlier run in {}, with all that its jobs or you wrote\n", shown(place));
+}
+
+void keep_earlier_result(const fs::path& folder, std::ostream& log) {
+  const fs::path place = folder / free_keeping_place(folder);
+  move_folder(folder / aside_folder, place);
+  tell_kept(place, log);
+}
+
+void move_run(const OwnFiles& files, const std::string& place, const OutputFile& scenario, std::ostream& log) {
+  const fs::path& folder = files.folder();
+  std::vector<std::pair<std::string, std::string>> moves;
+  for (const std::string& name : files.names({scenario})) moves.emplace_back(name, fs::path(place) / name);
+  write_files(folder / place, {{mark, ""}});
+  // The ranks may be about to read scenario.json, so it is copied and then replaced.
+  std::vector<OutputFile> scenarios{scenario};
+  if (holds_data(folder / scenario.name))
+    scenarios.push_back({fs::path(place) / scenario.name, opening_of(folder / scenario.name, std::string::npos)});
+  files.write(scenarios, log);
+  files.move(moves, log);
+  if (is_marked(folder / jobs_folder)) move_folder(folder / jobs_folder, folder / place / jobs_folder);
+}
+
+/// Throws InputError if the run needs a subfolder whose name the user has taken.
+void check_subfolders(const fs::path& folder, bool has_jobs) {
+  const auto check = [&](const char* name) {
+    if (!is_there(folder / name) || is_marked(folder / name)) return;
+    throw InputError(fmt::format("{}: the run would replace this, which gputwin did not make; choose another --out",
+                                 shown(folder / name)));
+  };
+  if (has_jobs) check(jobs_folder);
+  if (holds_data(folder / "result.json")) check(aside_folder);
+}
+
+/// Moves the files of the folder's run into `earlier-result/` if it has a result, or else into `earlier-run-N/` if its
+/// jobs had started. The coming run's `scenario` takes the place of that run's.
+void set_earlier_run_aside(const OwnFiles& files, const OutputFile& scenario, std::ostream& log) {
+  const fs::path& folder = files.folder();
+  if (holds_data(folder / "result.json")) {
+    if (is_marked(folder / aside_folder)) keep_earlier_result(folder, log);
+    move_run(files, aside_folder, scenario, log);
+  } else if (!contents_of(folder / jobs_folder).empty()) {
+    const std::string place = free_keeping_place(folder);
+    move_run(files, place, scenario, log);
+    tell_kept(folder / place, log);
+  } else {
+    files.write({scenario}, log);
+  }
+}
+
+/// Removes `earlier-result/`. If it holds anything that gputwin did not write, it becomes `earlier-run-N/`.
+void drop_earlier_result(const OwnFiles& files, std::ostream& log) {
+  const fs::path aside = files.folder() / aside_folder;
+  if (!is_marked(aside)) return;
+  std::vector<std::string> names;
+  for (const std::string& name : contents_of(aside)) names.push_back(fs::path(aside_folder) / name);
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return files.owns(name); })) {
+    keep_earlier_result(files.folder(), log);
+    return;
+  }
+  files.remove(names);
+  std::error_code ignored;
+  fs::remove(aside / mark, ignored);
+  fs::remove(aside, ignored);
 }
 
 }  // namespace
@@ -118,13 +224,12 @@ void RunFolder::publish(const Report& report, std::ostream& out, std::ostream& l
   Result result = report.result;
   result.name = scenario_.name;
   result.assumed = assumed_of_workload(scenario_);
-  const Json json = write_result(result);
-  std::vector<OutputFile> files = report.more_files;
-  std::ranges::move(viz::run_files(json, report.timeline, report.job_times), std::back_inserter(files));
+  std::vector<OutputFile> files = viz::run_files(scenario_, result, report.timeline);
   files.push_back(run_json(0, ""));
   files_.write(files, log);
   drop_earlier_result(files_, log);
-  out << (options_.json ? json.indented() : title_text(result.name) + summarize(result, report.details)) << std::flush;
+  out << (options_.json ? write_result(result).indented() : title_text(result.name) + summarize(result, report.details))
+      << std::flush;
   print_warnings(result.warnings, log);
   log << wrote_text(files, options_.folder);
 }
@@ -141,5 +246,7 @@ std::optional<int> RunFolder::recorded_status() const {
   const auto status = Field::of_file(options_.folder / "run.json").find("exit_status");
   return status ? std::optional(status->integer(0, UCHAR_MAX)) : std::nullopt;
 }
+
+void make_jobs_folder(const fs::path& folder) { write_files(folder / jobs_folder, {{mark, ""}}); }
 
 }  // namespace gputwin::real

@@ -37,4 +37,7 @@ class RunFolder {
   Json devices_ = Json::array();
 };
 
+/// Makes `jobs/`, with a mark that lets a later run move it.
+void make_jobs_folder(const std::filesystem::path& folder);
+
 }  // namespace gputwin::real

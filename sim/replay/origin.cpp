@@ -1,5 +1,3 @@
-#include "sim/replay/origin.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 #include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/cost/kernel.hpp"
 #include "hardware/format/cluster_format.hpp"
+#include "sim/replay/replay_model.hpp"
 
 namespace gputwin::sim {
 namespace {

@@ -186,8 +186,7 @@ class ModelBuilder {
     }
     model_.assumed.emplace_back(
         "transfers without a size or a peer are all traffic and no waiting, so their times scale with the links of "
-        "their "
-        "group, or else of all ranks; record NCCL's with record_shapes=True");
+        "their group, or else of all ranks; record NCCL's with record_shapes=True");
   }
 
   void assume_recorded_links() {

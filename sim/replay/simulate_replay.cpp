@@ -11,7 +11,6 @@
 #include "base/error.hpp"
 #include "sim/replay/replay_model.hpp"
 #include "workloads/timeline/timeline.hpp"
-#include "workloads/timeline/timeline_counters.hpp"
 
 namespace gputwin::sim {
 namespace {
@@ -36,11 +35,9 @@ class ReplayReporter {
     add_critical_path(last, result);
     for (const ReplayModel::Task& task : model_.tasks) {
       if (!task.transfer || model_.played_ranks[task.played_rank].copy) continue;
-      if (model_.transfers[*task.transfer].modelled) {
-        ++result.modelled_transfers;
-      } else {
-        ++result.kept_transfers;
-      }
+      std::int64_t& count =
+          model_.transfers[*task.transfer].modelled ? result.modelled_transfers : result.kept_transfers;
+      ++count;
     }
   }
 

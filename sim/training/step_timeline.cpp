@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "workloads/timeline/timeline_counters.hpp"
+#include "workloads/timeline/timeline.hpp"
 #include "workloads/training/compiler/labels.hpp"
 #include "workloads/training/gpu_use.hpp"
 

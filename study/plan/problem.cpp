@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/limits.hpp"
-#include "formats/scenario_file.hpp"
+#include "formats/scenario_format.hpp"
 #include "sim/confidence.hpp"
 #include "workloads/training/format/plan_format.hpp"
 

@@ -10,9 +10,9 @@
 #include "base/io/version.hpp"
 #include "base/limits.hpp"
 #include "base/overloaded.hpp"
+#include "base/transformed.hpp"
 #include "formats/result_format.hpp"
 #include "formats/timeline_format.hpp"
-#include "study/validation/validate.hpp"
 #include "workloads/training/program.hpp"
 
 namespace gputwin::study {
@@ -139,15 +139,11 @@ std::string cause_in(const Verdict& verdict) {
   return cause + " on the mean GPU";
 }
 
-Json write_lines(const std::vector<Verdict::Line>& lines) {
-  Json json = Json::array();
-  for (const Verdict::Line& line : lines) {
-    json.push(Json::object({{"name", line.name},
-                            {"predicted", line.predicted.value()},
-                            {"measured", line.measured.value()},
-                            {"error", line.measured.positive() ? Json(line.error()) : Json()}}));
-  }
-  return json;
+Json write_line(const Verdict::Line& line) {
+  return Json::object({{"name", line.name},
+                       {"predicted", line.predicted.value()},
+                       {"measured", line.measured.value()},
+                       {"error", line.measured.positive() ? Json(line.error()) : Json()}});
 }
 
 }  // namespace
@@ -210,8 +206,8 @@ Json write_verdict(const Verdict& verdict, double tolerance) {
                        {"tolerance", tolerance},
                        {"within_tolerance", within(verdict, tolerance)},
                        {"cause", verdict.cause.empty() ? Json() : Json(verdict.cause)},
-                       {"by_kind", write_lines(verdict.by_kind)},
-                       {"by_rank", write_lines(verdict.by_rank)},
+                       {"by_kind", transformed(verdict.by_kind, write_line)},
+                       {"by_rank", transformed(verdict.by_rank, write_line)},
                        {"assumed", verdict.assumed},
                        {"warnings", verdict.warnings}});
 }

@@ -1,5 +1,4 @@
 #include "formats/result_format.hpp"
-#include "formats/summary.hpp"
 #include "tests/support/support.hpp"
 #include "workloads/jobs/format/jobs_result_format.hpp"
 

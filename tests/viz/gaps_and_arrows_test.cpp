@@ -50,7 +50,7 @@ TEST(LongSteps, DrawTheGapThatRemains) {
       EXPECT_LT((passes[next].start - passes[next - 1].end - std::max(Seconds(), hidden)).value(), 0.5);
     }
   }
-  EXPECT_THAT(timeline_html(timeline, 0), HasSubstr(R"(class="gap")"));
+  EXPECT_THAT(timeline_html(timeline), HasSubstr(R"(class="gap")"));
   EXPECT_THAT(timeline.omissions(), HasSubstr("hatched"));
 }
 

@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "base/io/quantity_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 #include "viz/axis.hpp"
 
 namespace gputwin::viz {

@@ -36,8 +36,7 @@ struct LineChart {
 std::string chart_html(const BarChart& chart);
 std::string chart_html(const LineChart& chart);
 
-/// Draws a timeline's lanes as finely as about 1.5 MB allows. GPUs that do just the same share their rows. `id`
-/// tells the timelines of one page apart.
-std::string timeline_html(const LoadedTimeline& timeline, int id);
+/// Draws a timeline's lanes as finely as about 1.5 MB allows. GPUs that do just the same share their rows.
+std::string timeline_html(const LoadedTimeline& timeline);
 
 }  // namespace gputwin::viz

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "viz/report/charts.hpp"
-#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 
@@ -26,7 +25,8 @@ class Page {
   void add_preformatted(const std::string& text);
   void add_chart(const BarChart& chart) { add(chart.bars.empty() ? "" : chart_html(chart)); }
   void add_chart(const LineChart& chart) { add(chart.lines.empty() ? "" : chart_html(chart)); }
-  void add_timeline(const LoadedTimeline& timeline);
+  /// A page has at most one timeline.
+  void add_timeline(const LoadedTimeline& timeline) { add(timeline_html(timeline)); }
 
   [[nodiscard]] std::string html() const;
 
@@ -35,7 +35,6 @@ class Page {
 
   std::string title_;
   std::string body_;
-  int timelines_ = 0;
   bool is_cut_ = false;
 };
 

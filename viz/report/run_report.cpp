@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "formats/result_format.hpp"
 #include "formats/timeline_format.hpp"
 #include "viz/timeline/loaded_timeline.hpp"
-#include "workloads/jobs/jobs_result.hpp"
+#include "workloads/jobs/format/jobs_result_format.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -43,14 +44,22 @@ LineChart series_chart(const Field& series, std::string title,
   return chart;
 }
 
-void add_job_charts(const Field& series, const JobTimes& jobs, Page& page) {
-  if (jobs.completions.empty()) return;
+void add_job_charts(const Field& series, const JobsResult& result, const JobList& list, Page& page) {
+  std::vector<Seconds> completions;
+  std::vector<Seconds> waits;
+  for (std::size_t job = 0; job < list.jobs.size(); ++job) {
+    const JobOutcome& outcome = result.outcomes[job];
+    if (outcome.end == JobEnd::rejected) continue;
+    completions.push_back(outcome.finish - list.jobs[job].submit);
+    waits.push_back(outcome.start - list.jobs[job].submit);
+  }
+  if (completions.empty()) return;
   page.add_heading("Jobs");
-  const Seconds longest = std::ranges::max(jobs.completions);
+  const Seconds longest = std::ranges::max(completions);
   page.add_chart(
-      LineChart{"Jobs within a time, %",
-                {distribution("completion time", jobs.completions, longest), distribution("wait", jobs.waits, longest)},
-                true});
+      LineChart{.title = "Jobs within a time, %",
+                .lines = {distribution("completion time", completions, longest), distribution("wait", waits, longest)},
+                .logarithmic = true});
   page.add_chart(series_chart(series, "Utilisation, GPUs",
                               {{"busy_gpus", "allocated"},
                                {"active_gpus", "in kernels"},
@@ -72,22 +81,24 @@ LineChart counter_chart(const LoadedCounter& counter, Period period) {
   return {counter.name, {line}};
 }
 
-void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes& jobs, Page& page) {
-  const Digest digest = digest_of(result);
+void add_headline(const Digest& digest, Page& page) {
   page.add_verdict("DOES NOT FIT", digest.misfit, true);
   page.add_figures(digest.figures);
   page.add_verdict("Bottleneck", digest.bottleneck);
   page.add_list(digest.warnings, true);
   page.add_assumed(digest.assumed);
-  const auto series = result.find("over_time");
-  if (series) add_job_charts(*series, jobs, page);
+}
+
+/// A step's counters are drawn, while jobs have charts of their own.
+void add_breakdown(const Digest& digest, const LoadedTimeline& timeline, bool draws_counters, Page& page) {
   page.add_heading("Breakdown");
   for (const BarChart& chart : digest.charts) page.add_chart(chart);
   if (!digest.misfit.empty()) return;
   page.add_heading("Timeline");
   page.add_timeline(timeline);
   constexpr std::size_t most_counters = 12;
-  for (std::size_t counter = 0; !series && counter < std::min(timeline.counters.size(), most_counters); ++counter) {
+  for (std::size_t counter = 0; draws_counters && counter < std::min(timeline.counters.size(), most_counters);
+       ++counter) {
     if (timeline.counters[counter].most > 0) page.add_chart(counter_chart(timeline.counters[counter], timeline.period));
   }
   if (!digest.unvalidated.empty()) page.add_heading("Outside what was validated");
@@ -96,34 +107,30 @@ void add_run(const Field& result, const LoadedTimeline& timeline, const JobTimes
 
 }  // namespace
 
-JobTimes times_of(const JobsResult& result, const JobList& list) {
-  JobTimes times;
-  for (std::size_t job = 0; job < list.jobs.size(); ++job) {
-    const JobOutcome& outcome = result.outcomes[job];
-    if (outcome.end == JobEnd::rejected) continue;
-    times.completions.push_back(outcome.finish - list.jobs[job].submit);
-    times.waits.push_back(outcome.start - list.jobs[job].submit);
-  }
-  return times;
-}
-
-std::vector<OutputFile> run_files(const Json& result, const Timeline& timeline, const JobTimes& jobs,
+std::vector<OutputFile> run_files(const Scenario& scenario, const Result& result, const Timeline& timeline,
                                   std::optional<Page> opening) {
   std::vector<OutputFile> files;
+  const auto* jobs = std::get_if<JobsResult>(&result.figures);
+  if (jobs != nullptr)
+    files.push_back({"jobs.csv", write_jobs_csv(*jobs, std::get<JobList>(scenario.workload), scenario.cluster)});
   files.push_back({"timeline.json", write_timeline(timeline)});
-  const Field figures(result, "the result");
+  const Json json = write_result(result);
+  const Field figures(json, "the result");
   std::optional<Page> page = std::move(opening);
   try {
     const Digest digest = digest_of(figures);
     if (!page) page.emplace(digest.name, digest.kind);
-    add_run(figures, load_timeline_text(files.front().text), jobs, *page);
+    const LoadedTimeline loaded = load_timeline_text(files.back().text);
+    add_headline(digest, *page);
+    if (jobs != nullptr) add_job_charts(figures["over_time"], *jobs, std::get<JobList>(scenario.workload), *page);
+    add_breakdown(digest, loaded, jobs == nullptr, *page);
   } catch (const InputError& error) {
     // A run that may have taken hours is not lost for want of a picture.
     if (!page) page.emplace("", "A run");
     page->add_list({std::string("The report ends here: ") + error.what()}, true);
   }
   files.push_back({"report.html", page->html()});
-  files.push_back({"result.json", result.indented()});
+  files.push_back({"result.json", json.indented()});
   return files;
 }
 

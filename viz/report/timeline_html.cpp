@@ -94,7 +94,7 @@ std::string axes_html(Period period) {
 
 }  // namespace
 
-std::string timeline_html(const LoadedTimeline& timeline, int id) {
+std::string timeline_html(const LoadedTimeline& timeline) {
   const std::vector<AlikeGpus> groups = alike_gpus(timeline);
   if (groups.empty()) return "<p>Nothing ran on the GPUs.</p>";
   const auto shown = std::span(groups).first(std::min(groups.size(), most_gpus));
@@ -112,8 +112,8 @@ std::string timeline_html(const LoadedTimeline& timeline, int id) {
   html += "</div>Zoom ";
   for (const int zoom : zooms) {
     html += fmt::format(
-        R"(<input type="radio" name="zoom{0}" id="zoom{0}-{1}" class="x{1}"{2}><label for="zoom{0}-{1}">{1}x</label>)",
-        id, zoom, zoom == 1 ? " checked" : "");
+        R"(<input type="radio" name="zoom0" id="zoom0-{0}" class="x{0}"{1}><label for="zoom0-{0}">{0}x</label>)", zoom,
+        zoom == 1 ? " checked" : "");
   }
   const std::string cut = shown.size() < groups.size()
                               ? fmt::format("These are the first {} of {} unlike GPUs. ", shown.size(), groups.size())

@@ -4,7 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "base/io/field.hpp"
+#include "base/io/schema.hpp"
 #include "hardware/collective.hpp"
+#include "workloads/timeline/timeline.hpp"
 #include "workloads/uncertainty.hpp"
 
 namespace gputwin::inline workloads {
@@ -43,5 +46,16 @@ struct CollectiveResult {
   int nodes = 0;
   std::vector<CollectivePoint> points;
 };
+
+CollectiveBenchmark read_collective(const Field& field, const Cluster& cluster);
+Json write_collective(const CollectiveBenchmark& benchmark, const Cluster& cluster);
+Schema collective_schema();
+
+void add_figures(Json& json, const CollectiveResult& result, const Confidence& confidence);
+std::string summarize(const CollectiveResult& result, const Confidence& confidence);
+
+/// Lays the sizes of a benchmark one after another, the same on every GPU.
+Timeline collective_timeline(const CollectiveResult& result, const std::vector<GpuId>& gpus, const Cluster& cluster,
+                             TimelineSize size = {});
 
 }  // namespace gputwin::inline workloads

@@ -8,7 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "base/io/field.hpp"
+#include "base/io/schema.hpp"
 #include "hardware/collective.hpp"
+#include "workloads/uncertainty.hpp"
 
 namespace gputwin::inline workloads {
 
@@ -116,7 +119,6 @@ enum class ReplayPart : std::uint8_t {
 };
 inline constexpr auto replay_part_names = std::to_array<std::string_view>(
     {"scaled_kernels", "modelled_transfers", "kept_kernels", "kept_transfers", "kept_waits", "host"});
-constexpr const auto& names_of(ReplayPart /*kind*/) { return replay_part_names; }
 
 struct ReplayResult {
   struct Rank {
@@ -152,5 +154,14 @@ struct ReplayResult {
                                 : 0;
   }
 };
+
+/// Leaves the traces unread.
+TraceReplay read_replay(const Field& field, const Cluster& cluster);
+/// The traces are named by their whole path, and not taken in.
+Json write_replay(const TraceReplay& replay, const Cluster& cluster);
+Schema replay_schema();
+
+void add_figures(Json& json, const ReplayResult& result, const Confidence& confidence);
+std::string summarize(const ReplayResult& result, const Confidence& confidence);
 
 }  // namespace gputwin::inline workloads

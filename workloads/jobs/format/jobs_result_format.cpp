@@ -7,6 +7,9 @@
 #include <iterator>
 
 #include "base/io/csv_rows.hpp"
+#include "base/io/quantity_text.hpp"
+#include "base/io/text_table.hpp"
+#include "base/sorting.hpp"
 #include "base/transformed.hpp"
 #include "hardware/mig.hpp"
 #include "workloads/jobs/format/job_format.hpp"
@@ -43,6 +46,10 @@ Json write_gpu_types(const JobsResult& result) {
     json.push(std::move(use));
   }
   return json;
+}
+
+Json write_rejection(const Rejection& rejection) {
+  return Json::object({{"reason", rejection.reason}, {"jobs", rejection.jobs}});
 }
 
 Json write_waits(const std::optional<WaitComparison>& waits) {
@@ -95,6 +102,98 @@ std::string reason_of_job(std::size_t job, const JobsResult& result) {
   return outcome.end == JobEnd::rejected ? result.rejections[outcome.rejection].reason : "";
 }
 
+constexpr std::size_t most_group_rows = 8;
+
+std::string gpu_hours(Seconds time) { return amount_text(time / hours(1)) + " GPU-hours"; }
+
+std::string spread_text(const Spread& spread) {
+  return fmt::format("mean {}, median {}, 99th percentile {}", to_text(spread.mean), to_text(spread.median),
+                     to_text(spread.p99));
+}
+
+void add_disruptions(const JobsResult& result, TextTable& table) {
+  if (result.preemptions + result.migrations > 0) {
+    table.add({"Moves", counted(result.preemptions, "preemption") + ", " + counted(result.migrations, "migration")});
+  }
+  if (result.gpu_failures + result.node_failures > 0) {
+    table.add(
+        {"Failures", fmt::format("{} and {}; {}, {} lost", counted(result.gpu_failures, "GPU"),
+                                 counted(result.node_failures, "node"), counted(result.interruptions, "interruption"),
+                                 gpu_hours(result.lost_gpu_time))});
+  }
+  if (result.profiling_gpu_time.positive()) table.add({"Profiling", gpu_hours(result.profiling_gpu_time)});
+  if (result.reconfigurations > 0) table.add({"MIG", counted(result.reconfigurations, "reconfiguration")});
+  if (result.remote_jobs > 0) table.add({"Remote GPUs", counted(result.remote_jobs, "job")});
+  if (const auto& gang = result.gang) {
+    table.add({"Switches", fmt::format("{}, {} by broadcast, each taking {}", grouped_text(gang->switches),
+                                       percent_text(gang->broadcast_share), to_text(gang->mean_switch_time))});
+  }
+}
+
+void add_figure_rows(const JobsResult& result, TextTable& table) {
+  table.add({"Wait", spread_text(result.wait)});
+  if (const auto& waits = result.waits) {
+    table.add({"Real wait", fmt::format("{} ({})", spread_text(waits->recorded), counted(waits->jobs, "job"))});
+    table.add(
+        {"", fmt::format("the simulated wait of a job is off by {} on average{}", to_text(waits->mean_absolute_error),
+                         waits->correlation ? fmt::format(", correlation {:.2f}", *waits->correlation) : "")});
+  }
+  table.add({"Completion", spread_text(result.jct)});
+  table.add({"Makespan", to_text(result.makespan)});
+  table.add({"Queue", fmt::format("{} on average, {} at most", amount_text(result.mean_queue),
+                                  grouped_text(result.longest_queue))});
+  table.add({"GPU time", fmt::format("{} allocated ({}), {} in kernels, {} idle on nodes in use",
+                                     percent_text(result.utilization), gpu_hours(gpu_time_of(result)),
+                                     percent_text(result.activity), percent_text(result.fragmentation))});
+  table.add({"Fairness", fmt::format("{:.2f} of 1; a job takes {} times its ideal on average", result.fairness,
+                                     amount_text(result.mean_slowdown))});
+  table.add(
+      {"Energy", fmt::format("{}; the GPUs draw {} at most", to_text(result.energy), to_text(result.peak_gpu_power))});
+  if (result.cost && result.standing_cost) {
+    table.add({"Cost", fmt::format("{} for nodes in use, {} for all throughout", amount_text(*result.cost),
+                                   amount_text(*result.standing_cost))});
+  }
+  if (result.purchase_price) table.add({"Purchase", amount_text(*result.purchase_price)});
+  add_disruptions(result, table);
+}
+
+std::string type_use_text(const std::vector<GpuTypeUse>& types) {
+  if (types.size() < 2) return "";
+  TextTable table("lrrr");
+  table.add({"GPU", "Count", "Allocated", "Energy"});
+  for (const GpuTypeUse& type : types)
+    table.add({type.name, grouped_text(type.gpus), percent_text(type.utilization), to_text(type.energy)});
+  return "\n" + table.text();
+}
+
+/// Shows the groups with the most GPU time.
+std::string job_groups_text(const std::string& title, std::vector<GroupFigures> groups) {
+  if (groups.size() < 2) return "";
+  sort_by(groups, [](const GroupFigures& group) { return -group.gpu_time.value(); });
+  TextTable table("lrrrr");
+  table.add({title, "Jobs", "Mean wait", "Mean completion", "GPU-hours"});
+  for (std::size_t row = 0; row < std::min(most_group_rows, groups.size()); ++row) {
+    const GroupFigures& group = groups[row];
+    table.add({printable(group.name), grouped_text(group.jobs), to_text(group.mean_wait), to_text(group.mean_jct),
+               amount_text(group.gpu_time / hours(1))});
+  }
+  return "\n" + table.text() +
+         (groups.size() > most_group_rows ? fmt::format("and {} more\n", groups.size() - most_group_rows) : "");
+}
+
+std::string measured_jobs_text(const JobsResult& result, std::size_t failed) {
+  TextTable table("ll");
+  table.add({"Scheduler", fmt::format("{}, {} placement", result.policy, result.placement)});
+  table.add({"Jobs", fmt::format("{} completed, {} failed, {} timed out, {} rejected", result.completed, failed,
+                                 result.timed_out, result.rejected)});
+  table.add({"Completion", spread_text(result.jct)});
+  table.add({"Wait", "mean " + to_text(result.wait.mean)});
+  table.add({"Makespan", fmt::format("{}, with the devices held for {} of it", to_text(result.makespan),
+                                     percent_text(result.utilization))});
+  table.add({"Moves", fmt::format("{} preempted, {} migrated", result.preemptions, result.migrations)});
+  return table.text();
+}
+
 }  // namespace
 
 Seconds gpu_time_of(const JobsResult& result) {
@@ -112,10 +211,6 @@ void add_figures(Json& json, const JobsResult& result, const Confidence& /*confi
       .set("jobs_rejected", result.rejected);
   add_spread(json, "jct", result.jct);
   add_spread(json, "wait", result.wait);
-  Json rejections = Json::array();
-  for (const Rejection& rejection : result.rejections) {
-    rejections.push(Json::object({{"reason", rejection.reason}, {"jobs", rejection.jobs}}));
-  }
   json.set("makespan_s", result.makespan.value())
       .set("gpu_time_s", gpu_time_of(result).value())
       .set("gpu_utilization", result.utilization)
@@ -146,7 +241,7 @@ void add_figures(Json& json, const JobsResult& result, const Confidence& /*confi
       .set("by_account", write_groups(result.accounts))
       .set("by_partition", write_groups(result.partitions))
       .set("recorded_waits", write_waits(result.waits))
-      .set("rejected", std::move(rejections))
+      .set("rejected", transformed(result.rejections, write_rejection))
       .set("skipped", skipped_rows_value().write(result.skipped))
       .set("over_time", write_series(result));
 }
@@ -176,6 +271,24 @@ std::string write_jobs_csv(const JobsResult& result, const JobList& list, const 
                    reason.empty() ? "" : csv_cell(reason));
   }
   return text;
+}
+
+std::string summarize(const JobsResult& result, const Confidence& /*confidence*/) {
+  if (result.measured) return measured_jobs_text(result, result.measured->failures.size());
+  TextTable table("ll");
+  table.add({"Completed", counted(result.completed, "job")});
+  if (result.timed_out > 0) table.add({"Timed out", counted(result.timed_out, "job")});
+  for (std::size_t row = 0; row < std::min(most_group_rows, result.rejections.size()); ++row) {
+    const auto& [reason, jobs] = result.rejections[row];
+    table.add({"Rejected", fmt::format(R"({} ({}"{}"): {})", counted(jobs.size(), "job"),
+                                       jobs.size() > 1 ? "first " : "", printable(jobs.front()), reason)});
+  }
+  if (result.rejections.size() > most_group_rows)
+    table.add({"", fmt::format("{} in all; --json gives every reason", counted(result.rejected, "job"))});
+  if (result.completed + result.timed_out == 0) return table.text();
+  add_figure_rows(result, table);
+  return table.text() + type_use_text(result.gpu_types) + job_groups_text("Partition", result.partitions) +
+         (result.users.empty() ? job_groups_text("Account", result.accounts) : job_groups_text("User", result.users));
 }
 
 }  // namespace gputwin::inline workloads

@@ -1,4 +1,4 @@
-#include "workloads/replay/replay_format.hpp"
+#include "workloads/replay/replay.hpp"
 
 #include <fmt/format.h>
 
@@ -113,11 +113,10 @@ std::string summarize(const ReplayResult& result, const Confidence& /*confidence
       {"Recorded",
        fmt::format("{} on {}{}, {} traced", counted(result.steps, "step"), counted(result.recorded_ranks, "rank"),
                    result.recorded_gpu.empty() ? "" : " of " + result.recorded_gpu, result.traced_ranks)});
-  headline.add(
-      {"Re-timed",
-       fmt::format("{} of the step, and {} of {}; the rest is kept as recorded", percent_text(result.retimed_share()),
-                   grouped_text(static_cast<double>(result.modelled_transfers)),
-                   counted(static_cast<double>(result.modelled_transfers + result.kept_transfers), "transfer"))});
+  headline.add({"Re-timed", fmt::format("{} of the step, and {} of {}; the rest is kept as recorded",
+                                        percent_text(result.retimed_share()),
+                                        grouped_text(static_cast<double>(result.modelled_transfers)),
+                                        counted(result.modelled_transfers + result.kept_transfers, "transfer"))});
   constexpr auto labels = std::to_array<std::string_view>(
       {"Kernels, scaled to these GPUs", "Transfers, timed by the model", "Kernels, as recorded",
        "Transfers, as recorded", "Waits for untraced ranks, as recorded", "Host and other pauses, as recorded"});

@@ -1,12 +1,26 @@
-#include "cli/option_values.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/io/quantity_text.hpp"
-#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace gputwin::cli {
+
+void add_scenario_arguments(CLI::App& command, ScenarioArguments& arguments) {
+  add_scenario_option(command, arguments.path);
+  add_set_option(command, arguments.overrides);
+  command.add_flag("--json", arguments.json, "Print one JSON document and nothing else");
+}
+
+void add_study_options(CLI::App& command, ScenarioArguments& scenario, std::optional<int>& jobs) {
+  constexpr int most_jobs = 4096;
+  add_set_option(command, scenario.overrides);
+  command.add_flag("--json", scenario.json, "Print one JSON document and nothing else");
+  command.add_option("-j,--jobs", jobs, "How many to run at once; by default one for each core")
+      ->check(CLI::Range(1, most_jobs));
+}
 
 std::optional<Seconds> option_time(std::string_view option, const std::optional<std::string>& text) {
   if (!text) return std::nullopt;

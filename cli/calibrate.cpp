@@ -1,22 +1,44 @@
 #include <fmt/format.h>
 
+#include <iostream>
+#include <memory>
+
 #include "base/error.hpp"
+#include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "base/limits.hpp"
 #include "calibrate/fit/fit_profile.hpp"
 #include "calibrate/import/import.hpp"
 #include "calibrate/profile_file.hpp"
 #include "cli/commands.hpp"
-#include "cli/option_values.hpp"
 #include "formats/output/single_output.hpp"
+#include "formats/result_format.hpp"
+#include "formats/scenario_format.hpp"
+#include "hardware/catalogue/calibration.hpp"
 #include "hardware/catalogue/gpu_format.hpp"
 #include "hardware/catalogue/profile_format.hpp"
 #include "hardware/format/cluster_format.hpp"
+#include "study/validation/validate.hpp"
 #include "workloads/parts_in_use.hpp"
 
 namespace gputwin::cli {
 namespace fs = std::filesystem;
 namespace {
+
+struct ImportArguments {
+  std::vector<std::string> files;
+  std::optional<std::string> profile;
+  std::optional<std::string> cluster;
+  bool json = false;
+  /// The hints are kept as they were typed.
+  std::optional<std::string> collective;
+  std::vector<std::string> gpus;
+  std::optional<std::string> ranks;
+  std::optional<std::string> nodes;
+  std::optional<std::string> nics;
+  std::optional<std::string> nic_bandwidth;
+  std::optional<std::string> network;
+};
 
 /// The name stays as typed, because the files choose among the variants of a family.
 void add_gpu_option(const std::string& option, calibrate::ImportHints& hints) {
@@ -94,8 +116,6 @@ void print_report(const calibrate::Import& import, const std::vector<std::string
   if (arguments.cluster) out << "Wrote the cluster " << *arguments.cluster << '\n';
 }
 
-}  // namespace
-
 void import_command(const ImportArguments& arguments, std::ostream& out, std::ostream& log) {
   if (!arguments.profile && !arguments.cluster)
     throw InputError("say where to write: -o PROFILE.json, --cluster CLUSTER.json, or both");
@@ -130,6 +150,110 @@ void import_command(const ImportArguments& arguments, std::ostream& out, std::os
   if (profile_file) profile_file->write(profile_text(import.profile), log);
   if (cluster_file) cluster_file->write(cluster_text(draft, arguments, import.profile), log);
   print_report(import, assumptions, arguments, out);
+}
+
+void add_import_command(CLI::App& parent) {
+  const auto arguments = std::make_shared<ImportArguments>();
+  CLI::App* command = parent.add_subcommand("import", "Build a profile, and a cluster, from other tools' output");
+  command->add_option("FILE", arguments->files, "Logs, configuration files and profiles; each one's kind is detected")
+      ->required();
+  command->add_option("-o,--output", arguments->profile, "Write the profile here")->type_name("PROFILE.json");
+  command->add_option("--cluster", arguments->cluster, "Write the cluster that the files describe here")
+      ->type_name("CLUSTER.json");
+  command->add_option("--collective", arguments->collective, "The operation of logs that do not show theirs")
+      ->type_name("OP");
+  command
+      ->add_option("--gpu", arguments->gpus, "The GPU where the files name none, or a stand-in for one of their types")
+      ->type_name("[TYPE=]NAME")
+      ->allow_extra_args(false);
+  command->add_option("--ranks", arguments->ranks, "The ranks of logs whose Rank lines were cut")->type_name("N");
+  command->add_option("--nodes", arguments->nodes, "The nodes of such logs, and of files that name no host")
+      ->type_name("N");
+  command->add_option("--nics", arguments->nics, "The NICs in each node")->type_name("N");
+  command->add_option("--nic-bandwidth", arguments->nic_bandwidth, "The rating of each NIC")->type_name("RATE");
+  command->add_option("--network", arguments->network, "infiniband, roce, efa, slingshot or ethernet")
+      ->type_name("KIND");
+  command->add_flag("--json", arguments->json, "Print one JSON document and nothing else");
+  command->footer(
+      "Example: gputwin calibrate import all_reduce_*.log slurm.conf -o site.profile.json --cluster site.json");
+  command->callback([arguments] { import_command(*arguments, std::cout, std::cerr); });
+}
+
+struct FitArguments {
+  ScenarioArguments scenario;
+  std::string step_time;
+  std::string profile;
+};
+
+/// The fit joins this profile, so it must explain only what the profile does not.
+void build_on(const Profile& profile, const std::filesystem::path& path, Scenario& scenario) {
+  auto& profiles = scenario.cluster.calibration;
+  if (std::ranges::count(profiles, path.filename().string(), &Profile::name) > 0) return;
+  profiles.push_back(profile);
+  apply_calibration(scenario.cluster);
+  if (auto* training = std::get_if<Training>(&scenario.workload))
+    profile.apply_to(training->framework.name, training->framework.constants);
+}
+
+void fit_command(const FitArguments& arguments, std::ostream& out, std::ostream& log) {
+  constexpr double usual_difference = 1.5;
+  const auto measured = option_field("--step-time", arguments.step_time).quantity<Seconds>();
+  const SingleOutput file(arguments.profile, FileKind::profile);
+  Profile profile = calibrate::profile_to_extend(arguments.profile);
+  Scenario scenario = open_scenario(arguments.scenario.path, arguments.scenario.overrides);
+  build_on(profile, arguments.profile, scenario);
+  study::StepFit fit;
+  try {
+    fit = study::fit_step_time(scenario, measured);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", arguments.scenario.path, error.what()));
+  }
+  profile.merge(fit.profile);
+  file.write(profile_text(profile), log);
+  if (arguments.scenario.json) {
+    out << Json::object({{"measured_s", measured.value()},
+                         {"before_s", fit.before.value()},
+                         {"after_s", fit.after.value()},
+                         {"profile", write_profile(fit.profile)}})
+               .indented();
+  } else {
+    out << fmt::format("The step was predicted as {} and is now {}, against a measured {}.\n\n", to_text(fit.before),
+                       to_text(fit.after), to_text(measured))
+        << calibrate::describe_profile({.frameworks = fit.profile.frameworks})
+        << fmt::format("\nWrote the profile {}; name it in the cluster's \"calibration\".\n", arguments.profile);
+  }
+  out.flush();
+  std::vector<std::string> warnings = scenario.warnings;
+  if (std::max(fit.before / measured, measured / fit.before) > usual_difference) {
+    warnings.emplace_back(
+        "software seldom differs this much; check that the scenario has the run's batch, plan and network");
+  }
+  print_warnings(warnings, log);
+}
+
+void add_fit_command(CLI::App& parent) {
+  const auto arguments = std::make_shared<FitArguments>();
+  CLI::App* command = parent.add_subcommand("fit", "Fit the software's efficiency to one measured step time");
+  add_scenario_arguments(*command, arguments->scenario);
+  command->add_option("--step-time", arguments->step_time, "The measured step of the run that the scenario describes")
+      ->type_name("TIME")
+      ->required();
+  command->add_option("-o,--output", arguments->profile, "Write the profile here")
+      ->type_name("PROFILE.json")
+      ->required();
+  command->footer("Example: gputwin calibrate fit mixed-equal --step-time 38s -o ours.profile.json");
+  command->callback([arguments] { fit_command(*arguments, std::cout, std::cerr); });
+}
+
+}  // namespace
+
+void add_calibrate_command(CLI::App& app) {
+  CLI::App* command = app.add_subcommand("calibrate", "Make a profile of one cluster")->require_subcommand(1);
+  command->footer("Example: gputwin calibrate import all_reduce.log -o site.profile.json");
+  // Its options are those of the program that it hands over to.
+  command->add_subcommand("measure", "Measure this machine's devices and links");
+  add_import_command(*command);
+  add_fit_command(*command);
 }
 
 }  // namespace gputwin::cli

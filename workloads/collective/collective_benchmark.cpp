@@ -1,4 +1,4 @@
-#include "workloads/collective/collective_format.hpp"
+#include "workloads/collective/collective_benchmark.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,6 @@
 #include "base/limits.hpp"
 #include "base/names.hpp"
 #include "workloads/parts_in_use.hpp"
-#include "workloads/timeline/timeline_counters.hpp"
 
 namespace gputwin::inline workloads {
 namespace {
@@ -51,8 +50,7 @@ const Keys<CollectiveBenchmark, const Cluster>& collective_keys() {
             return Json(benchmark.gpus_per_node);
           }),
       Row("algorithm", &CollectiveBenchmark::algorithm, takes::choice<Algorithm>(),
-          "An all_to_all or a send_recv is direct, and the others use a ring, though an all_reduce may use tree or "
-          "nvls.",
+          "An all_to_all or a send_recv is direct. The others use a ring, and an all_reduce also tree or nvls.",
           {.by_default = "the fastest"}));
   return keys;
 }
