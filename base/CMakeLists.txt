@@ -6,8 +6,6 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/data_files.cpp PROPERTIE
 gputwin_layer(base nlohmann_json::nlohmann_json)
 target_sources(gputwin_base PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/data_files.cpp)
 target_link_libraries(gputwin_base PRIVATE ZLIB::ZLIB)
-# These make function-local statics safe in a forked child; process/fork.cpp says how.
-target_link_options(gputwin_base INTERFACE LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_atexit)
 # Static where it can be, so that a program copied to a GPU node needs one library fewer there.
 find_library(YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
 target_link_libraries(gputwin_base PRIVATE ${YAML_CPP})

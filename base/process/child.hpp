@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -17,7 +16,11 @@ namespace gputwin::inline base {
 inline constexpr int cannot_start_status = 127;
 
 /// Every child process starts here. It runs `body` and exits with what that returns, and it gets `orphan_signal` if
-/// the calling thread ends first. `body` may take no lock that other threads use, but for `fork_lock`.
+/// the calling thread ends first.
+///
+/// The child has only the calling thread, and would wait for ever for anything that another held at the fork. So in a
+/// program with threads, `body` may lock no mutex, and reach no function-local static that is initialised at run time.
+/// The children of `simulate` keep this rule by running only SimGrid, over a model that was made before the fork.
 pid_t fork_child(int orphan_signal, const std::function<int()>& body);
 
 /// A child that does not exec calls this, or it would keep other threads' pipes open. The standard streams stay.
@@ -25,10 +28,6 @@ void close_descriptors_but(int kept);
 
 /// Throws a SimulationError that gives errno as the reason why no process could be started.
 [[noreturn]] void refuse_to_start();
-
-/// No fork happens while a thread holds this, so a child finds what it protects whole and unlocked. Global state that
-/// can change uses it in place of a mutex of its own. Hold it only briefly.
-std::mutex& fork_lock();
 
 /// A shell reports this status plus the signal's number for a process that a signal ended.
 inline constexpr int signalled_status = 128;

@@ -1,15 +1,18 @@
 #include "base/process/isolation.hpp"
 
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
+#include <list>
 #include <new>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
-#include "base/process/child.hpp"
 
 namespace gputwin::inline base {
 namespace {
@@ -93,24 +96,104 @@ std::array<int, 2> connected_sockets() {
   return ends;
 }
 
-/// The child takes the socket over, and this process closes it.
-pid_t start_server(const IsolatedServer::Answerer& answer, int socket) {
-  const Descriptor far_end(socket);
-  return fork_child(SIGKILL, [&] {
-    close_descriptors_but(socket);
-    while (const auto question = receive_packet(socket)) {
-      if (!send_packet(socket, reply_to(question->bytes, answer))) break;
-    }
-    return 0;
-  });
+int serve(const IsolatedServer::Answerer& answer, int socket) {
+  close_descriptors_but(socket);
+  // The greeting shows that the C library's list of exit handlers is not locked.
+  static_cast<void>(std::atexit([] {}));
+  if (send(socket, "!", 1, MSG_NOSIGNAL) != 1) return cannot_start_status;
+  while (const auto question = receive_packet(socket)) {
+    if (!send_packet(socket, reply_to(question->bytes, answer))) break;
+  }
+  return 0;
 }
+
+/// SimGrid adds exit handlers. So does any thread that initialises a static, and a fork at that moment leaves their
+/// list locked in the child for ever. A child that does not greet in time has done no work yet, so another takes its
+/// place.
+pid_t start_server(const IsolatedServer::Answerer& answer, const std::array<int, 2>& ends) {
+  constexpr int most_patience_ms = 60'000;
+  const Descriptor far_end(ends[1]);
+  for (int patience_ms = 100; patience_ms < most_patience_ms; patience_ms += patience_ms / 4) {
+    const pid_t child = fork_child(SIGKILL, [&] { return serve(answer, far_end.number()); });
+    pollfd near_end{.fd = ends[0], .events = POLLIN};
+    const bool greeted = poll(&near_end, 1, patience_ms) > 0;
+    if (!greeted) Child(child).kill();
+    // This also takes away a greeting that came too late.
+    char greeting = 0;
+    recv(near_end.fd, &greeting, 1, MSG_DONTWAIT);
+    if (greeted) return child;
+  }
+  throw SimulationError("cannot start a process: it does not respond");
+}
+
+class WorkerPool {
+ public:
+  explicit WorkerPool(const ParallelJobs& jobs) : jobs_(jobs) {}
+
+  [[nodiscard]] bool finished() const { return workers_.empty() && next_job_ >= jobs_.count; }
+
+  /// Starts workers, which also replaces those that died. It makes do with fewer if the system allows no more.
+  void fill(int size) {
+    const auto run = [this](std::string_view question) {
+      int job = 0;
+      unpack(question, job);
+      return jobs_.run(job);
+    };
+    try {
+      while (std::ssize(workers_) < size && next_job_ < jobs_.count) assign_next(workers_.emplace_back(run));
+    } catch (const SimulationError&) {
+      if (workers_.empty()) throw;
+    }
+  }
+
+  void collect_answers(int timeout_ms) {
+    std::vector<pollfd> sockets;
+    for (const BusyWorker& worker : workers_) sockets.push_back({.fd = worker.server.descriptor(), .events = POLLIN});
+    if (poll(sockets.data(), sockets.size(), timeout_ms) <= 0) return;
+    auto worker = workers_.begin();
+    for (const pollfd& socket : sockets) {
+      const bool stays = socket.revents == 0 || collect_from(*worker);
+      worker = stays ? std::next(worker) : workers_.erase(worker);
+    }
+  }
+
+ private:
+  struct BusyWorker {
+    explicit BusyWorker(const IsolatedServer::Answerer& run) : server(run) {}
+
+    IsolatedServer server;
+    int job = 0;
+  };
+
+  void assign_next(BusyWorker& worker) {
+    worker.job = next_job_;
+    ++next_job_;
+    std::string question;
+    pack(question, worker.job);
+    worker.server.send(question);
+  }
+
+  /// Gives false if the worker has died or no job is left for it.
+  bool collect_from(BusyWorker& worker) {
+    const std::optional<std::string> answer = worker.server.receive();
+    if (!answer) return false;
+    jobs_.collect(worker.job, *answer);
+    if (next_job_ >= jobs_.count) return false;
+    assign_next(worker);
+    return true;
+  }
+
+  const ParallelJobs& jobs_;
+  std::list<BusyWorker> workers_;
+  int next_job_ = 0;
+};
 
 }  // namespace
 
 IsolatedServer::IsolatedServer(const Answerer& answer) : IsolatedServer(answer, connected_sockets()) {}
 
 IsolatedServer::IsolatedServer(const Answerer& answer, const std::array<int, 2>& ends)
-    : socket_(ends[0]), child_(start_server(answer, ends[1])) {}
+    : socket_(ends[0]), child_(start_server(answer, ends)) {}
 
 // If this fails the child is gone, which `receive` finds out.
 void IsolatedServer::send(std::string_view question) const { send_packet(descriptor(), {std::string(question)}); }
@@ -133,6 +216,15 @@ std::string IsolatedServer::ask(std::string_view question) {
 
 std::string run_isolated(const std::function<std::string()>& job) {
   return IsolatedServer([&](std::string_view /*question*/) { return job(); }).ask("");
+}
+
+void run_in_parallel(const ParallelJobs& jobs, int workers, const Deadline& deadline) {
+  constexpr int look_at_clock_ms = 10;
+  WorkerPool pool(jobs);
+  while (!pool.finished() && !has_passed(deadline)) {
+    pool.fill(workers);
+    pool.collect_answers(deadline ? look_at_clock_ms : -1);
+  }
 }
 
 }  // namespace gputwin::inline base

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "base/io/quantity_text.hpp"
+#include "base/transformed.hpp"
 #include "real/cpu/mpi_network.hpp"
 #include "real/cpu/sweeps.hpp"
 #include "real/failure.hpp"
@@ -116,10 +117,7 @@ class CpuDevice final : public Device {
 
   std::vector<Communicator*> connect(const std::vector<Group>& groups, Rendezvous& rendezvous) override {
     network_ = open_mpi_network({rendezvous.rank(), rendezvous.ranks()}, marks_, heartbeat_);
-    std::vector<Communicator*> communicators;
-    communicators.reserve(groups.size());
-    for (const Group& group : groups) communicators.push_back(network_->join(group));
-    return communicators;
+    return transformed(groups, [this](const Group& group) { return network_->join(group); });
   }
   void disconnect() override {
     if (network_) network_->close();
@@ -131,16 +129,14 @@ class CpuDevice final : public Device {
   std::unique_ptr<MpiNetwork> network_;
 };
 
-Backend cpu_backend() {
-  return {[] { return std::vector{describe_core()}; },
-          [](int /*ordinal*/, Heartbeat& heartbeat) -> std::unique_ptr<Device> {
-            return std::make_unique<CpuDevice>(heartbeat);
-          }};
+std::vector<DeviceInfo> list_cores() { return {describe_core()}; }
+std::unique_ptr<Device> open_core(int /*ordinal*/, Heartbeat& heartbeat) {
+  return std::make_unique<CpuDevice>(heartbeat);
 }
 
 }  // namespace
 }  // namespace gputwin::real
 
 int main(int argc, char** argv) {
-  return gputwin::real::rank_main({argv + 1, argv + argc}, gputwin::real::cpu_backend());
+  return gputwin::real::rank_main({argv + 1, argv + argc}, {gputwin::real::list_cores, gputwin::real::open_core});
 }

@@ -241,15 +241,13 @@ std::vector<DeviceInfo> list_gpus() {
   return devices;
 }
 
-Backend cuda_backend() {
-  return {list_gpus, [](int ordinal, Heartbeat& heartbeat) -> std::unique_ptr<Device> {
-            return std::make_unique<CudaDevice>(ordinal, heartbeat);
-          }};
+std::unique_ptr<Device> open_gpu(int ordinal, Heartbeat& heartbeat) {
+  return std::make_unique<CudaDevice>(ordinal, heartbeat);
 }
 
 }  // namespace
 }  // namespace gputwin::real
 
 int main(int argc, char** argv) {
-  return gputwin::real::rank_main({argv + 1, argv + argc}, gputwin::real::cuda_backend());
+  return gputwin::real::rank_main({argv + 1, argv + argc}, {gputwin::real::list_gpus, gputwin::real::open_gpu});
 }

@@ -158,6 +158,12 @@ class Device : Pinned {
   virtual void await(Mark mark) = 0;
   /// Gives the time by the device's own timer. The mark must have been reached.
   [[nodiscard]] virtual Seconds time_of(Mark mark) const = 0;
+  /// Waits for the kernels queued so far, and gives the time at which they ended.
+  Seconds finish() {
+    const Mark end = mark();
+    await(end);
+    return time_of(end);
+  }
 
   /// Every rank calls this once, with the same groups. It gives each group's communicator, which the device owns, or
   /// null where this rank is no member.

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/stopwatch.hpp"
-#include "real/dispatch/timed_speeds.hpp"
+#include "real/dispatch/machine.hpp"
 
 namespace gputwin::real {
 

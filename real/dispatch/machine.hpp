@@ -1,13 +1,19 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <ostream>
+#include <utility>
 #include <vector>
 
-#include "base/process/process_tree.hpp"
+#include "base/io/json.hpp"
+#include "base/process/command.hpp"
 #include "formats/scenario.hpp"
 #include "real/device/device.hpp"
 #include "real/options.hpp"
 #include "real/session/rank_placement.hpp"
+#include "workloads/jobs/job_model.hpp"
+#include "workloads/jobs/scheduling/site.hpp"
 
 namespace gputwin::real {
 
@@ -41,6 +47,29 @@ class Machine {
   const Options& options_;
   std::vector<RankPlacement> placements_;
   std::vector<DeviceInfo> devices_;
+};
+
+/// Policies are handed this table of speeds. A command has the speeds that it lists. Each different training is timed
+/// for a few steps on each type of device, before any job starts.
+class TimedSpeeds final : public Speeds {
+ public:
+  TimedSpeeds(const Machine& machine, const JobList& list, std::ostream& log);
+
+  double on_type(JobId job, int type, int gpus) override;
+  /// Gives the fastest form that has so many GPUs, or null if none of them runs on these.
+  [[nodiscard]] const JobModel::Form* form_on(const JobModel& model, const std::vector<GpuId>& gpus) const;
+  [[nodiscard]] const Json& table() const { return table_; }
+
+ private:
+  /// Gives the form's speed, or 0 where it cannot run.
+  double time_form(const Job& job, const JobModel::Form& form, int type, std::ostream& log);
+
+  const Machine& machine_;
+  const JobList& list_;
+  ListedSpeeds listed_;
+  /// A speed is the work that a form does in a second on a type.
+  std::map<std::pair<const JobModel::Form*, int>, double> speeds_;
+  Json table_ = Json::array();
 };
 
 }  // namespace gputwin::real

@@ -87,14 +87,8 @@ std::vector<Command> supervisor_commands(const Options& options, int ranks) {
   }
   if (!is_on_path("mpirun"))
     throw MissingComponent("several CPU ranks need mpirun; install Open MPI (Debian: openmpi-bin)");
-  std::vector<std::string> mpirun{"mpirun",
-                                  "-n",
-                                  std::to_string(ranks),
-                                  "--oversubscribe",
-                                  "--bind-to",
-                                  "none",
-                                  "--host",
-                                  fmt::format("localhost:{}", ranks)};
+  std::vector<std::string> mpirun{"mpirun", "-n", std::to_string(ranks), "--oversubscribe", "--bind-to", "none"};
+  mpirun.insert(mpirun.end(), {"--host", fmt::format("localhost:{}", ranks)});
   if (geteuid() == 0) mpirun.emplace_back("--allow-run-as-root");
   supervisor.words.insert(supervisor.words.begin(), mpirun.begin(), mpirun.end());
   // On one machine only shared memory is needed, and looking for fabrics takes longer than the rest of the start.
@@ -123,17 +117,13 @@ std::string await_supervisors(std::list<ProcessTree>& supervisors) {
   return "";
 }
 
-std::string run_supervisors(const std::vector<Command>& commands) {
+int launch(const Options& options, int ranks, const RunFolder& folder) {
   std::list<ProcessTree> supervisors;
-  for (const Command& command : commands) supervisors.emplace_back(command);
-  std::string trouble = await_supervisors(supervisors);
+  for (const Command& command : supervisor_commands(options, ranks)) supervisors.emplace_back(command);
+  const std::string trouble = await_supervisors(supervisors);
   for (const ProcessTree& supervisor : supervisors) supervisor.terminate();
   for (ProcessTree& supervisor : supervisors) supervisor.wait(Seconds(5));
-  return trouble;
-}
-
-int launch(const Options& options, int ranks, const RunFolder& folder) {
-  const std::string trouble = run_supervisors(supervisor_commands(options, ranks));
+  supervisors.clear();
   clear_rendezvous_folder(options);
   check_interrupt();
   if (!trouble.empty()) throw RunFailure(trouble);

@@ -4,10 +4,9 @@
 
 #include <array>
 
-#include "base/io/environment.hpp"
 #include "base/io/files.hpp"
 #include "base/io/quantity_text.hpp"
-#include "base/process/process_tree.hpp"
+#include "base/process/command.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "real/failure.hpp"
 #include "real/session/messages.hpp"

@@ -6,6 +6,7 @@
 
 #include "base/io/environment.hpp"
 #include "base/overloaded.hpp"
+#include "base/transformed.hpp"
 #include "formats/scenario_format.hpp"
 #include "real/failure.hpp"
 #include "real/launch/launcher.hpp"
@@ -31,8 +32,7 @@ int ordinal_of(const RankPlacement& placement, const Cluster& cluster, const Bac
 void check_devices(const Rank& rank, const fs::path& session) {
   const DeviceInfo own = rank.device.info();
   if (rank.task.survey.checks_devices) check_device_is(own, rank.gpu_type(), "this");
-  std::vector<DeviceInfo> devices;
-  for (const std::string& text : rank.rendezvous.share(encode(own))) devices.push_back(decode<DeviceInfo>(text));
+  const std::vector<DeviceInfo> devices = transformed(rank.rendezvous.share(encode(own)), decode<DeviceInfo>);
   if (rank.task.rank == 0) write_atomically(session_file::devices(session), encode(devices));
   for (int other = 0; other < rank.task.rank && !own.id.empty(); ++other) {
     if (devices[other].id == own.id)

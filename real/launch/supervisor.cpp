@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <sstream>
 #include <utility>
 
 #include "base/io/quantity_text.hpp"
@@ -23,22 +22,6 @@ constexpr auto symptom_texts = std::to_array<std::string_view>(
     {"can no longer be reached", "has been suspended", "does not respond", "waits for others"});
 
 }  // namespace
-
-std::string RankStatus::text() const {
-  return fmt::format("{} {} {} {:d} {:d} {}", beat, idle.value(), silent.value(), suspended, finished, activity);
-}
-
-RankStatus RankStatus::parse(const std::string& text) {
-  RankStatus status;
-  double idle = 0;
-  double silent = 0;
-  std::istringstream stream(text);
-  stream >> status.beat >> idle >> silent >> status.suspended >> status.finished >> std::ws;
-  std::getline(stream, status.activity);
-  status.idle = Seconds(idle);
-  status.silent = Seconds(silent);
-  return status;
-}
 
 HangDetector::HangDetector(std::vector<std::string> names, Seconds timeout)
     : names_(std::move(names)), timeout_(timeout), latest_(names_.size()) {}
@@ -120,6 +103,11 @@ class Supervisor {
 
   [[nodiscard]] fs::path status_file(int rank) const { return supervision_.session / fmt::format("status.{}", rank); }
 
+  [[nodiscard]] RankStatus reported_by(int rank) const {
+    const std::string text = read_if_present(status_file(rank)).value_or("");
+    return text.empty() ? RankStatus() : decode<RankStatus>(text);
+  }
+
   /// The first rank's supervisor clears the session away, so it waits until the others have no more use for it.
   bool finished() {
     if (!status_.finished) {
@@ -129,8 +117,7 @@ class Supervisor {
       status_.finished = true;
       report();
     }
-    while (rank_ == 0 && finished_ranks_ < supervision_.identity.ranks &&
-           RankStatus::parse(read_if_present(status_file(finished_ranks_)).value_or("")).finished) {
+    while (rank_ == 0 && finished_ranks_ < supervision_.identity.ranks && reported_by(finished_ranks_).finished) {
       ++finished_ranks_;
     }
     return rank_ > 0 || finished_ranks_ == supervision_.identity.ranks;
@@ -166,7 +153,7 @@ class Supervisor {
     status_.silent = now - std::max(advanced_, waited_);
     status_.suspended = child_.suspended();
     status_.activity = heartbeat_.activity();
-    write_atomically(status_file(rank_), status_.text());
+    write_atomically(status_file(rank_), encode(status_));
   }
 
   /// The others' reports are read only when there is cause.
@@ -174,9 +161,7 @@ class Supervisor {
     report();
     if (status_.idle < interval_) return;
     const Seconds now = clock_.elapsed();
-    for (int rank = 0; rank < supervision_.identity.ranks; ++rank) {
-      hang_detector_.update(rank, RankStatus::parse(read_if_present(status_file(rank)).value_or("")), now);
-    }
+    for (int rank = 0; rank < supervision_.identity.ranks; ++rank) hang_detector_.update(rank, reported_by(rank), now);
     if (const auto diagnosis = hang_detector_.diagnosis(now)) throw RunFailure(*diagnosis);
   }
 

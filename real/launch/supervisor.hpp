@@ -1,31 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/process/process_tree.hpp"
+#include "base/process/command.hpp"
 #include "base/units.hpp"
+#include "real/session/messages.hpp"
 #include "real/session/rendezvous.hpp"
 
 namespace gputwin::real {
-
-/// A supervisor tells the others this about its rank.
-struct RankStatus {
-  /// It rises with every report.
-  std::int64_t beat = 0;
-  /// `idle` counts from when the rank last got work done, and `silent` from its last sign of life.
-  Seconds idle;
-  Seconds silent;
-  bool suspended = false;
-  bool finished = false;
-  std::string activity;
-
-  [[nodiscard]] std::string text() const;
-  static RankStatus parse(const std::string& text);
-};
 
 /// Works out from the supervisors' reports whether a run is stuck, and who holds it up. It compares no two hosts'
 /// clocks.

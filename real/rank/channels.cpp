@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "real/rank/transfers.hpp"
+#include "base/transformed.hpp"
 
 namespace gputwin::real {
 namespace {
@@ -86,10 +86,7 @@ std::vector<std::pair<const Channels::End*, Transfer>> Channels::different_trans
       different.try_emplace({end.group, sized.op, sized.elements}, &end, sized);
     }
   }
-  std::vector<std::pair<const End*, Transfer>> ordered;
-  ordered.reserve(different.size());
-  for (const auto& [key, entry] : different) ordered.push_back(entry);
-  return ordered;
+  return transformed(different, [](const auto& entry) { return entry.second; });
 }
 
 Workspace::Sizes Channels::needs() const {

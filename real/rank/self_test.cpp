@@ -84,15 +84,13 @@ class Tester {
     const Memory out = device_.allocate(count * width_of(precision));
     device_.restart_clock();
     device_.fill_random(out.get(), count, precision, 1);
-    const Mark end = device_.mark();
-    device_.await(end);
+    const Seconds time = device_.finish();
     const Numbers values = from_device(out, count, precision);
     const auto [least, most] = std::ranges::minmax(values);
     const double mean = std::reduce(values.begin(), values.end(), 0.0) / count;
-    if (least < -1 || least > -0.9 || most > 1 || most < 0.9 || !(std::abs(mean) < 0.02) ||
-        !device_.time_of(end).positive()) {
+    if (least < -1 || least > -0.9 || most > 1 || most < 0.9 || !(std::abs(mean) < 0.02) || !time.positive()) {
       throw RunFailure(fmt::format("random numbers in {} run from {} to {} with a mean of {}, after {} s",
-                                   name_of(precision), least, most, mean, device_.time_of(end).value()));
+                                   name_of(precision), least, most, mean, time.value()));
     }
     ++tested_;
   }

@@ -30,6 +30,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankPlacement, gpu, host, ordinal, neighbours
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repetition, warm_up, repeats, progress_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, folder, quick, shows_progress, checks_devices)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, scenario, repetition, rank, placements, survey)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankStatus, beat, idle, silent, suspended, finished, activity)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interval, start, end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkRecord, call, time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferRecord, slot, group, op, bytes, time)
@@ -69,11 +70,13 @@ Message decode(const std::string& text) {
 }
 
 template std::string encode(const Task&);
+template std::string encode(const RankStatus&);
 template std::string encode(const RankRecord&);
 template std::string encode(const DeviceInfo&);
 template std::string encode(const std::vector<DeviceInfo>&);
 template std::string encode(const std::vector<Seconds>&);
 template Task decode(const std::string&);
+template RankStatus decode(const std::string&);
 template RankRecord decode(const std::string&);
 template DeviceInfo decode(const std::string&);
 template std::vector<DeviceInfo> decode(const std::string&);

@@ -20,6 +20,18 @@ struct Task {
   Survey survey;
 };
 
+/// A supervisor tells the others this about its rank.
+struct RankStatus {
+  /// It rises with every report.
+  std::int64_t beat = 0;
+  /// `idle` counts from when the rank last got work done, and `silent` from its last sign of life.
+  Seconds idle;
+  Seconds silent;
+  bool suspended = false;
+  bool finished = false;
+  std::string activity;
+};
+
 /// Times count from the barrier before the step.
 struct Interval {
   Seconds start;
@@ -86,7 +98,7 @@ std::vector<Seconds> slowest(const std::vector<std::vector<Seconds>>& by_rank);
 /// An even number of times gives the lower of the middle two, so that the median is always a time that was measured.
 std::size_t median_position(const std::vector<Seconds>& times);
 
-/// These are defined for Task, RankRecord, DeviceInfo, and lists of DeviceInfo and of Seconds. The text is one line.
+/// messages.cpp lists the types for which these are defined. The text is one line.
 template <class Message>
 std::string encode(const Message& message);
 template <class Message>

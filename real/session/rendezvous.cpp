@@ -38,6 +38,15 @@ bool is_random_word(std::string_view word) {
 
 bool is_draft_name(std::string_view name) { return name.starts_with('.') && is_random_word(name.substr(1)); }
 
+void remove_entries(const fs::path& folder, const std::function<bool(const std::string& name)>& is_own) {
+  std::error_code ignored;
+  std::vector<fs::path> own;
+  for (fs::directory_iterator entry(folder, ignored), end; entry != end; entry.increment(ignored)) {
+    if (is_own(entry->path().filename())) own.push_back(entry->path());
+  }
+  for (const fs::path& path : own) fs::remove_all(path, ignored);
+}
+
 /// After false, errno holds the cause.
 bool publish_draft(const fs::path& draft, const fs::path& path, bool replaces) {
   if (!replaces) {
@@ -186,24 +195,16 @@ std::vector<std::string> Rendezvous::share(std::string_view bytes) {
 fs::path rendezvous_folder(const fs::path& folder) { return folder / ".ranks"; }
 
 void clear_sessions(const fs::path& place) {
-  std::error_code ignored;
-  std::vector<fs::path> own;
-  for (fs::directory_iterator entry(place, ignored), end; entry != end; entry.increment(ignored)) {
-    const std::string name = entry->path().filename();
-    if (is_random_word(name) || is_draft_name(name) || name == "current") own.push_back(entry->path());
-  }
-  for (const fs::path& path : own) fs::remove_all(path, ignored);
+  remove_entries(
+      place, [](const std::string& name) { return is_random_word(name) || is_draft_name(name) || name == "current"; });
   rmdir(place.c_str());
 }
 
 void clear_drafts(const fs::path& folder) {
   std::error_code ignored;
-  std::vector<fs::path> drafts;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (is_draft_name(entry.path().filename().string()) && entry.is_regular_file(ignored))
-      drafts.push_back(entry.path());
-  }
-  for (const fs::path& draft : drafts) fs::remove(draft, ignored);
+  remove_entries(folder, [&](const std::string& name) {
+    return is_draft_name(name) && fs::is_regular_file(folder / name, ignored);
+  });
 }
 
 Session open_session(const fs::path& place, Identity identity, Seconds timeout) {

@@ -3,7 +3,7 @@
 #include "base/stopwatch.hpp"
 #include "hardware/cost/kernel.hpp"
 #include "real/rank/kernel_launches.hpp"
-#include "real/survey/bench.hpp"
+#include "real/survey/survey.hpp"
 
 namespace gputwin::real {
 namespace {

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "hardware/cost/kernel.hpp"
 #include "real/rank/kernel_launches.hpp"
 #include "real/rank/rank.hpp"
-#include "real/rank/transfers.hpp"
-#include "real/survey/bench.hpp"
 #include "real/survey/survey.hpp"
 
 namespace gputwin::real {
@@ -21,7 +20,7 @@ class LinkSurvey {
       : bench_(bench),
         own_(bench.rank.task.rank),
         hosts_(by_host(bench.rank.task.placements)),
-        groups_(survey_groups(hosts_, bench.gpus(), bench.quick)) {}
+        groups_(survey_groups(hosts_, bench.gpus, bench.quick)) {}
 
   void run() {
     bench_.begin("connections", 0.55);
@@ -121,7 +120,7 @@ class LinkSurvey {
     std::set<std::string> gpus;
     for (const int rank : group) {
       hosts.insert(bench_.rank.task.placements[rank].host);
-      gpus.insert(bench_.gpu_of(rank));
+      gpus.insert(bench_.gpus[rank]);
     }
     Measurement taken = bench_.blank(kind);
     taken.hosts.assign(hosts.begin(), hosts.end());
@@ -171,9 +170,7 @@ class LinkSurvey {
       if (beside) flight = start_in(bench_.workspace, everyone(), transfer_of(all_reduce, alone.bytes, everyone()));
       for (int lap = 0; lap < laps; ++lap) gemm.run(device, bench_.workspace);
       if (flight) device.hold_until(flight->end);
-      const Mark end = device.mark();
-      device.await(end);
-      return device.time_of(end);
+      return device.finish();
     };
     Measurement taken = blank_for(MeasurementKind::overlap, groups_[0]);
     const Seconds without = bench_.settle_together([&] { return time_gemms(false); }).time;
@@ -206,12 +203,9 @@ class LinkSurvey {
 }  // namespace
 
 void survey_links(Bench& bench) {
-  const int ranks = bench.rank.rendezvous.ranks();
   // NCCL does not run on MIG slices.
-  for (int rank = 0; rank < ranks; ++rank) {
-    if (bench.gpu_of(rank).find(" MIG ") != std::string::npos) return;
-  }
-  if (ranks > 1) LinkSurvey(bench).run();
+  const auto is_slice = [](const std::string& gpu) { return contains(gpu, " MIG "); };
+  if (bench.gpus.size() > 1 && std::ranges::none_of(bench.gpus, is_slice)) LinkSurvey(bench).run();
 }
 
 }  // namespace gputwin::real

@@ -23,8 +23,26 @@
 // This header compiles only after the others.
 #include <simgrid/version.h>
 
+#include <optional>
+
 namespace gputwin::sim {
 namespace {
+
+double units_in(double weight, double unit) { return std::max(1.0, std::ceil(weight / unit - 1e-6)); }
+
+/// Gives the largest unit that wastes next to nothing. SimGrid's cost grows with the units in a weight, so they are
+/// bounded.
+double unit_for(const std::vector<double>& weights) {
+  constexpr double tolerance = 1e-3;
+  constexpr double most_units = 4096;
+  const auto [lightest, heaviest] = std::ranges::minmax(weights);
+  for (int parts = 1; heaviest / lightest * parts <= most_units; ++parts) {
+    const double unit = lightest / parts;
+    const auto fits = [&](double weight) { return units_in(weight, unit) * unit <= weight * (1 + tolerance); };
+    if (std::ranges::all_of(weights, fits)) return unit;
+  }
+  return heaviest / most_units;
+}
 
 namespace s4u = simgrid::s4u;
 namespace kernel = simgrid::kernel;
@@ -74,7 +92,58 @@ s4u::Engine* make_engine() {
   return engine.release();
 }
 
+std::string question_about(const FlowNetwork& network, const std::vector<Bandwidth>& limits) {
+  std::string bytes;
+  pack(bytes, network.capacities);
+  pack(bytes, limits);
+  for (const auto& route : network.routes) {
+    pack(bytes, route.size());
+    // The members go one by one, as the padding between them would make equal questions differ.
+    for (const LinkLoad& load : route) {
+      pack(bytes, load.link);
+      pack(bytes, load.weight);
+    }
+  }
+  return bytes;
+}
+
+std::string answer_with(Engine& engine, std::string_view question) {
+  FlowNetwork network;
+  std::vector<Bandwidth> limits;
+  unpack(question, network.capacities);
+  unpack(question, limits);
+  network.routes.resize(limits.size());
+  for (auto& route : network.routes) {
+    std::size_t size = 0;
+    unpack(question, size);
+    route.resize(size);
+    for (LinkLoad& load : route) {
+      unpack(question, load.link);
+      unpack(question, load.weight);
+    }
+  }
+  std::string bytes;
+  pack(bytes, engine.steady_rates(network, limits));
+  return bytes;
+}
+
 }  // namespace
+
+FlowNetwork with_whole_weights(FlowNetwork network) {
+  std::vector<std::vector<double>> weights(network.capacities.size());
+  for (const auto& route : network.routes) {
+    for (const LinkLoad& load : route) weights[load.link].push_back(load.weight);
+  }
+  std::vector<double> units(weights.size(), 1);
+  for (std::size_t link = 0; link < weights.size(); ++link) {
+    if (!weights[link].empty()) units[link] = unit_for(weights[link]);
+    network.capacities[link] = network.capacities[link] / units[link];
+  }
+  for (auto& route : network.routes) {
+    for (LinkLoad& load : route) load.weight = units_in(load.weight, units[load.link]);
+  }
+  return network;
+}
 
 class Engine::Platform {
  public:
@@ -207,5 +276,27 @@ std::vector<Bandwidth> Engine::steady_rates(const FlowNetwork& network, const st
 }
 
 void Engine::run() { platform_->run(); }
+
+std::vector<Bandwidth> RateSolver::rates(const FlowNetwork& network, const std::vector<Bandwidth>& limits) {
+  constexpr std::size_t fewest_links = 64;
+  constexpr std::size_t most_answers = 4096;
+  if (network.capacities.size() > links_) {
+    // SimGrid takes no new link once it runs.
+    links_ = std::max(fewest_links, 2 * network.capacities.size());
+    std::optional<Engine> engine;
+    server_ = std::make_unique<IsolatedServer>([&](std::string_view question) {
+      // This runs in the child, which has its own copy of `engine`.
+      if (!engine) engine.emplace(FlowNetwork{std::vector(links_, Bandwidth(1))});
+      return answer_with(*engine, question);
+    });
+  }
+  if (answers_.size() >= most_answers) answers_.clear();
+  const auto [known, is_new] = answers_.try_emplace(question_about(network, limits));
+  if (is_new) known->second = server_->ask(known->first);
+  std::string_view bytes = known->second;
+  std::vector<Bandwidth> found;
+  unpack(bytes, found);
+  return found;
+}
 
 }  // namespace gputwin::sim

@@ -2,21 +2,22 @@
 
 #include <functional>
 #include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
 
+#include "base/pinned.hpp"
+#include "base/process/isolation.hpp"
 #include "sim/engine/flow_network.hpp"
 
 namespace gputwin::sim {
 
 /// This is SimGrid, reduced to timers and flows. A process can have one in its life, so make it inside `run_isolated`.
-class Engine {
+class Engine : Pinned {
  public:
   using Callback = std::function<void()>;
 
   explicit Engine(const FlowNetwork& network);
-  Engine(const Engine&) = delete;
-  Engine(Engine&&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  Engine& operator=(Engine&&) = delete;
   ~Engine();
 
   [[nodiscard]] Seconds now() const;
@@ -32,6 +33,20 @@ class Engine {
  private:
   class Platform;
   std::unique_ptr<Platform> platform_;
+};
+
+/// Has SimGrid share links among lasting flows. The engine lives in a child process, started at the first question,
+/// so the caller stays free to fork other simulations.
+class RateSolver {
+ public:
+  /// Does what `Engine::steady_rates` does, for a network of any size.
+  std::vector<Bandwidth> rates(const FlowNetwork& network, const std::vector<Bandwidth>& limits);
+
+ private:
+  std::unique_ptr<IsolatedServer> server_;
+  std::size_t links_ = 0;
+  /// The same neighbours meet again and again.
+  std::unordered_map<std::string, std::string> answers_;
 };
 
 }  // namespace gputwin::sim

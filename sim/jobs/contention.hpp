@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sim/engine/rate_solver.hpp"
+#include "sim/engine/engine.hpp"
 #include "workloads/jobs/job.hpp"
 
 namespace gputwin::sim {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/error.hpp"
@@ -167,10 +168,10 @@ Cursor::Step Cursor::next() {
   constexpr Overloaded step_of{[](const Work& work) { return Step{.kind = Step::Kind::work, .work = &work}; },
                                [](const Start& start) { return Step{.kind = Step::Kind::start, .start = start}; },
                                [](const Wait& wait) { return Step{.kind = Step::Kind::wait, .wait = wait}; }};
-  static const std::vector<TimedOp> no_body;
   while (call_ >= 0 && segment_ < routine().segments.size()) {
     const Segment& segment = routine().segments[segment_];
-    const std::vector<TimedOp>& body = segment.body ? worker_->bodies[*segment.body] : no_body;
+    std::span<const TimedOp> body;
+    if (segment.body) body = worker_->bodies[*segment.body];
     std::size_t op = op_;
     ++op_;
     if (op < segment.before.size()) return std::visit(step_of, segment.before[op]);

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "base/process/parallel.hpp"
+#include "base/process/isolation.hpp"
 #include "study/plan/layout_shape.hpp"
 
 namespace gputwin::study {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/process/parallel.hpp"
+#include "base/process/isolation.hpp"
 #include "study/plan/goal.hpp"
 #include "study/plan/space.hpp"
 

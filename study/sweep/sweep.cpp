@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/io/descriptor.hpp"
 #include "base/io/environment.hpp"
-#include "base/process/parallel.hpp"
+#include "base/process/isolation.hpp"
 #include "base/transformed.hpp"
 #include "formats/output/recognition.hpp"
 #include "formats/scenario_format.hpp"

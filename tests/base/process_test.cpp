@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <latch>
 #include <map>
 #include <thread>
@@ -14,9 +14,8 @@
 #include "base/error.hpp"
 #include "base/io/files.hpp"
 #include "base/io/interrupts.hpp"
+#include "base/process/command.hpp"
 #include "base/process/isolation.hpp"
-#include "base/process/parallel.hpp"
-#include "base/process/process_tree.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin {
@@ -141,47 +140,25 @@ TEST(Isolation, DoesNotPrintAgainWhatTheParentHasBuffered) {
   EXPECT_EQ(read_text_file(scratch.path("out")), "once");
 }
 
-TEST(Fork, LetsAChildUseAStaticThatAnotherThreadIsInitialising) {
-  const auto lazy = [](const std::function<std::string()>& make) {
-    static const std::string value = make();
-    return value;
+TEST(Fork, LetsAChildAddExitHandlersWhileAnotherThreadDoes) {
+  const auto add_handler = [] { return std::to_string(std::atexit([] {})); };
+  const auto add_in_time = [&] {
+    alarm(hang_limit_s);
+    return add_handler();
   };
-  std::latch begun(1);
-  std::latch forked(1);
-  const std::jthread initialiser([&] {
-    lazy([&] {
-      begun.count_down();
-      forked.wait();
-      return "parent";
-    });
-    // A repeated test finds the static ready.
-    if (!begun.try_wait()) begun.count_down();
-  });
-  begun.wait();
+  // The handlers pile up, so they get a process of their own, which runs none of them.
   EXPECT_NO_THROW(run_isolated([&] {
-    alarm(hang_limit_s);
-    return lazy([] { return "child"; });
-  }));
-  forked.count_down();
-}
-
-TEST(Fork, LeavesTheForkLockFreeAndItsStateWhole) {
-  std::atomic<int> state = 0;
-  const std::jthread changer([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      std::this_thread::yield();
-      const std::scoped_lock lock(fork_lock());
-      ++state;
-      std::this_thread::yield();
-      --state;
+    for (int round = 0; round < 10; ++round) {
+      std::latch begun(1);
+      const std::jthread adder([&](const std::stop_token& stop) {
+        begun.count_down();
+        for (int count = 0; count < 200'000 && !stop.stop_requested(); ++count) add_handler();
+      });
+      begun.wait();
+      run_isolated(add_in_time);
     }
-  });
-  const auto look = [&] {
-    alarm(hang_limit_s);
-    const std::scoped_lock lock(fork_lock());
-    return std::to_string(state);
-  };
-  for (int round = 0; round < 20; ++round) EXPECT_EQ(run_isolated(look), "0");
+    return "";
+  }));
 }
 
 TEST(Parallel, LosesOnlyTheJobsThatDie) {

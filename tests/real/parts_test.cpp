@@ -13,7 +13,7 @@
 #include "real/launch/preflight.hpp"
 #include "real/launch/supervisor.hpp"
 #include "real/rank/kernel_launches.hpp"
-#include "real/rank/transfers.hpp"
+#include "real/rank/rank.hpp"
 #include "real/report/report.hpp"
 #include "tests/real/real_support.hpp"
 
@@ -238,7 +238,7 @@ TEST(Devices, MustBeThoseOfTheScenario) {
 TEST(HangDetector, BlameTheRankThatTheOthersWaitFor) {
   HangDetector detector({"first", "second"}, Seconds(10));
   const auto hear = [&](int rank, const RankStatus& status, double now) {
-    detector.update(rank, RankStatus::parse(status.text()), Seconds(now));
+    detector.update(rank, decode<RankStatus>(encode(status)), Seconds(now));
   };
   hear(0, {.beat = 1, .idle = Seconds(11)}, 100);
   hear(1, {.beat = 1, .idle = Seconds(9)}, 100);

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/io/files.hpp"
-#include "base/process/process_tree.hpp"
+#include "base/process/command.hpp"
 #include "base/stopwatch.hpp"
 #include "real/session/rendezvous.hpp"
 #include "tests/support/support.hpp"

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <cstdlib>
 #include <future>
 #include <latch>
 
@@ -27,8 +30,10 @@ void start_huge_flow() {
   });
 }
 
-// The threads go first, so that they also race for the catalogue, the registries and the tables of keys.
-TEST(Threads, SimulateAtOnceWhatOneThreadDoes) {
+/// The threads go first, so that they also race for the catalogue, the registries and the tables of keys.
+[[noreturn]] void exit_with_count_of_differences() {
+  constexpr int hang_limit_s = 600;
+  alarm(hang_limit_s);
   constexpr std::size_t threads = 2 * forking_examples.size();
   std::latch ready(threads);
   std::vector<std::future<std::string>> results;
@@ -41,8 +46,21 @@ TEST(Threads, SimulateAtOnceWhatOneThreadDoes) {
     }));
   }
   for (const auto& result : results) result.wait();
-  for (std::size_t thread = 0; thread < threads; ++thread) EXPECT_EQ(results[thread].get(), result_of_example(thread));
+  int differences = testing::Test::HasFailure() ? 1 : 0;
+  for (std::size_t thread = 0; thread < threads; ++thread)
+    differences += results[thread].get() == result_of_example(thread) ? 0 : 1;
+  std::_Exit(differences);
 }
+
+class Threads : public testing::TestWithParam<int> {};
+
+TEST_P(Threads, SimulateAtOnceWhatOneThreadDoes) {
+  // This style starts the program anew, so that no static is ready yet.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_with_count_of_differences(), testing::ExitedWithCode(0), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(InFreshProcesses, Threads, testing::Range(0, 5));
 
 }  // namespace
 }  // namespace gputwin::sim

@@ -3,8 +3,8 @@
 #include "base/random.hpp"
 #include "tests/viz/viz_support.hpp"
 #include "viz/axis.hpp"
-#include "viz/timeline/blocks.hpp"
 #include "viz/timeline/details.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 namespace {

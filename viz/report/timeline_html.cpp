@@ -6,7 +6,7 @@
 #include "base/io/quantity_text.hpp"
 #include "viz/axis.hpp"
 #include "viz/report/charts.hpp"
-#include "viz/timeline/blocks.hpp"
+#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 namespace {

@@ -10,7 +10,6 @@
 #include "base/error.hpp"
 #include "base/io/files.hpp"
 #include "base/process/command.hpp"
-#include "viz/timeline/loaded_timeline.hpp"
 
 namespace gputwin::viz {
 namespace fs = std::filesystem;

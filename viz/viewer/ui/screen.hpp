@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -9,6 +10,21 @@
 #include "viz/viewer/what_if.hpp"
 
 namespace gputwin::viz {
+
+inline constexpr Colour level_colour = 0x7C93AB;
+
+struct Ruler {
+  Period period;
+  float left = 0;
+  float width = 1;
+
+  /// Far outside, a float would lose the part that is on screen, so it stops just past the sides.
+  [[nodiscard]] float x(Seconds time) const {
+    return left + static_cast<float>(std::clamp(period.part_at(time) * width, -4.0, width + 4.0));
+  }
+  [[nodiscard]] Seconds time(float at) const { return period.at((at - left) / width); }
+  [[nodiscard]] Seconds length(float pixels) const { return period.length() * (pixels / width); }
+};
 
 struct PaneLayout {
   Box labels;
@@ -54,6 +70,8 @@ void build_frame(Screen& screen, const std::vector<Key>& keys = {});
 
 void apply_shortcut(Screen& screen, Key key);
 void draw_help(Screen& screen);
+/// Draws the rows of one pane that are on screen. Its cost follows their pixels, not their spans.
+void paint_pane(const Scene& scene, std::size_t pane, const PaneLayout& layout);
 /// Each fills the rest of the current window, or adds its section to it.
 void draw_timeline(Screen& screen, float height);
 void draw_summary(const Run& run);

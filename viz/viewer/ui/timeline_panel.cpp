@@ -3,7 +3,7 @@
 #include "base/io/quantity_text.hpp"
 #include "base/io/text_table.hpp"
 #include "viz/axis.hpp"
-#include "viz/viewer/ui/pane_painter.hpp"
+#include "viz/viewer/ui/screen.hpp"
 
 namespace gputwin::viz {
 namespace {
@@ -229,7 +229,7 @@ void draw_timeline(Screen& screen, float height) {
     ImGui::PushID(static_cast<int>(pane));
     PaneMouse(screen, pane).follow({right, title.bottom, all.right, bottom});
     ImGui::PopID();
-    PanePainter(scene, pane, screen.layouts[pane]).paint_all();
+    paint_pane(scene, pane, screen.layouts[pane]);
     top += heights[pane];
   }
   draw_marks(scene, {split, axis.top, right, top});

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/process/child.hpp"
 #include "workloads/jobs/placements/placements.hpp"
 #include "workloads/jobs/policies/policies.hpp"
 
@@ -45,7 +44,7 @@ class Registry {
     entry.name = lower_case(trimmed(entry.name));
     if (entry.name.empty() || !entry.make)
       throw InputError("what is registered needs a name and a function that makes it");
-    const std::scoped_lock lock(fork_lock());
+    const std::scoped_lock lock(mutex_);
     if (std::ranges::count(entries_, entry.name, &Entry::name) > 0)
       throw InputError(fmt::format(R"("{}" is registered already; choose another name)", printable(entry.name)));
     if constexpr (std::is_same_v<Entry, PolicyEntry>) check_policy_keys(entry, entries_);
@@ -53,12 +52,12 @@ class Registry {
   }
 
   [[nodiscard]] std::vector<Entry> all() const {
-    const std::scoped_lock lock(fork_lock());
+    const std::scoped_lock lock(mutex_);
     return {entries_.begin(), entries_.end()};
   }
 
   [[nodiscard]] const Entry& named(std::string_view name) const {
-    const std::scoped_lock lock(fork_lock());
+    const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(entries_, name, &Entry::name);
     if (found == entries_.end()) throw SimulationError(fmt::format(R"("{}" is not registered)", printable(name)));
     return *found;
@@ -67,6 +66,7 @@ class Registry {
  private:
   /// A deque keeps its entries in place as it grows.
   std::deque<Entry> entries_;
+  mutable std::mutex mutex_;
 };
 
 Registry<PolicyEntry>& policy_registry() {
