@@ -10,7 +10,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/io/field.hpp"
 #include "base/io/json.hpp"
 #include "base/names.hpp"
 

@@ -11,8 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/io/json.hpp"
-
 namespace gputwin::inline base {
 
 /// This JSON value can be built, parsed and printed, and `Field` reads one. It hides nlohmann/json, which is slow to

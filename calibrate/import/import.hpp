@@ -5,7 +5,6 @@
 
 #include "base/io/json.hpp"
 #include "calibrate/import/findings.hpp"
-#include "calibrate/import/import.hpp"
 #include "hardware/profile.hpp"
 
 namespace gputwin::calibrate {

@@ -8,7 +8,6 @@
 
 #include "base/limits.hpp"
 #include "calibrate/import/findings.hpp"
-#include "calibrate/import/nccl_log.hpp"
 #include "calibrate/import/tool_output.hpp"
 #include "hardware/cluster.hpp"
 

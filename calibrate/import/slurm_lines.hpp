@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "calibrate/import/findings.hpp"
-#include "calibrate/import/slurm_lines.hpp"
 #include "calibrate/import/tool_output.hpp"
 
 namespace gputwin::calibrate {

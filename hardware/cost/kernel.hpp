@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include "hardware/cost/kernel.hpp"
 #include "hardware/framework.hpp"
 #include "hardware/gpu.hpp"
 
