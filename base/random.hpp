@@ -19,7 +19,7 @@ constexpr std::uint64_t scrambled(std::uint64_t bits) {
   return bits ^ (bits >> 31U);
 }
 
-/// Draws that are the same with every standard library, whose own distributions are not.
+/// These draws are the same with every standard library, whose own distributions are not.
 class Random {
  public:
   Random(std::uint64_t seed, Chance use) : state_(scrambled(scrambled(seed + 1) + static_cast<std::uint64_t>(use))) {}

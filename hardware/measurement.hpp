@@ -35,7 +35,7 @@ inline constexpr auto measurement_kind_names = std::to_array<std::string_view>(
 constexpr const auto& names_of(MeasurementKind /*kind*/) { return measurement_kind_names; }
 
 /// A sample is one raw reading, of which each kind of measurement fills in only some. The keys in
-/// hardware/catalogue/measurement_format.cpp say what the members mean.
+/// hardware/catalogue/profile_format.cpp say what the members mean.
 struct Sample {
   Bytes bytes;
   std::optional<std::array<int, 3>> shape;

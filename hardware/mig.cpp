@@ -9,6 +9,7 @@
 #include <ranges>
 
 #include "base/io/field.hpp"
+#include "base/transformed.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
@@ -99,8 +100,7 @@ const MigProfile* MigGeometry::find(std::string_view name) const {
 }
 
 std::optional<std::vector<int>> MigGeometry::place(const std::vector<std::string>& slices) const {
-  std::vector<const MigProfile*> wanted(slices.size());
-  std::ranges::transform(slices, wanted.begin(), [&](const std::string& name) { return find(name); });
+  const auto wanted = transformed(slices, [&](const std::string& name) { return find(name); });
   std::vector<int> starts;
   if (std::ranges::count_if(wanted, &MigProfile::media) > 1 || !place_rest(wanted, 0, starts)) return std::nullopt;
   return starts;

@@ -45,7 +45,7 @@ double slice_speed(const SliceKind& slice, const std::string& job_class);
 /// Gives the group a slot for each slice, or whole card, of `setup.cards`, and the cluster their GPU types.
 void cut_cards(MigSetup setup, NodeGroup& group, Cluster& cluster);
 
-/// Ranges such as `fast-0:0-7`; or, where cards are cut, each by its card and slice: `fast-0:2/1g.5gb`.
+/// Gives ranges such as `fast-0:0-7`; or, where cards are cut, each GPU by its card and slice: `fast-0:2/1g.5gb`.
 std::vector<std::string> place_names(const std::vector<GpuId>& gpus, const Cluster& cluster);
 
 inline constexpr std::string_view whole_gpu_resource = "nvidia.com/gpu";

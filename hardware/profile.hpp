@@ -12,14 +12,13 @@
 
 namespace gputwin::inline hardware {
 
-/// Values for some of the cost constants, and the measurements that they were fitted to.
+/// A profile has values for some of the cost constants, and the measurements that they were fitted to.
 struct Profile {
-  /// Stands for every GPU, network or framework.
+  /// This target stands for every GPU, network or framework.
   static constexpr std::string_view any = "*";
-  /// Stands for the kind of network that joins the cluster's nodes, whichever it is.
+  /// This target stands for the kind of network that joins the cluster's nodes, whichever it is.
   static constexpr std::string_view fabric = "fabric";
-
-  /// Stands for gputwin's own runner of real steps, in place of a framework.
+  /// This target stands for gputwin's own runner of real steps, in place of a framework.
   static constexpr std::string_view runner = "runner";
 
   struct Setting {

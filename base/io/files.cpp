@@ -13,7 +13,6 @@
 #include <climits>
 #include <cstdlib>
 #include <deque>
-#include <string>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -21,7 +20,6 @@
 #include "base/io/interrupts.hpp"
 #include "base/io/plain_text.hpp"
 #include "base/limits.hpp"
-#include "base/pinned.hpp"
 #include "base/text.hpp"
 
 namespace gputwin::inline base {
@@ -167,7 +165,7 @@ std::string read_file_bytes(const std::filesystem::path& path, std::size_t most)
   }
   std::string beyond;
   if (!file.valid() || !file.read_all(bytes, most) || (bytes.size() == most && !file.read_all(beyond, 1))) {
-    throw InputError(fmt::format("cannot read this file ({}); check the path", std::generic_category().message(errno)));
+    throw InputError(fmt::format("cannot read this file ({}); check the path", last_error()));
   }
   if (bytes.size() + beyond.size() > most) refuse_size(most);
   if (bytes.starts_with("\x1F\x8B")) return unpacked(std::move(bytes), most);

@@ -127,7 +127,7 @@ double parse_in(const Dimension& dimension, std::string_view text) {
   return number;
 }
 
-/// Parts in falling order, of which the last may be a clock: 1h30min, or Python's "1 day, 2:30:00".
+/// The parts come in falling order, and the last may be a clock: 1h30min, or Python's "1 day, 2:30:00".
 double parse_time_parts(const Dimension& time, std::string_view text) {
   double seconds = 0;
   double last_unit = HUGE_VAL;

@@ -19,6 +19,10 @@ GemmShape shape_of(const Sample& sample) {
   return {1.0 * sides[0], 1.0 * sides[1], 1.0 * sides[2]};
 }
 
+Seconds plain_traffic_time(const Sample& sample, const GpuType& gpu) {
+  return sample.bytes / (gpu.memory_bandwidth * gpu.constants.memory_share);
+}
+
 /// A device with no datasheet, or one that beats it, gets a peak a little above the best that it reached.
 template <class Rate>
 void raise_peak(Rate best, const GpuFit& fit, Rate& peak, Rate& figure) {
@@ -50,10 +54,7 @@ std::vector<TimedSample> timed_sweeps(GpuFit& fit) {
   Bandwidth best;
   for (Sample* sample : fit.good_samples(MeasurementKind::memory)) {
     best = std::max(best, sample->bytes / sample->time);
-    all.push_back({sample, [&, sample] {
-                     return gpu.constants.kernel_latency +
-                            sample->bytes / (gpu.memory_bandwidth * gpu.constants.memory_share);
-                   }});
+    all.push_back({sample, [&, sample] { return gpu.constants.kernel_latency + plain_traffic_time(*sample, gpu); }});
   }
   raise_peak(best, fit, fit.gpu.memory_bandwidth, fit.entry.memory_bandwidth);
   for (Sample* sample : fit.good_samples(MeasurementKind::launch))
@@ -111,16 +112,14 @@ void fit_power(GpuFit& fit) {
 /// Gives the time of this kind of kernel over that of as much plain memory traffic.
 std::optional<double> factor_of(const GpuFit& fit, MeasurementKind kind) {
   const GpuType& gpu = fit.gpu;
-  const auto plain = [&](const Sample& sample) {
-    return sample.bytes / (gpu.memory_bandwidth * gpu.constants.memory_share);
-  };
-  std::vector<double> factors;
-  for (const Sample* sample : fit.good_samples(kind))
-    factors.push_back((sample->time - gpu.constants.kernel_latency) / plain(*sample));
+  const auto factors = transformed(fit.good_samples(kind), [&](const Sample* sample) {
+    return (sample->time - gpu.constants.kernel_latency) / plain_traffic_time(*sample, gpu);
+  });
   if (factors.empty()) return std::nullopt;
   const double factor = std::max(0.0, median(factors));
   for (Sample* sample : fit.good_samples(kind))
-    sample->residual = residual_of((gpu.constants.kernel_latency + plain(*sample) * factor) / sample->time);
+    sample->residual =
+        residual_of((gpu.constants.kernel_latency + plain_traffic_time(*sample, gpu) * factor) / sample->time);
   return factor;
 }
 

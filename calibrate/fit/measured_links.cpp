@@ -3,8 +3,7 @@
 #include "base/statistics.hpp"
 #include "calibrate/fit/fit_profile.hpp"
 #include "hardware/catalogue/calibration.hpp"
-#include "hardware/collective.hpp"
-#include "hardware/cost/measured_curve.hpp"
+#include "hardware/cost/collective_time.hpp"
 
 namespace gputwin::calibrate {
 namespace {

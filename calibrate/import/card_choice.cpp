@@ -120,7 +120,9 @@ class CardChooser {
  public:
   CardChooser(const std::vector<NodeFacts>& groups, const ImportHints& hints) : hints_(hints) {
     for (const NodeFacts& node : groups) {
-      for (const CardFacts& card : distinct_cards(node)) survey(card, node);
+      std::vector<CardFacts> cards;
+      std::ranges::unique_copy(node.gpus, std::back_inserter(cards));
+      for (const CardFacts& card : cards) survey(card, node);
     }
     refuse_unused_stand_ins(groups);
     if (hints.gpu && !has_nameless_ && foreign_.size() > 1) {
@@ -171,12 +173,6 @@ class CardChooser {
   }
 
  private:
-  static std::vector<CardFacts> distinct_cards(const NodeFacts& node) {
-    std::vector<CardFacts> cards;
-    std::ranges::unique_copy(node.gpus, std::back_inserter(cards));
-    return cards;
-  }
-
   static std::string options_for(const std::set<std::string>& labels) {
     const auto options =
         transformed(labels, [](const std::string& label) { return fmt::format("--gpu {}=NAME", as_option(label)); });

@@ -31,6 +31,8 @@ Bandwidth link_rate_of(const GpuType& gpu) {
   return gigabytes_per_second(narrow ? 14.0625 : 25);
 }
 
+bool is_alike(const CardChoice& a, const CardChoice& b) { return a.base == b.base && a.foreign_name == b.foreign_name; }
+
 /// Writes one group of nodes, and lists what it has to guess.
 class GroupWriter {
  public:
@@ -64,31 +66,22 @@ class GroupWriter {
 
   [[nodiscard]] const GpuType& base() const { return *choices_.front().base; }
 
-  [[nodiscard]] bool is_alike(std::size_t a, std::size_t b) const {
-    return choices_[a].base == choices_[b].base && choices_[a].foreign_name == choices_[b].foreign_name;
-  }
-
   [[nodiscard]] bool all_alike() const {
-    for (std::size_t slot = 1; slot < choices_.size(); ++slot) {
-      if (!is_alike(0, slot)) return false;
-    }
-    return true;
+    return std::ranges::all_of(choices_, [&](const CardChoice& choice) { return is_alike(choices_.front(), choice); });
   }
 
   void assume_extent() {
-    if (facts_.has_slices && facts_.may_have_more_gpus) {
-      guess("gpus",
-            "the cards behind Slurm's MIG slices are not counted; import again with the output of `nvidia-smi -L`");
-    } else if (facts_.may_have_more_gpus) {
-      guess("gpus", fmt::format("a node is taken to have {}; import again with the output of `nvidia-smi -L`",
-                                counted(static_cast<double>(facts_.gpus.size()), "GPU")));
+    if (facts_.may_have_more_gpus) {
+      const std::string doubt =
+          facts_.has_slices ? "the cards behind Slurm's MIG slices are not counted"
+                            : "a node is taken to have " + counted(static_cast<double>(facts_.gpus.size()), "GPU");
+      guess("gpus", doubt + "; import again with the output of `nvidia-smi -L`");
     } else if (facts_.has_slices) {
       add_assumption(whole_cards(), assumed_);
     }
   }
 
-  /// Gives the figures in which the files differ from the catalogue's entry. The narrowest link of like cards paces
-  /// them.
+  /// Gives the figures in which the files differ from the catalogue. The narrowest link of like cards paces them.
   [[nodiscard]] Json own_figures(std::size_t slot) const {
     const CardFacts& card = facts_.gpus[slot];
     const GpuType& gpu = *choices_[slot].base;
@@ -99,7 +92,8 @@ class GroupWriter {
     if (foreign && card.tdp && *card.tdp > gpu.idle_power) figures.set("tdp", exact_text(*card.tdp));
     Bandwidth pcie = Bandwidth::unlimited();
     for (std::size_t other = slot; other < choices_.size(); ++other) {
-      if (is_alike(slot, other)) pcie = std::min(pcie, facts_.gpus[other].pcie_bandwidth.value_or(pcie));
+      if (is_alike(choices_[slot], choices_[other]))
+        pcie = std::min(pcie, facts_.gpus[other].pcie_bandwidth.value_or(pcie));
     }
     // A Grace superchip reports a PCIe link that its traffic does not take.
     const bool has_slot = gpu.family != "GH200" && gpu.family != "GB200";
@@ -138,14 +132,13 @@ class GroupWriter {
     std::vector<Json> slots;
     for (std::size_t slot = 0; slot < choices_.size(); ++slot) {
       std::size_t first = 0;
-      while (!is_alike(first, slot)) ++first;
+      while (!is_alike(choices_[first], choices_[slot])) ++first;
       slots.push_back(first < slot ? slots[first] : write_gpu(slot, group, custom_gpus));
     }
     json_.set("gpu", all_alike() ? slots.front() : Json(slots));
   }
 
-  /// Gives what `nvidia-smi nvlink -s` shows of the GPU that has the most, since an excerpt may cut another's list
-  /// short.
+  /// Gives the most that `nvidia-smi nvlink -s` shows of any GPU, since an excerpt may cut another's list short.
   [[nodiscard]] std::optional<Bandwidth> listed_links() const {
     return std::ranges::max(facts_.gpus, {}, &CardFacts::link_bandwidth).link_bandwidth;
   }
@@ -292,9 +285,9 @@ class ClusterWriter {
     for (std::size_t index = 0; index < groups_.size(); ++index) {
       const std::string stem = stem_for(choices[index]);
       ++uses[stem];
-      const int use = uses[stem];
       GroupWriter writer(groups_[index], choices[index], hints_);
-      nodes.push(writer.write(use == 1 ? stem : fmt::format("{}.{}", stem, use), several_nodes, custom_gpus));
+      nodes.push(
+          writer.write(uses[stem] == 1 ? stem : fmt::format("{}.{}", stem, uses[stem]), several_nodes, custom_gpus));
       fastest_nic_ = std::max(fastest_nic_, writer.nic_rating());
     }
     return nodes;

@@ -86,7 +86,7 @@ struct Findings {
   std::map<std::string, std::string> slurm_names;
   /// These say what was deduced, skipped, or seen and not used.
   std::vector<std::string> notes;
-  /// Guesses about the measurements, which go into the profile.
+  /// These guesses about the measurements go into the profile.
   std::vector<std::string> assumed;
   /// Their keys are those of a cluster.
   Assumptions assumed_of_cluster;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <exception>
 #include <set>
 
 #include "base/io/files.hpp"
@@ -20,6 +21,85 @@ namespace gputwin::calibrate {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct Tool {
+  bool (*printed)(const ToolOutput&);
+  Findings (*read)(const ToolOutput&, const ImportHints&);
+  /// Jobs print such a listing from every rank at once, so beside a benchmark it may be garbled.
+  bool is_listing = false;
+};
+
+template <Findings (*Read)(const ToolOutput&)>
+Findings without_hints(const ToolOutput& output, const ImportHints& /*hints*/) {
+  return Read(output);
+}
+
+/// The output of these can stand in one file.
+constexpr auto printing_tools = std::to_array<Tool>({{is_nccl_tests, read_nccl_tests},
+                                                     {is_nvbandwidth, without_hints<read_nvbandwidth>},
+                                                     {is_peer_test, without_hints<read_peer_test>},
+                                                     {is_dcgm_metrics, without_hints<read_dcgm_metrics>},
+                                                     {is_smi_topology, without_hints<read_smi_topology>, true},
+                                                     {is_smi_peer_status, without_hints<read_smi_peer_status>, true},
+                                                     {is_smi_list, without_hints<read_smi_list>, true}});
+
+template <class T>
+void append(std::vector<T>& more, std::vector<T>& all) {
+  std::ranges::move(more, std::back_inserter(all));
+}
+
+void add_part(Findings part, Findings& all) {
+  all.kind += (all.kind.empty() ? "" : ", ") + part.kind;
+  if (!all.network) all.network = part.network;
+  append(part.measurements, all.measurements);
+  append(part.nodes, all.nodes);
+  append(part.notes, all.notes);
+  append(part.assumed, all.assumed);
+}
+
+Findings read_parts(const ToolOutput& output, const ImportHints& hints) {
+  Findings all;
+  std::exception_ptr first_failure;
+  for (const Tool& tool : printing_tools) {
+    if (!tool.printed(output)) continue;
+    try {
+      add_part(tool.read(output, hints), all);
+    } catch (const InputError& error) {
+      const bool failed = dynamic_cast<const FailedRun*>(&error) != nullptr;
+      if (!failed && !tool.is_listing) throw;
+      if (!first_failure) first_failure = std::current_exception();
+      all.notes.push_back(fmt::format("a part is skipped: {}", output.without_origin(error.what())));
+    }
+  }
+  if (all.kind.empty()) std::rethrow_exception(first_failure);
+  return all;
+}
+
+bool has_printed_parts(const ToolOutput& output) {
+  return std::ranges::any_of(printing_tools, [&](const Tool& tool) { return tool.printed(output); });
+}
+
+bool is_of_slurm(const ToolOutput& output) {
+  return !has_printed_parts(output) && !is_nccl_topology(output) && is_slurm_config(output);
+}
+
+bool is_recognised(const ToolOutput& output) {
+  return has_printed_parts(output) || is_nccl_topology(output) || is_slurm_config(output) || is_smi_query(output);
+}
+
+/// Throws FailedRun where the file holds no results, and InputError where it holds some that cannot be read.
+Findings read_tool_output(const ToolOutput& output, const ImportHints& hints) {
+  if (has_printed_parts(output)) return read_parts(output, hints);
+  if (is_nccl_topology(output)) return read_nccl_topology(output);
+  if (is_smi_query(output)) return read_smi_query(output);
+  if (trimmed(output.text()).empty())
+    throw FailedRun(output.message("the file is empty; save the program's output again"));
+  // A run can fail with any words, or none, so such a log cannot be told from a file of another kind.
+  throw FailedRun(output.message(
+      "this is a run without results, or no kind of file that gputwin imports; give the output of nccl-tests, "
+      "nvidia-smi (topo -m, -L, or --query-gpu with its header and name), nvbandwidth, p2pBandwidthLatencyTest or the "
+      "DCGM exporter, an NCCL topology, Slurm's configuration, or a profile"));
+}
 
 /// The tools print no date, so the file's stands in.
 std::string date_of(const fs::path& path) {
@@ -132,7 +212,7 @@ std::optional<Profile> profile_in(const std::string& text, const fs::path& path)
     json = Json::parse(text, path.string());
   } catch (const InputError&) {
     const bool meant_as_json = contains(lower_case(path.filename().string()), ".json");
-    if (meant_as_json && source_of(ToolOutput(text, path.string())) == Source::unknown) throw;
+    if (meant_as_json && !is_recognised(ToolOutput(text, path.string()))) throw;
     return std::nullopt;
   }
   const Field document(std::move(json), path.string());
@@ -142,54 +222,41 @@ std::optional<Profile> profile_in(const std::string& text, const fs::path& path)
 }
 
 /// Reads each file by itself, but for Slurm's, which depend on each other.
-class FileReader {
- public:
-  explicit FileReader(ImportHints hints) : hints_(std::move(hints)) {}
-
-  Import read(const std::vector<fs::path>& paths) {
-    // A pipe can be read only once.
-    const std::vector<std::string> texts = transformed(paths, read_text_file);
-    const auto is_log = [](const std::string& text) { return is_nccl_tests(ToolOutput(text, "")); };
-    hints_.of_one_log = hints_.nodes && std::ranges::count_if(texts, is_log) == 1;
-    for (std::size_t at = 0; at < paths.size(); ++at) read(texts[at], paths[at]);
-    if (first_failure_ && failures_ == paths.size()) throw InputError(*first_failure_);
-    const auto outputs = transformed(slurm_files_, [](const ToolOutput& output) { return &output; });
-    std::vector<Findings> of_slurm = read_slurm_configs(outputs);
-    for (std::size_t at = 0; at < of_slurm.size(); ++at) all_.files[slurm_places_[at]] = std::move(of_slurm[at]);
-    for (std::size_t at = 0; at < paths.size(); ++at) name_properly(all_.files[at], paths[at]);
-    return std::move(all_);
-  }
-
- private:
-  void read(const std::string& text, const fs::path& path) {
-    Findings& findings = all_.files.emplace_back();
-    if (const auto profile = profile_in(text, path)) {
-      all_.profile.merge(*profile);
+Import read_files(const std::vector<fs::path>& paths, ImportHints hints) {
+  // A pipe can be read only once.
+  const std::vector<std::string> texts = transformed(paths, read_text_file);
+  const auto is_log = [](const std::string& text) { return is_nccl_tests(ToolOutput(text, "")); };
+  hints.of_one_log = hints.nodes && std::ranges::count_if(texts, is_log) == 1;
+  Import all{.files = std::vector<Findings>(paths.size())};
+  std::deque<ToolOutput> slurm_files;
+  std::vector<std::size_t> slurm_places;
+  std::vector<std::string> failures;
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    Findings& findings = all.files[at];
+    if (const auto profile = profile_in(texts[at], paths[at])) {
+      all.profile.merge(*profile);
       findings.kind = "profile";
-      return;
+      continue;
     }
-    const ToolOutput output(text, path.string());
-    if (source_of(output) == Source::slurm) {
-      slurm_files_.emplace_back(text, path.string());
-      slurm_places_.push_back(all_.files.size() - 1);
-      return;
+    const ToolOutput output(texts[at], paths[at].string());
+    if (is_of_slurm(output)) {
+      slurm_files.emplace_back(texts[at], output.origin());
+      slurm_places.push_back(at);
+      continue;
     }
     try {
-      findings = read_tool_output(output, hints_);
+      findings = read_tool_output(output, hints);
     } catch (const FailedRun& failure) {
       findings = {.kind = "skipped", .notes = {fmt::format("skipped: {}", output.without_origin(failure.what()))}};
-      if (!first_failure_) first_failure_ = failure.what();
-      ++failures_;
+      failures.emplace_back(failure.what());
     }
   }
-
-  ImportHints hints_;
-  Import all_;
-  std::deque<ToolOutput> slurm_files_;
-  std::vector<std::size_t> slurm_places_;
-  std::optional<std::string> first_failure_;
-  std::size_t failures_ = 0;
-};
+  if (!failures.empty() && failures.size() == paths.size()) throw InputError(failures.front());
+  std::vector<Findings> of_slurm = read_slurm_configs(slurm_files);
+  for (std::size_t at = 0; at < of_slurm.size(); ++at) all.files[slurm_places[at]] = std::move(of_slurm[at]);
+  for (std::size_t at = 0; at < paths.size(); ++at) name_properly(all.files[at], paths[at]);
+  return all;
+}
 
 /// Tells whether both hold the same file's readings, which may have been taken for those of other ranks, nodes or GPUs.
 bool rereads(const Measurement& later, const Measurement& earlier) {
@@ -205,7 +272,7 @@ bool rereads(const Measurement& later, const Measurement& earlier) {
 }  // namespace
 
 Import import_files(const std::vector<fs::path>& paths, const ImportHints& hints) {
-  Import all = FileReader(hints).read(paths);
+  Import all = read_files(paths, hints);
   all.network = hints.network;
   for (const Findings& findings : all.files) {
     if (!all.network) all.network = findings.network;

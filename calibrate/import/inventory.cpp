@@ -22,9 +22,8 @@ struct Listing {
   std::set<std::string> kinds;
 };
 
-template <class Set>
-bool overlap(const Set& a, const Set& b) {
-  return std::ranges::any_of(a, [&](const auto& item) { return b.contains(item); });
+bool overlap(const std::set<std::string>& a, const std::set<std::string>& b) {
+  return std::ranges::any_of(a, [&](const std::string& item) { return b.contains(item); });
 }
 
 /// Tells whether the two are of different nodes, even if their GPUs are of one kind.

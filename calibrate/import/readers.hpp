@@ -1,12 +1,10 @@
 #pragma once
 
-#include <map>
-#include <string>
+#include <deque>
 #include <vector>
 
 #include "calibrate/import/findings.hpp"
 #include "calibrate/import/tool_output.hpp"
-#include "hardware/measurement.hpp"
 
 namespace gputwin::calibrate {
 
@@ -41,7 +39,7 @@ Findings read_dcgm_metrics(const ToolOutput& output);
 
 bool is_slurm_config(const ToolOutput& output);
 /// They are read together, because a partition in one file may name the nodes of another. Each gets its findings.
-std::vector<Findings> read_slurm_configs(const std::vector<const ToolOutput*>& outputs);
+std::vector<Findings> read_slurm_configs(const std::deque<ToolOutput>& outputs);
 
 /// `links[a][b]` is the number of NVLinks between two GPUs. This sets the node's interconnect and its links.
 void read_nvlinks(const std::vector<std::vector<int>>& links, NodeFacts& node);
@@ -55,48 +53,5 @@ inline Bandwidth pcie_rate(double gigatransfers, int lanes) {
   const double coding = gigatransfers < 8 ? 0.8 : 128.0 / 130;
   return gigabytes_per_second(gigatransfers * lanes * coding / 8);
 }
-
-enum class Source : std::uint8_t { slurm, tool, unknown };
-
-Source source_of(const ToolOutput& output);
-
-/// Reads what the tools printed, in a file that is none of Slurm's. A job's log may hold the output of several.
-/// Throws FailedRun where the file holds no results, and InputError where it holds some that cannot be read.
-Findings read_tool_output(const ToolOutput& output, const ImportHints& hints);
-
-/// Sorts a monitor's readings of power into idle and busy ones, and drops those in between.
-class PowerSamples {
- public:
-  struct Device {
-    std::string host;
-    int index = 0;
-    std::string gpu;
-
-    auto operator<=>(const Device&) const = default;
-  };
-
-  /// `activity` is the share of the time in which kernels ran.
-  void add(const Device& device, Watts power, double activity) {
-    constexpr double idle = 0.01;
-    constexpr double busy = 0.9;
-    if (!power.positive() || (activity > idle && activity < busy)) return;
-    const auto kind = activity >= busy ? MeasurementKind::busy_power : MeasurementKind::idle_power;
-    samples_[{device, kind}].push_back({.power = power});
-  }
-
-  [[nodiscard]] std::vector<Measurement> measurements() const {
-    std::vector<Measurement> all;
-    for (const auto& [key, samples] : samples_) {
-      const auto& [device, kind] = key;
-      Measurement& taken = all.emplace_back(Measurement{.kind = kind, .device = device.index, .samples = samples});
-      if (!device.host.empty()) taken.hosts = {device.host};
-      if (!device.gpu.empty()) taken.gpus = {device.gpu};
-    }
-    return all;
-  }
-
- private:
-  std::map<std::pair<Device, MeasurementKind>, std::vector<Sample>> samples_;
-};
 
 }  // namespace gputwin::calibrate

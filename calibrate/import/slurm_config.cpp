@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 
+#include "base/io/files.hpp"
 #include "base/limits.hpp"
 #include "calibrate/import/readers.hpp"
 #include "calibrate/import/slurm_lines.hpp"
@@ -11,7 +14,94 @@
 namespace gputwin::calibrate {
 namespace {
 
+namespace fs = std::filesystem;
 using HostNames = std::vector<std::string>;
+
+fs::path identity_of(const fs::path& path) {
+  std::error_code unreadable;
+  const fs::path whole = fs::weakly_canonical(path, unreadable);
+  return unreadable ? path : whole;
+}
+
+/// Reads Slurm's files with those that they include, and keeps their text for as long as it lives.
+class SlurmFiles {
+ public:
+  explicit SlurmFiles(const std::deque<ToolOutput>& named) : named_(named), records_(named.size()) {
+    for (std::size_t file = 0; file < named.size(); ++file) {
+      std::vector<fs::path> open;
+      add(named[file], open, records_[file]);
+    }
+    for (std::size_t file = 0; file < named.size(); ++file) {
+      if (is_included(named[file])) records_[file].clear();
+    }
+  }
+
+  /// Gives the records of one of the named files. One that another includes has none, because they stand in that other.
+  [[nodiscard]] const std::vector<SlurmLine>& records(std::size_t file) const { return records_.at(file); }
+  [[nodiscard]] bool is_included(const ToolOutput& file) const {
+    return included_paths_.contains(identity_of(file.origin()));
+  }
+
+ private:
+  static constexpr std::size_t most_includes = 1000;
+
+  void add(const ToolOutput& file, std::vector<fs::path>& open, std::vector<SlurmLine>& records) {
+    open.push_back(identity_of(file.origin()));
+    for (SlurmLine& record : slurm_lines_of(file)) {
+      if (record.has("clustername")) cluster_name_ = lower_case(record.at("clustername"));
+      // Slurm passes over an Include with a pattern.
+      if (record.kind != "include" || contains(record.at("include"), "*")) {
+        records.push_back(std::move(record));
+        continue;
+      }
+      const fs::path path = find(record, open.front());
+      if (std::ranges::count(open, identity_of(path)) > 0)
+        record.fail("this file would include itself; remove the line");
+      if (std::ssize(open) >= limits::nesting || included_.size() >= most_includes) {
+        record.fail(fmt::format("at most {} files may be included, {} levels deep; join some of them", most_includes,
+                                limits::nesting));
+      }
+      const std::string text = read_text_file(path);
+      included_bytes_ += text.size();
+      if (included_bytes_ > limits::file_bytes)
+        record.fail(fmt::format("the included files may have {} MiB in all; include fewer", limits::file_bytes >> 20U));
+      included_paths_.insert(identity_of(path));
+      add(included_.emplace_back(text, path.string()), open, records);
+    }
+    open.pop_back();
+  }
+
+  /// Files that were copied off the cluster still name their old folder, so the name alone counts last.
+  [[nodiscard]] fs::path find(const SlurmLine& include, const fs::path& top) const {
+    std::string name = include.at("include");
+    if (const std::size_t mark = name.find("%c"); mark != std::string_view::npos) {
+      if (cluster_name_.empty()) include.fail("%c stands for the cluster's name; give ClusterName above this line");
+      name.replace(mark, 2, cluster_name_);
+    }
+    const fs::path folder = fs::path(include.file->origin()).parent_path();
+    const fs::path bare = fs::path(name).filename();
+    std::vector<fs::path> places{folder / name, top.parent_path() / name};
+    for (fs::path rest = fs::path(name).relative_path(); !rest.empty(); rest = rest.lexically_relative(*rest.begin())) {
+      places.push_back(folder / rest);
+      if (!rest.has_parent_path()) break;
+    }
+    for (const ToolOutput& file : named_) {
+      if (fs::path(file.origin()).filename() == bare) places.emplace_back(file.origin());
+    }
+    for (const fs::path& place : places) {
+      if (std::error_code unreadable; fs::is_regular_file(place, unreadable)) return place;
+    }
+    include.fail(fmt::format("there is no such file; copy it to {}, or remove this line",
+                             printable((folder / bare).string(), limits::host_name_bytes)));
+  }
+
+  const std::deque<ToolOutput>& named_;
+  std::deque<ToolOutput> included_;
+  std::set<fs::path> included_paths_;
+  std::size_t included_bytes_ = 0;
+  std::string cluster_name_;
+  std::vector<std::vector<SlurmLine>> records_;
+};
 
 bool is_gres(const SlurmLine& record) {
   return record.kind == "autodetect" || (record.kind == "name" && record.values.size() > 1) ||
@@ -128,13 +218,13 @@ bool is_slurm_config(const ToolOutput& output) {
   });
 }
 
-std::vector<Findings> read_slurm_configs(const std::vector<const ToolOutput*>& outputs) {
+std::vector<Findings> read_slurm_configs(const std::deque<ToolOutput>& outputs) {
   const SlurmFiles files(outputs);
   HostLists lists;
   std::vector<Findings> all;
   std::vector<std::vector<SlurmLine>> of_nodes(outputs.size());
   for (std::size_t file = 0; file < outputs.size(); ++file) {
-    Findings findings{.kind = files.is_included(*outputs[file]) ? "included by another" : "slurm.conf"};
+    Findings findings{.kind = files.is_included(outputs[file]) ? "included by another" : "slurm.conf"};
     GresReader gres(lists);
     for (const SlurmLine& record : files.records(file)) {
       refuse_scontrol(record);

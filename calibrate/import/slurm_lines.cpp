@@ -6,16 +6,11 @@
 #include <algorithm>
 #include <array>
 
-#include "base/io/files.hpp"
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"
 
 namespace gputwin::calibrate {
 namespace {
-
-namespace fs = std::filesystem;
-
-constexpr std::size_t most_includes = 1000;
 
 /// Adds a line without its comment and its escapes, and says whether the record goes on in the next.
 bool append_line(std::string_view line, std::string& text) {
@@ -80,12 +75,6 @@ void parse_record(std::string_view text, SlurmLine& record) {
   }
 }
 
-fs::path identity_of(const fs::path& path) {
-  std::error_code unreadable;
-  const fs::path whole = fs::weakly_canonical(path, unreadable);
-  return unreadable ? path : whole;
-}
-
 }  // namespace
 
 int SlurmLine::count_in(std::string_view what, std::string_view text, int most) const {
@@ -110,69 +99,6 @@ std::vector<SlurmLine> slurm_lines_of(const ToolOutput& output) {
     if (!record.values.empty()) records.push_back(std::move(record));
   }
   return records;
-}
-
-SlurmFiles::SlurmFiles(const std::vector<const ToolOutput*>& named) : named_(named), records_(named.size()) {
-  for (std::size_t file = 0; file < named.size(); ++file) {
-    std::vector<fs::path> open;
-    add(*named[file], open, records_[file]);
-  }
-  for (std::size_t file = 0; file < named.size(); ++file) {
-    if (is_included(*named[file])) records_[file].clear();
-  }
-}
-
-bool SlurmFiles::is_included(const ToolOutput& file) const {
-  return included_paths_.contains(identity_of(file.origin()));
-}
-
-void SlurmFiles::add(const ToolOutput& file, std::vector<fs::path>& open, std::vector<SlurmLine>& records) {
-  open.push_back(identity_of(file.origin()));
-  for (SlurmLine& record : slurm_lines_of(file)) {
-    if (record.has("clustername")) cluster_name_ = lower_case(record.at("clustername"));
-    // Slurm passes over an Include with a pattern.
-    if (record.kind != "include" || contains(record.at("include"), "*")) {
-      records.push_back(std::move(record));
-      continue;
-    }
-    const fs::path path = find(record, open.front());
-    if (std::ranges::count(open, identity_of(path)) > 0) record.fail("this file would include itself; remove the line");
-    if (std::ssize(open) >= limits::nesting || included_.size() >= most_includes) {
-      record.fail(fmt::format("at most {} files may be included, {} levels deep; join some of them", most_includes,
-                              limits::nesting));
-    }
-    const std::string text = read_text_file(path);
-    included_bytes_ += text.size();
-    if (included_bytes_ > limits::file_bytes)
-      record.fail(fmt::format("the included files may have {} MiB in all; include fewer", limits::file_bytes >> 20U));
-    included_paths_.insert(identity_of(path));
-    add(included_.emplace_back(text, path.string()), open, records);
-  }
-  open.pop_back();
-}
-
-/// Files that were copied off the cluster still name their old folder, so the name alone counts last.
-fs::path SlurmFiles::find(const SlurmLine& include, const fs::path& top) const {
-  std::string name = include.at("include");
-  if (const std::size_t mark = name.find("%c"); mark != std::string_view::npos) {
-    if (cluster_name_.empty()) include.fail("%c stands for the cluster's name; give ClusterName above this line");
-    name.replace(mark, 2, cluster_name_);
-  }
-  const fs::path folder = fs::path(include.file->origin()).parent_path();
-  const fs::path bare = fs::path(name).filename();
-  std::vector<fs::path> places{folder / name, top.parent_path() / name};
-  for (fs::path rest = fs::path(name).relative_path(); !rest.empty(); rest = rest.lexically_relative(*rest.begin())) {
-    places.push_back(folder / rest);
-    if (!rest.has_parent_path()) break;
-  }
-  for (const ToolOutput* file : named_) {
-    if (fs::path(file->origin()).filename() == bare) places.emplace_back(file->origin());
-  }
-  for (const fs::path& place : places) {
-    if (std::error_code unreadable; fs::is_regular_file(place, unreadable)) return place;
-  }
-  include.fail(fmt::format("there is no such file; copy it to {}, or remove this line",
-                           printable((folder / bare).string(), limits::host_name_bytes)));
 }
 
 void HostLists::count_mentions(const SlurmLine& record, std::size_t hosts) {

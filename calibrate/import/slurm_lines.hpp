@@ -1,9 +1,6 @@
 #pragma once
 
-#include <deque>
-#include <filesystem>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -32,27 +29,6 @@ struct SlurmLine {
 
 /// An Include line is a record of the kind "include", whose value is the file's name.
 std::vector<SlurmLine> slurm_lines_of(const ToolOutput& output);
-
-/// Reads Slurm's files with those that they include, and keeps their text for as long as it lives.
-class SlurmFiles {
- public:
-  explicit SlurmFiles(const std::vector<const ToolOutput*>& named);
-
-  /// Gives the records of one of the named files. One that another includes has none, because they stand in that other.
-  [[nodiscard]] const std::vector<SlurmLine>& records(std::size_t file) const { return records_.at(file); }
-  [[nodiscard]] bool is_included(const ToolOutput& file) const;
-
- private:
-  void add(const ToolOutput& file, std::vector<std::filesystem::path>& open, std::vector<SlurmLine>& records);
-  [[nodiscard]] std::filesystem::path find(const SlurmLine& include, const std::filesystem::path& top) const;
-
-  std::vector<const ToolOutput*> named_;
-  std::deque<ToolOutput> included_;
-  std::set<std::filesystem::path> included_paths_;
-  std::size_t included_bytes_ = 0;
-  std::string cluster_name_;
-  std::vector<std::vector<SlurmLine>> records_;
-};
 
 /// Expands lists of hosts. A short line can stand for a million, so all that the lines stand for is bounded.
 class HostLists {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/io/ranges.hpp"
 #include "base/limits.hpp"

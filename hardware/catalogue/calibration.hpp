@@ -20,8 +20,7 @@ void use_runner(Framework& framework, const Cluster& cluster);
 bool on_cpu_cores(const Cluster& cluster);
 
 bool on_hosts_of(const Measurement& measurement, const NodeGroup& group);
-/// Tells whether it was taken on GPUs like some of the group's. A PCIe card has other links than the module of its
-/// family.
+/// Tells whether it was taken on GPUs like some of the group's. A PCIe card is unlike the module of its family.
 bool on_gpus_like(const Measurement& measurement, const NodeGroup& group, const Cluster& cluster);
 /// Tells whether these GPUs have every kind that took part in it.
 bool has_all_gpus_of(const Measurement& measurement, const std::vector<const GpuType*>& gpus);

@@ -53,8 +53,7 @@ class KnownVariants {
 /// Tells whether two names differ only in brands, punctuation and letter case.
 bool spelt_alike(std::string_view name, std::string_view other);
 
-/// Tells whether a site's word for a GPU is part of the driver's name, as Slurm asks of a type: `1080ti` of "GTX 1080
-/// Ti".
+/// Tells whether a site's word for a GPU is part of the driver's name, as `1080ti` is of "GTX 1080 Ti".
 bool is_part_of_name(std::string_view word, std::string_view name);
 
 }  // namespace gputwin::catalogue

@@ -5,7 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <ranges>
+
+#include "base/statistics.hpp"
+#include "base/transformed.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
@@ -127,8 +131,8 @@ CollectiveCost direct(CollectiveOp op, Bytes bytes, const GroupShape& group) {
 }
 
 /// A message that takes about as long as its latency is too short to fill the pipeline of chunks and channels, which
-/// costs time. A much longer one keeps the pipeline full, which hides some of the latency. With b
-/// as the transfer's share of the time, the latency is scaled by 1 + 4 ramp b (1 - b) - latency_overlap b^2.
+/// costs time. A much longer one keeps the pipeline full, which hides some of the latency. With b as the transfer's
+/// share of the time, the latency is scaled by 1 + 4 ramp b (1 - b) - latency_overlap b^2.
 CollectiveCost with_ramp(CollectiveCost cost, const GroupShape& group) {
   const GpuConstants& gpu = group.gpu->constants;
   // On a steeper ramp, a slower link would save more latency than it costs.
@@ -235,6 +239,9 @@ std::vector<CurvePoint> without_those_slower_than_larger(const std::vector<Curve
   return kept;
 }
 
+/// Up to this size a collective is all latency.
+constexpr Bytes small(64 * 1024);
+
 }  // namespace
 
 std::vector<const GpuType*> GroupShape::gpus() const {
@@ -275,6 +282,32 @@ std::vector<CurvePoint> curve_without_humps(const Measurement& measurement, cons
   const auto last = std::prev(curve.end());
   curve.erase(std::remove_if(std::next(curve.begin()), last, is_in_hump), last);
   return curve;
+}
+
+std::vector<CurvePoint> curve_of(const Measurement& measurement) {
+  std::map<Bytes, std::vector<double>> by_size;
+  for (const Sample& sample : measurement.samples) {
+    if (sample.flag.empty()) by_size[sample.bytes].push_back(sample.time.value());
+  }
+  return transformed(by_size, [](const auto& size) { return CurvePoint{size.first, Seconds(median(size.second))}; });
+}
+
+Seconds launch_floor(const Measurement& measurement) {
+  if (!measurement.one_thread) return {};
+  std::vector<double> times;
+  for (const CurvePoint& point : curve_of(measurement)) {
+    if (point.bytes <= small) times.push_back(point.time.value());
+  }
+  return Seconds(times.empty() ? 0 : median(times));
+}
+
+double Correction::ratio_at(Bytes bytes) const {
+  const auto above = std::ranges::lower_bound(points_, bytes, {}, &Point::bytes);
+  if (above == points_.end()) return points_.back().ratio;
+  if (above == points_.begin()) return 1 + (above->ratio - 1) * std::min(1.0, std::max(bytes, small) / above->bytes);
+  const Point& below = *std::prev(above);
+  const double along = std::log(bytes / below.bytes) / std::log(above->bytes / below.bytes);
+  return below.ratio * std::pow(above->ratio / below.ratio, along);
 }
 
 }  // namespace gputwin::inline hardware

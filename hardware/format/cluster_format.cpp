@@ -203,29 +203,26 @@ Key<Cluster> part_key(std::string_view name, Schema schema, std::string_view mea
           [write](const Cluster& cluster, auto& /*context*/) { return write(cluster); }};
 }
 
-Keys<Cluster> make_cluster_keys() {
+const Keys<Cluster>& cluster_keys() {
   const Schema path = takes::text().schema;
   const Schema groups = schemas::of_length(schemas::list_of(node_group_schema()), 1, limits::node_groups);
   const KeyOptions none{.by_default = "none"};
-  return {"cluster",
-          part_key("nodes", schemas::any_of({path, groups}),
-                   "This lists the node groups, or is the path of a node list in Alibaba's form.", {.required = true},
-                   read_nodes, write_nodes),
-          part_key("network", network_keys().schema(), "This joins the nodes.",
-                   {.by_default = "non-blocking InfiniBand"}, read_network, write_network),
-          part_key("variability", variability_schema(), "This says how GPUs of one type differ in speed.", none,
-                   read_variability, write_variability),
-          Key("failures", &Cluster::failures, failures_value(), "This says how often GPUs and nodes fail.", none),
-          Key("power_budget", &Cluster::power_budget, takes::quantity<Watts>(),
-              "All the GPUs together may draw this much.", {.by_default = "no limit"}),
-          part_key("calibration", schemas::one_or_many(schemas::any_of({path, profile_schema()})),
-                   "These profiles, as paths or objects, correct the cost models.", none, read_calibration,
-                   write_calibration),
-          Key<Cluster>("assumed", assumptions_schema(), "Every result lists these guesses about the cluster.", none)};
-}
-
-const Keys<Cluster>& cluster_keys() {
-  static const Keys<Cluster> keys = make_cluster_keys();
+  static const Keys<Cluster> keys(
+      "cluster",
+      part_key("nodes", schemas::any_of({path, groups}),
+               "This lists the node groups, or is the path of a node list in Alibaba's form.", {.required = true},
+               read_nodes, write_nodes),
+      part_key("network", network_keys().schema(), "This joins the nodes.", {.by_default = "non-blocking InfiniBand"},
+               read_network, write_network),
+      part_key("variability", variability_schema(), "This says how GPUs of one type differ in speed.", none,
+               read_variability, write_variability),
+      Key("failures", &Cluster::failures, failures_value(), "This says how often GPUs and nodes fail.", none),
+      Key("power_budget", &Cluster::power_budget, takes::quantity<Watts>(), "All the GPUs together may draw this much.",
+          {.by_default = "no limit"}),
+      part_key("calibration", schemas::one_or_many(schemas::any_of({path, profile_schema()})),
+               "These profiles, as paths or objects, correct the cost models.", none, read_calibration,
+               write_calibration),
+      Key<Cluster>("assumed", assumptions_schema(), "Every result lists these guesses about the cluster.", none));
   return keys;
 }
 

@@ -129,11 +129,7 @@ std::vector<double> read_measured_runs(const Field& field, bool by_run) {
     by_gpu[table.text(row, "uuid")].push_back(runs.back());
   }
   if (runs.empty()) field.fail("the file has no measurement; add a row for each run");
-  std::vector<double> times = runs;
-  if (!by_run) {
-    times.clear();
-    for (const auto& [gpu, own] : by_gpu) times.push_back(median(own));
-  }
+  std::vector<double> times = by_run ? runs : transformed(by_gpu, [](const auto& gpu) { return median(gpu.second); });
   const double typical = median(times);
   for (double& time : times) time = std::clamp(time / typical, least_slowdown, most_slowdown);
   return times;

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
-#include "hardware/cluster.hpp"
-#include "hardware/collective.hpp"
-#include "hardware/cost/measured_curve.hpp"
 #include "hardware/network/router.hpp"
 
 namespace gputwin::inline hardware {
 namespace {
 
-/// Nodes like those of the group, with whatever links the measurement says that it ran over.
+/// Gives nodes like those of the group, with whatever links the measurement says that it ran over.
 Cluster bench_of(const Measurement& measurement, NodeGroup nodes, const Cluster& cluster) {
   Cluster bench{
       .gpu_types = cluster.gpu_types,

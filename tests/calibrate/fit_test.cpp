@@ -4,7 +4,7 @@
 
 #include "calibrate/fit/fit_profile.hpp"
 #include "calibrate/fit/unknowns.hpp"
-#include "calibrate/measure/stragglers.hpp"
+#include "calibrate/measure/devices.hpp"
 #include "hardware/catalogue/catalogue.hpp"
 #include "hardware/cost/kernel.hpp"
 #include "hardware/format/cluster_format.hpp"

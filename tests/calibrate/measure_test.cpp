@@ -1,5 +1,5 @@
 #include "base/io/files.hpp"
-#include "calibrate/measure/device_sets.hpp"
+#include "calibrate/measure/devices.hpp"
 #include "tests/support/support.hpp"
 
 namespace gputwin::calibrate {
