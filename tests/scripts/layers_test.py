@@ -29,7 +29,7 @@ class Layers(unittest.TestCase):
             "sim/jobs/jobs.hpp": '"sim/simulate.hpp"',
             "sim/jobs/jobs.cpp": '"sim/engine/engine.hpp"',
             "sim/engine/engine.cpp": "<simgrid/s4u.hpp>",
-            "calibrate/measure/measure.cpp": '"real/options.hpp"',
+            "calibrate/measure/main.cpp": '"real/options.hpp"',
             "tests/base/io_test.cpp": '"cli/commands.hpp"',
         }
         self.assertEqual(self.problems_in(tree), [])
