@@ -16,7 +16,7 @@
 #include "formats/result_format.hpp"
 #include "formats/scenario_format.hpp"
 #include "sim/simulate.hpp"
-#include "study/launch/report.hpp"
+#include "study/launch/recipe.hpp"
 #include "study/plan/planner.hpp"
 #include "study/plan/report.hpp"
 #include "viz/report/run_report.hpp"
@@ -91,15 +91,6 @@ double memory_margin_of(const std::string& text) {
                                printable(text), 100 * largest));
 }
 
-std::vector<study::PlanningProblem> problems_of(const PlanArguments& arguments, const study::PlanRequest& request) {
-  const double margin =
-      arguments.memory_margin ? memory_margin_of(*arguments.memory_margin) : study::usual_memory_margin();
-  std::vector<study::PlanningProblem> problems =
-      load_problems(arguments.scenario.path, arguments.scenario.overrides, request);
-  for (study::PlanningProblem& problem : problems) problem.memory_margin = margin;
-  return problems;
-}
-
 FolderUse folder_use(const PlanArguments& arguments) {
   FolderUse use{.names = run_file_names(), .inputs = {arguments.scenario.path}};
   use.names.emplace_back("plans.json");
@@ -117,7 +108,10 @@ study::Planning search_with_progress(const std::vector<study::PlanningProblem>& 
 /// Returns false, and writes no file, if no plan fits or none keeps the limits.
 bool plan_command(const PlanArguments& arguments, std::ostream& out, std::ostream& log) {
   const study::PlanRequest request = request_of(arguments);
-  const std::vector<study::PlanningProblem> problems = problems_of(arguments, request);
+  auto problems = load_problems(arguments.scenario.path, arguments.scenario.overrides, request);
+  for (study::PlanningProblem& problem : problems) {
+    if (arguments.memory_margin) problem.memory_margin = memory_margin_of(*arguments.memory_margin);
+  }
   std::optional<SingleOutput> output;
   if (arguments.output) {
     output.emplace(*arguments.output, FileKind::plan, std::vector<std::filesystem::path>{arguments.scenario.path});

@@ -12,7 +12,7 @@
 #include "cli/description.hpp"
 #include "formats/result_format.hpp"
 #include "hardware/catalogue/calibration.hpp"
-#include "study/launch/report.hpp"
+#include "study/launch/recipe.hpp"
 #include "study/plan/report.hpp"
 #include "workloads/training/plan.hpp"
 
@@ -237,8 +237,8 @@ std::string answer_text(const study::Trial& best) {
   std::string text = fmt::format("{}, on {} under {}. A step takes {}", short_plan_text(best.plan),
                                  counted(metrics.gpus, "GPU"), best.framework, to_text(metrics.step_time));
   if (metrics.run) {
-    text += fmt::format(", and the run of {} takes {}", counted(static_cast<double>(metrics.run->steps), "step"),
-                        to_text(metrics.run->time));
+    text +=
+        fmt::format(", and the run of {} takes {}", counted(metrics.run->steps, "step"), to_text(metrics.run->time));
   }
   if (metrics.price_per_hour) text += ", at a cost of " + objective_text(metrics, study::Objective::cost);
   return fmt::format("{}. It fills {} of the tightest GPU's memory.", text, percent_text(metrics.fullness));

@@ -2,7 +2,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "base/transformed.hpp"
 #include "study/launch/recipe.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/training/compiler/stage_spec.hpp"
@@ -27,15 +29,7 @@ std::string stage_layout(const Model& model, const Plan& plan) {
 /// Writes the options of Megatron-LM's training scripts.
 class ArgumentWriter {
  public:
-  ArgumentWriter(const Training& training, const Cluster& cluster)
-      : training_(training),
-        plan_(training.plan),
-        model_(std::get<Transformer>(training.model.shape)),
-        attention_(std::get<GroupedAttention>(model_.blocks[0].mixer)),
-        experts_(part_of<Experts>(model_.blocks[0])),
-        mlp_(experts_ != nullptr ? experts_->replaced : std::get<DenseMlp>(model_.blocks[0].mlp)),
-        cluster_(cluster),
-        has_engine_(training.framework.name == "megatron-core") {}
+  ArgumentWriter(const Training& training, const Cluster& cluster) : training_(training), cluster_(cluster) {}
 
   std::vector<std::string> write() {
     shape();
@@ -100,11 +94,8 @@ class ArgumentWriter {
   [[nodiscard]] std::vector<int> windowed() const {
     const int full = attention_.full_blocks_among(model_.blocks.size());
     const auto full_before = [&](std::int64_t block) { return block * full / model_.blocks.size(); };
-    std::vector<int> marks;
-    marks.reserve(model_.blocks.size());
-    for (int block = 0; block < model_.blocks.size(); ++block)
-      marks.push_back(full_before(block + 1) > full_before(block) ? 0 : 1);
-    return marks;
+    return transformed(std::views::iota(0, model_.blocks.size()),
+                       [&](int block) { return full_before(block + 1) > full_before(block) ? 0 : 1; });
   }
 
   void experts() {
@@ -170,15 +161,15 @@ class ArgumentWriter {
   }
 
   const Training& training_;
-  const Plan& plan_;
-  const Transformer& model_;
-  /// The launch rules admit only blocks that are all alike.
-  const GroupedAttention& attention_;
-  const Experts* experts_;
-  const DenseMlp& mlp_;
   const Cluster& cluster_;
+  const Plan& plan_ = training_.plan;
+  const Transformer& model_ = std::get<Transformer>(training_.model.shape);
+  /// The launch rules admit only blocks that are all alike.
+  const GroupedAttention& attention_ = std::get<GroupedAttention>(model_.blocks[0].mixer);
+  const Experts* experts_ = part_of<Experts>(model_.blocks[0]);
+  const DenseMlp& mlp_ = experts_ != nullptr ? experts_->replaced : std::get<DenseMlp>(model_.blocks[0].mlp);
   /// The layers are Transformer Engine's and not Megatron's own.
-  bool has_engine_;
+  bool has_engine_ = training_.framework.name == "megatron-core";
   std::vector<std::string> arguments_;
 };
 

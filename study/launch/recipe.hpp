@@ -5,8 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/io/files.hpp"
 #include "base/io/json.hpp"
-#include "workloads/training/training.hpp"
+#include "formats/scenario.hpp"
 
 namespace gputwin::study {
 
@@ -48,5 +49,26 @@ LaunchRecipe megatron_recipe(const Training& training, const Cluster& cluster);
 LaunchRecipe deepspeed_recipe(const Training& training, const Cluster& cluster);
 LaunchRecipe torchrun_recipe(const Training& training, const Cluster& cluster);
 LaunchRecipe nanotron_recipe(const Training& training);
+
+struct SlurmJob {
+  /// This script for `sbatch` starts each rank on its GPU. Its arguments are the training script and its options.
+  std::string script;
+  /// The request for nodes rests on these, which the scenario does not state.
+  std::vector<std::string> assumed;
+};
+
+SlurmJob slurm_job(const Scenario& scenario, const LaunchRecipe& recipe);
+
+// Each of these takes a training scenario with its plan, and tells how to start it under the scenario's framework.
+
+/// Gives the value of a plan's key `launch`.
+Json write_launch(const Scenario& scenario);
+/// Gives plain lines for people, without a heading. Where the framework cannot run the plan, one line says why.
+std::string launch_text(const Scenario& scenario);
+/// Gives the files that `plan --out` saves. There are none where the framework cannot run the plan.
+std::vector<OutputFile> launch_files(const Scenario& scenario);
+
+/// Lists every name that `launch_files` may give.
+std::vector<std::string> launch_file_names();
 
 }  // namespace gputwin::study

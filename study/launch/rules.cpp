@@ -200,7 +200,7 @@ std::string_view launch_obstacle(const Training& training, const Plan& plan) {
   const std::string& name = training.framework.name;
   const bool fills_pipeline =
       plan.schedule == Schedule::gpipe || plan.pipelines.front().microbatches() >= traits.deepest - 1;
-  const std::string_view of_shares = first_reason(
+  const std::string_view sharing_out = first_reason(
       {{!traits.one_shape, "it has one tp and one pp for all, and these pipelines or stages differ"},
        {!traits.equal_batches && !limits.batch_shares, "it gives every replica the same batch, and these differ"},
        {!traits.same_cuts, "it cuts every pipeline alike, and these differ"},
@@ -210,16 +210,15 @@ std::string_view launch_obstacle(const Training& training, const Plan& plan) {
        {name == "megatron" && training.model.layers() % (traits.deepest * plan.virtual_stages) != 0,
         "its stages and virtual stages must divide the layers"},
        {name == "nanotron" && !fills_pipeline, "its 1f1b needs a microbatch for each stage but one"}});
-  return first_of({launch_obstacle(training), launch_obstacle(training, plan.options(), traits), of_shares});
+  return first_of({launch_obstacle(training), launch_obstacle(training, plan.options(), traits), sharing_out});
 }
 
 std::string_view launch_obstacle(const Training& training, const Plan& plan, const Cluster& cluster) {
   const auto unfused = [&](GpuId gpu) { return training.attention_on(cluster.type_of(gpu)) == Attention::standard; };
   const bool needs_flash = plan.cp > 1 || training.framework.name == "nanotron";
-  const bool lacks_flash = needs_flash && std::ranges::any_of(plan.gpus(), unfused);
-  return first_of({launch_obstacle(training, plan),
-                   first_reason({{lacks_flash && plan.cp > 1, "its cp needs flash attention on every GPU"},
-                                 {lacks_flash, "it needs flash attention on every GPU"}})});
+  const std::string_view obstacle = launch_obstacle(training, plan);
+  if (!obstacle.empty() || !needs_flash || std::ranges::none_of(plan.gpus(), unfused)) return obstacle;
+  return plan.cp > 1 ? "its cp needs flash attention on every GPU" : "it needs flash attention on every GPU";
 }
 
 }  // namespace gputwin::study

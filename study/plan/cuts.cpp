@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "base/transformed.hpp"
-#include "study/plan/apportion.hpp"
 #include "study/plan/balance.hpp"
 
 namespace gputwin::study {

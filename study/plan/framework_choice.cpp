@@ -21,16 +21,14 @@ std::vector<std::string> frameworks_of(Launcher launcher, const Framework& own) 
 
 bool can_run(const PlanningProblem& problem) { return obstacle_to_given_keys(problem).empty(); }
 
-class ProblemLoader {
- public:
-  ProblemLoader(const std::filesystem::path& path, const std::vector<std::string>& overrides)
-      : path_(path), overrides_(overrides), own_(load_problem(path, overrides)) {}
-
-  [[nodiscard]] const PlanningProblem& own() const { return own_; }
+struct ProblemLoader {
+  const std::filesystem::path& path;
+  const std::vector<std::string>& overrides;
+  PlanningProblem own = load_problem(path, overrides);
 
   [[nodiscard]] Problems under(Launcher launcher) const {
-    return transformed(frameworks_of(launcher, own_.training().framework),
-                       [&](const std::string& framework) { return load_problem(path_, overrides_, framework); });
+    return transformed(frameworks_of(launcher, own.training().framework),
+                       [&](const std::string& framework) { return load_problem(path, overrides, framework); });
   }
 
   /// The list is empty if no launcher can run the job with the keys given.
@@ -47,14 +45,9 @@ class ProblemLoader {
     const Problems able = under_first_able();
     const auto launcher = able.empty() ? std::nullopt : launcher_of(able.front().training().framework);
     throw InputError(fmt::format("{}: training: {} cannot run this: {}; change that, or plan with {}--for any",
-                                 own_.origin, unable.training().framework.name, obstacle_to_given_keys(unable),
+                                 own.origin, unable.training().framework.name, obstacle_to_given_keys(unable),
                                  launcher ? fmt::format("--for {} or ", name_of(*launcher)) : ""));
   }
-
- private:
-  const std::filesystem::path& path_;
-  const std::vector<std::string>& overrides_;
-  PlanningProblem own_;
 };
 
 void note_choice_of_framework(PlanningProblem& chosen, const PlanningProblem& usual) {
@@ -86,20 +79,12 @@ void merge(PlanReport& report, const PlanReport& other, const Ranking& ranking, 
   report.failures.insert(report.failures.end(), other.failures.begin(), other.failures.end());
 }
 
-/// Each of `count` searches gets an equal part of the time and of the progress bar.
-PlanRequest part_of(const PlanRequest& whole, double done, double count) {
-  PlanRequest part = whole;
-  if (whole.time_limit) part.time_limit = *whole.time_limit / count;
-  if (whole.progress) part.progress = [=, &whole](double share) { whole.progress((done + share) / count); };
-  return part;
-}
-
 }  // namespace
 
 Problems load_problems(const std::filesystem::path& path, const std::vector<std::string>& overrides,
                        const PlanRequest& request) {
-  const ProblemLoader loader(path, overrides);
-  const PlanningProblem& own = loader.own();
+  const ProblemLoader loader{path, overrides};
+  const PlanningProblem& own = loader.own;
   if (request.launcher) {
     Problems problems = loader.under(*request.launcher);
     if (std::ranges::none_of(problems, can_run)) loader.refuse(problems.front());
@@ -118,14 +103,20 @@ Planning find_plans(const Problems& problems, const PlanRequest& request) {
   const Ranking ranking(request.goal, problems.front());
   std::vector<Planning> found;
   std::string refusal;
-  for (std::size_t index = 0; index < problems.size(); ++index) {
-    const PlanRequest part = part_of(request, static_cast<double>(index), static_cast<double>(problems.size()));
+  // Each search gets an equal part of the time and of the progress bar.
+  const auto count = static_cast<double>(problems.size());
+  double done = 0;
+  PlanRequest part = request;
+  if (request.time_limit) part.time_limit = *request.time_limit / count;
+  part.progress = [&](double share) { request.progress((done + share) / count); };
+  for (const PlanningProblem& problem : problems) {
     // One framework may have no plan that divides the job while another has.
     try {
-      found.push_back({problems[index], find_plans(problems[index], part)});
+      found.push_back({problem, find_plans(problem, part)});
     } catch (const InputError& error) {
       refusal = error.what();
     }
+    ++done;
   }
   if (found.empty()) throw InputError(refusal);
   sort_by(found, [&](const Planning& one) { return ranking.score(one.report.best().metrics); });

@@ -40,7 +40,7 @@ int GpuPools::most_pipelines(const std::vector<StageRequest>& stages, const std:
     ++requests[request];
     gpus[request.pool] += request.tp * cp;
   }
-  int most = space_.problem->training().global_batch / space_.batchings.front().size;
+  int most = space_.most_microbatches();
   for (const auto& [request, count] : requests) {
     most = std::min(
         {most, pools_[request.pool].stage_capacity(request.tp * cp) / count, spare[request.pool] / gpus[request.pool]});
@@ -72,29 +72,26 @@ bool GpuPools::has_allowed_stages(const LayoutShape& shape) const {
 std::optional<LayoutShape> GpuPools::canonical(LayoutShape shape) const {
   std::map<std::vector<StageRequest>, int> counts;
   int dp = 0;
-  bool deep = false;
   for (PipelineShape& pipeline : shape.pipelines) {
     if (pipeline.count <= 0 || pipeline.stages.empty()) continue;
     dp += pipeline.count;
-    deep |= pipeline.stages.size() > 1;
     counts[std::move(pipeline.stages)] += pipeline.count;
   }
   shape.pipelines.clear();
   for (const auto& [stages, count] : counts) shape.pipelines.push_back({stages, count});
-  shape.pipelines_together &= deep && dp > 1;
+  shape.pipelines_together &= shape.has_several_stages() && dp > 1;
   shape.by_speed &= has_stragglers_;
   if (dp == 0 || dp != space_.problem->given.dp.value_or(dp) || !has_allowed_stages(shape)) return std::nullopt;
-  if (dp > space_.problem->training().global_batch / space_.batchings.front().size) return std::nullopt;
+  if (dp > space_.most_microbatches()) return std::nullopt;
   const std::vector<int> left = spare(shape);
   if (std::ranges::min(left) < 0) return std::nullopt;
-  std::vector<bool> uses_type(space_.usable_types.size());
-  int gpus = 0;
+  GpusInUse used{.types = std::vector<bool>(space_.usable_types.size())};
   for (int index = 0; index <= ordered_pool(); ++index) {
     const GpuPool& pool = pools_[index];
-    gpus += pool.size() - left[index];
-    for (int i = 0; i < pool.size() - left[index]; ++i) uses_type[cluster_.gpus[pool.gpus[i]].type] = true;
+    used.count += pool.size() - left[index];
+    for (int i = 0; i < pool.size() - left[index]; ++i) used.types[cluster_.gpus[pool.gpus[i]].type] = true;
   }
-  return space_.admits_gpus(gpus, uses_type) ? std::optional(std::move(shape)) : std::nullopt;
+  return space_.admits(used) ? std::optional(std::move(shape)) : std::nullopt;
 }
 
 PlanMetrics GpuPools::bound(const LayoutShape& shape) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -61,6 +62,9 @@ struct LayoutShape {
   /// GPUs of like speed are put together, and the slowest are the ones left over.
   bool by_speed = false;
 
+  [[nodiscard]] bool has_several_stages() const {
+    return std::ranges::any_of(pipelines, [](const PipelineShape& pipeline) { return pipeline.stages.size() > 1; });
+  }
   auto operator<=>(const LayoutShape&) const = default;
 };
 

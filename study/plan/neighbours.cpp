@@ -18,8 +18,7 @@ StageRequests spliced(StageRequests stages, int first, int length, const StageRe
 
 class Neighbourhood {
  public:
-  Neighbourhood(const LayoutShape& shape, const GpuPools& pools)
-      : shape_(shape), pools_(pools), space_(pools.space()) {}
+  Neighbourhood(const LayoutShape& shape, const GpuPools& pools) : shape_(shape), pools_(pools) {}
 
   std::vector<LayoutShape> list() {
     for (bool LayoutShape::* const flag : {&LayoutShape::pipelines_together, &LayoutShape::by_speed}) {
@@ -192,7 +191,7 @@ class Neighbourhood {
 
   const LayoutShape& shape_;
   const GpuPools& pools_;
-  const Space& space_;
+  const Space& space_ = pools_.space();
   std::vector<LayoutShape> found_;
 };
 

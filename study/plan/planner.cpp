@@ -12,7 +12,7 @@
 // The planner searches several spaces of plans (space.hpp): the one that the user asked for, and those that the report
 // compares its best plan with. `Search::run` (search.hpp) takes each space through three steps.
 //
-// 1. Screening (screening.hpp) walks through the shapes of layouts (layout_shape.hpp), best first. It places each on
+// 1. Screening (screening.cpp) walks through the shapes of layouts (layout_shape.hpp), best first. It places each on
 //    GPUs (layout.hpp), tunes its options, shares out its layers and samples (balance.hpp), and gets its time and
 //    memory from closed forms (estimate.hpp).
 // 2. The most promising candidates are simulated in waves (trials.hpp). Each wave corrects the estimates for the next.
@@ -32,11 +32,7 @@ constexpr double gain_effort = 0.15;
 class Planner {
  public:
   Planner(const PlanningProblem& problem, const PlanRequest& request)
-      : problem_(problem),
-        request_(request),
-        ranking_(request.goal, problem),
-        search_(problem, ranking_, request.workers),
-        space_(problem) {
+      : problem_(problem), request_(request), space_(problem) {
     if (request.time_limit) {
       const std::chrono::duration<double> limit(std::min(*request.time_limit, hours(1e4)).value());
       deadline_ = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(limit);
@@ -49,9 +45,8 @@ class Planner {
 
   PlanReport plan() {
     const Space equal = search_equal_split();
-    space_.needed_gpus = equal.needed_gpus;
-    space_.needed_types = equal.needed_types;
-    report_progress(0.15);
+    space_.needed = equal.needed;
+    request_.progress(0.15);
     const Deadline main_deadline = part_way_to(deadline_, unrestricted_ ? 0.5 : 0.8);
     const Trial* first_best = search_.run(space_, request_.effort, main_deadline);
     if (first_best == nullptr) refuse();
@@ -81,10 +76,6 @@ class Planner {
   }
 
  private:
-  void report_progress(double done) const {
-    if (request_.progress) request_.progress(done);
-  }
-
   [[noreturn]] void refuse() const {
     if (const auto& failures = search_.trials().failures(); !failures.empty()) {
       throw InputError(fmt::format("{}: no plan could be simulated: {}", problem_.origin, *failures.begin()));
@@ -106,10 +97,10 @@ class Planner {
     equal.optimisations.fill(false);
     int usable = 0;
     for (const GpuPool& pool : search_.inventory().pools) {
-      equal.needed_types[pool.type] = true;
+      equal.needed.types[pool.type] = true;
       usable += pool.size();
     }
-    equal.needed_gpus = (3 * usable + 3) / 4;
+    equal.needed.count = (3 * usable + 3) / 4;
     const Deadline deadline = part_way_to(deadline_, 0.25);
     const Trial* best = search_.run(equal, reference_effort * request_.effort, deadline);
     if (best == nullptr || !best->metrics.fits()) {
@@ -119,9 +110,7 @@ class Planner {
       if (best == nullptr || (fewer != nullptr && fewer->metrics.fits())) best = fewer;
     }
     cut_short_ = has_passed(deadline);
-    if (best == nullptr) return equal;
-    equal.needed_gpus = best->metrics.gpus;
-    equal.needed_types = types_used_by(best->plan, problem_.cluster());
+    if (best != nullptr) equal.needed = gpus_used_by(best->plan, problem_.cluster());
     return equal;
   }
 
@@ -148,8 +137,8 @@ class Planner {
   /// Plans on the fast GPUs alone crowd the others out of a search. So before the report advises against a type of GPU,
   /// the plans that use it get a full search of their own.
   void search_all_types(const Space& equal) {
-    const std::vector<bool> used = types_used_by(search_.trials().best(space_)->plan, problem_.cluster());
-    if (space_.keeps_pipelines || used == equal.needed_types) return;
+    const GpusInUse used = gpus_used_by(search_.trials().best(space_)->plan, problem_.cluster());
+    if (space_.keeps_pipelines || used.types == equal.needed.types) return;
     Space all_types = space_;
     all_types.set(Optimisation::leaving_out, false);
     search_for_comparison(all_types, 1, 0.58);
@@ -158,9 +147,8 @@ class Planner {
   /// The plans of any software get a full search, so that the report tells what `--for any` finds.
   void search_unrestricted() {
     if (!unrestricted_ || has_passed(deadline_)) return;
-    report_progress(0.7);
-    unrestricted_->needed_gpus = space_.needed_gpus;
-    unrestricted_->needed_types = space_.needed_types;
+    request_.progress(0.7);
+    unrestricted_->needed = space_.needed;
     search_.run(*unrestricted_, request_.effort, deadline_);
   }
 
@@ -178,7 +166,7 @@ class Planner {
 
   /// A space that holds the best plan of all needs no search of its own.
   void search_for_comparison(const Space& other, double effort, double done) {
-    report_progress(done);
+    request_.progress(done);
     if (has_passed(deadline_) || other.admits(search_.trials().best(space_)->plan)) return;
     search_.run(other, effort * request_.effort, deadline_);
   }
@@ -211,8 +199,8 @@ class Planner {
 
   const PlanningProblem& problem_;
   const PlanRequest& request_;
-  Ranking ranking_;
-  Search search_;
+  Ranking ranking_{request_.goal, problem_};
+  Search search_{problem_, ranking_, request_.workers};
   Space space_;
   /// This holds the plans of any software, where the report says what they would win.
   std::optional<Space> unrestricted_;

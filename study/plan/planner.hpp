@@ -26,7 +26,7 @@ struct PlanRequest {
   int top = 5;
   int workers = 1;
   /// This is told the share of the work that is done.
-  std::function<void(double)> progress;
+  std::function<void(double)> progress = [](double) {};
 };
 
 /// The trial is the best plan with this optimisation and all those before it.

@@ -115,17 +115,15 @@ Scenario PlanningProblem::with(const Plan& plan) const {
   return planned;
 }
 
-// A prediction that fills the share 1 - margin still fits if the truth is `high` times as much.
-double usual_memory_margin() { return std::ceil(100 * (1 - 1 / sim::memory_error().high)) / 100; }
-
 PlanningProblem load_problem(const std::filesystem::path& path, const std::vector<std::string>& overrides,
                              const std::optional<std::string>& framework) {
   ScenarioFile file(path, overrides);
   const Field root = file.root();
   if (!root.has("training")) root.fail_at("training", "only training has a plan; give a scenario with that workload");
   const Field training = root["training"];
-  PlanningProblem problem{
-      .origin = path.string(), .given = read_given_keys(training), .memory_margin = usual_memory_margin()};
+  PlanningProblem problem{.origin = path.string(), .given = read_given_keys(training)};
+  // This is the least whole percentage with which a plan still fits if the truth is `high` times the prediction.
+  problem.memory_margin = std::ceil(100 * (1 - 1 / sim::memory_error().high)) / 100;
   if (framework) {
     file.set("training.framework", *framework);
     problem.given.framework = true;

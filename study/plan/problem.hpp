@@ -48,9 +48,6 @@ struct PlanningProblem {
   [[nodiscard]] Scenario with(const Plan& plan) const;
 };
 
-/// This is the least whole percentage with which the top of a plan's memory range still fits.
-double usual_memory_margin();
-
 /// Unlike `open_scenario`, this does not ask that the defaults make a valid plan. A `framework` replaces the
 /// scenario's.
 PlanningProblem load_problem(const std::filesystem::path& path, const std::vector<std::string>& overrides = {},

@@ -8,8 +8,9 @@
 
 #include "base/io/quantity_text.hpp"
 #include "base/io/version.hpp"
+#include "base/transformed.hpp"
 #include "formats/result_format.hpp"
-#include "study/launch/report.hpp"
+#include "study/launch/recipe.hpp"
 #include "study/launch/rules.hpp"
 #include "workloads/parts_in_use.hpp"
 #include "workloads/training/format/plan_format.hpp"
@@ -165,12 +166,10 @@ std::vector<std::string> assumptions_of(const PlanningProblem& problem, const Re
 }
 
 Json write_plan_report(const PlanReport& report, const PlanningProblem& problem, const Result& result) {
-  Json top = Json::array();
-  for (const Trial& trial : report.top) top.push(write_trial(trial, problem));
-  Json gains = Json::array();
-  for (const Gain& gain : report.gains) {
-    gains.push(write_metrics(gain.trial.metrics).set("optimisation", name_of(gain.optimisation)));
-  }
+  const auto top = transformed(report.top, [&](const Trial& trial) { return write_trial(trial, problem); });
+  const auto gains = transformed(report.gains, [](const Gain& gain) {
+    return write_metrics(gain.trial.metrics).set("optimisation", name_of(gain.optimisation));
+  });
   return Json::object({{"version", result_version},
                        {"name", problem.scenario.name},
                        {"objective", name_of(report.goal.objective)},

@@ -1,10 +1,9 @@
-#include "study/plan/screening.hpp"
-
 #include <algorithm>
 #include <ranges>
 
 #include "base/transformed.hpp"
 #include "study/plan/balance.hpp"
+#include "study/plan/search.hpp"
 #include "workloads/training/sharding.hpp"
 
 namespace gputwin::study {

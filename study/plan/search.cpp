@@ -55,15 +55,12 @@ class Search::Corrections {
 
   static Kind kind_of(const Candidate& candidate) {
     const PlanOptions& options = candidate.options;
-    const auto& pipelines = candidate.shape->pipelines;
-    const bool deep =
-        std::ranges::any_of(pipelines, [](const PipelineShape& pipeline) { return pipeline.stages.size() > 1; });
-    return {.schedule = deep ? std::optional(options.schedule) : std::nullopt,
+    return {.schedule = candidate.shape->has_several_stages() ? std::optional(options.schedule) : std::nullopt,
             .virtual_stages = options.virtual_stages,
             .shards_gradients = shards_gradients_at(options.zero),
             .splits_experts = options.ep > 1,
             .splits_sequences = candidate.shape->cp > 1,
-            .has_unlike_pipelines = pipelines.size() > 1};
+            .has_unlike_pipelines = candidate.shape->pipelines.size() > 1};
   }
 
   void learn(const Candidate& candidate, const PlanMetrics& simulated) {
@@ -93,15 +90,7 @@ struct Search::Refinement {
   PlanDraft draft;
   /// These are the parent's simulated metrics, changed as much as the estimate changes.
   PlanMetrics metrics;
-  Score score;
 };
-
-Search::Search(const PlanningProblem& problem, const Ranking& ranking, int workers)
-    : problem_(problem),
-      ranking_(ranking),
-      estimator_(problem),
-      inventory_(take_inventory(Space(problem), estimator_)),
-      trials_(problem, ranking, workers) {}
 
 double Search::allowance(double budget) const {
   constexpr double least_allowance = 20;
@@ -121,8 +110,7 @@ std::size_t Search::wave_size(double left) const {
 std::vector<Search::Finalist> Search::next_wave(std::vector<Candidate>& waiting, std::size_t size, Screening& screening,
                                                 const Corrections& corrections, const Space& space) const {
   const Trial* best = trials_.best(space);
-  for (Candidate& candidate : waiting) candidate.score = ranking_.score(corrections.corrected(candidate));
-  sort_by(waiting, &Candidate::score);
+  sort_by(waiting, [&](const Candidate& candidate) { return ranking_.score(corrections.corrected(candidate)); });
   std::vector<Finalist> wave;
   // One kind of plan may not fill a wave: its estimates may all be wrong in the same way.
   std::map<Corrections::Kind, std::size_t> of_kind;
@@ -185,8 +173,7 @@ void Search::add_refinements(const Trial& parent, const Space& space, std::vecto
     metrics.step_time *= parent.metrics.step_time / before.step_time;
     metrics.energy *= parent.metrics.energy / before.energy;
     metrics.shortfall += parent.metrics.shortfall - before.shortfall;
-    refinements.push_back(
-        {.layout = layout, .draft = std::move(draft), .metrics = metrics, .score = ranking_.score(metrics)});
+    refinements.push_back({.layout = layout, .draft = std::move(draft), .metrics = metrics});
   }
 }
 
@@ -199,9 +186,8 @@ std::vector<const Trial*> Search::next_to_refine(const std::vector<const Trial*>
   for (const Trial* trial : ranked) {
     if (parents.size() == parents_at_once || !ranking_.may_beat(trial->metrics, layout_error, ranked.front()->metrics))
       break;
-    const bool is_best_of_family =
-        families.emplace(hash_of_shapes(trial->plan, problem_.cluster(), StageOrder::counts), trial->plan.schedule)
-            .second;
+    const std::uint64_t shapes = hash_of_shapes(trial->plan, problem_.cluster(), StageOrder::counts);
+    const bool is_best_of_family = families.emplace(shapes, trial->plan.schedule).second;
     if (!is_best_of_family || refined.contains(trial)) continue;
     refined.insert(trial);
     parents.push_back(trial);
@@ -235,7 +221,7 @@ void Search::refine(const Space& space, double effort, const Deadline& deadline)
     for (const Trial* parent : parents) add_refinements(*parent, space, refinements);
     std::erase_if(refinements,
                   [&](const Refinement& one) { return !ranking_.may_beat(one.metrics, layout_error, best); });
-    sort_by(refinements, &Refinement::score, std::greater{});
+    sort_by(refinements, [&](const Refinement& one) { return ranking_.score(one.metrics); }, std::greater{});
     const std::size_t size = wave_size(end - trials_.effort());
     std::vector<Plan> plans = take_plans(refinements, size, change_error, space);
     // Estimates are worst where a slow link sets the pace, so a search that ends early tries less likely changes too.

@@ -1,16 +1,66 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
+#include <vector>
 
-#include "study/plan/screening.hpp"
+#include "base/process/isolation.hpp"
+#include "study/plan/layout_shape.hpp"
 #include "study/plan/trials.hpp"
 
 namespace gputwin::study {
 
+/// A candidate is a plan that has only been estimated.
+struct Candidate {
+  const LayoutShape* shape = nullptr;
+  PlanOptions options;
+  Batching batching;
+  PlanMetrics metrics;
+  Score score;
+};
+
+/// Searches layouts and options by estimate alone: from many seeds, then best first through their neighbours.
+class Screening {
+ public:
+  /// The screening passes over a shape whose bound cannot beat `best_so_far`.
+  Screening(const GpuPools& pools, Estimator& estimator, const Ranking& ranking,
+            const std::optional<PlanMetrics>& best_so_far)
+      : pools_(pools), space_(pools.space()), estimator_(estimator), ranking_(ranking), best_(best_so_far) {}
+
+  /// Goes on past the effort and the deadline only until it has one candidate.
+  void explore(double effort, const Deadline& deadline);
+  /// Each shape gives its best candidate with each schedule.
+  [[nodiscard]] const std::vector<Candidate>& candidates() const { return candidates_; }
+  /// Balances the candidate again, with each GPU's own slowdown.
+  std::optional<Plan> plan_for(const Candidate& candidate);
+  [[nodiscard]] int layouts_estimated() const { return layouts_estimated_; }
+
+ private:
+  std::optional<PlanLayout> lay_out_shape(const LayoutShape& shape, double tolerance);
+  void visit(const LayoutShape& shape, const Candidate& parent);
+  [[nodiscard]] std::vector<LayoutShape> ranked_seeds() const;
+
+  const GpuPools& pools_;
+  const Space& space_;
+  Estimator& estimator_;
+  const Ranking& ranking_;
+  std::optional<PlanMetrics> best_;
+  std::set<LayoutShape> visited_;
+  /// The neighbours of these are still to be visited.
+  std::multimap<Score, Candidate> frontier_;
+  std::vector<Candidate> candidates_;
+  int layouts_estimated_ = 0;
+};
+
+/// Slowdowns closer than this count as equal in a plan that is simulated.
+inline constexpr double fine_tolerance = 0.005;
+
 /// Searches one space after another. What each simulates counts for all the others.
 class Search {
  public:
-  Search(const PlanningProblem& problem, const Ranking& ranking, int workers);
+  Search(const PlanningProblem& problem, const Ranking& ranking, int workers)
+      : problem_(problem), ranking_(ranking), estimator_(problem), trials_(problem, ranking, workers) {}
 
   /// Screens by estimate, simulates the finalists, and refines the best. `effort` 1 is a full search. Past the deadline
   /// it goes on only until the space has one simulated plan. Gives the best plan, or null if the space has none.
@@ -49,7 +99,7 @@ class Search {
   const PlanningProblem& problem_;
   const Ranking& ranking_;
   Estimator estimator_;
-  Inventory inventory_;
+  Inventory inventory_ = take_inventory(Space(problem_), estimator_);
   Trials trials_;
   int layouts_estimated_ = 0;
 };

@@ -9,11 +9,10 @@ namespace {
 
 /// Gives 1, 2, 3, 4, 6, 8, 12, ... and the divisors of `whole`, up to `most`.
 std::set<int> counts_to_try(int whole, int most) {
-  std::set<int> steps;
-  for (int power = 1; power <= most; power *= 2) steps.insert({power, power * 3 / 2});
-  for (const int divisor : divisors_of(whole)) steps.insert(divisor);
-  steps.erase(steps.upper_bound(most), steps.end());
-  return steps;
+  std::set<int> counts;
+  for (int power = 1; power <= most; power *= 2) counts.insert({power, power * 3 / 2});
+  for (const int divisor : divisors_of(whole)) counts.insert(divisor);
+  return {counts.begin(), counts.upper_bound(most)};
 }
 
 class SeedShapes {
@@ -134,8 +133,7 @@ class SeedShapes {
 std::vector<LayoutShape> seed_shapes(const GpuPools& pools) { return SeedShapes(pools).list(); }
 
 int most_with_equal_batches(int most, const Space& space) {
-  const int microbatches = space.problem->training().global_batch / space.batchings.front().size;
-  while (most > 1 && (microbatches % most != 0 || most % space.eps.front() != 0)) --most;
+  while (most > 1 && (space.most_microbatches() % most != 0 || most % space.eps.front() != 0)) --most;
   return most;
 }
 

@@ -115,6 +115,10 @@ bool in_cluster_order(const Plan& plan, const Space& space) {
 
 }  // namespace
 
+GpusInUse gpus_used_by(const Plan& plan, const Cluster& cluster) {
+  return {static_cast<int>(plan.gpus().size()), types_used_by(plan, cluster)};
+}
+
 Space::Space(const PlanningProblem& of) : problem(&of), keeps_pipelines(!of.given.pipelines.empty()) {
   const GivenKeys& given = of.given;
   const Training& training = of.training();
@@ -130,7 +134,7 @@ Space::Space(const PlanningProblem& of) : problem(&of), keeps_pipelines(!of.give
   least_depth = given.pp.value_or(1);
   most_depth = given.pp.value_or(training.model.layers());
   for (const GpuType& gpu : of.cluster().gpu_types) usable_types.push_back(training.runs_on(gpu));
-  needed_types.resize(usable_types.size());
+  needed.types.resize(usable_types.size());
   narrow_to_layer_profile(*this);
 }
 
@@ -158,13 +162,13 @@ PlanOptions Space::plainest_options() const {
   return orderings.empty() ? options : orderings.front().applied_to(options);
 }
 
-bool Space::admits_gpus(int gpus, const std::vector<bool>& uses_type) const {
+bool Space::admits(const GpusInUse& gpus) const {
   const bool needs = !allows(Optimisation::leaving_out);
-  for (std::size_t type = 0; type < uses_type.size(); ++type) {
-    if (uses_type[type] && !trains_on(problem->cluster(), static_cast<int>(type), gpus)) return false;
-    if (uses_type[type] ? !usable_types[type] : needs && needed_types[type]) return false;
+  for (std::size_t type = 0; type < gpus.types.size(); ++type) {
+    if (gpus.types[type] && !trains_on(problem->cluster(), static_cast<int>(type), gpus.count)) return false;
+    if (gpus.types[type] ? !usable_types[type] : needs && needed.types[type]) return false;
   }
-  return !needs || gpus >= needed_gpus;
+  return !needs || gpus.count >= needed.count;
 }
 
 bool Space::admits(const Plan& plan) const {
@@ -172,7 +176,7 @@ bool Space::admits(const Plan& plan) const {
   if (keeps_pipelines) return plan.pipelines == problem->given.pipelines;
   if (listed_sizes_only && !has_listed_sizes(plan, *this)) return false;
   const PlanTraits traits = traits_of(plan);
-  return admits_gpus(static_cast<int>(plan.gpus().size()), types_used_by(plan, problem->cluster())) &&
+  return admits(gpus_used_by(plan, problem->cluster())) &&
          (traits.equal_batches || allows(Optimisation::batch_shares)) &&
          (traits.even_cuts || allows(Optimisation::layer_cuts) || !problem->given.stage_layers.empty()) &&
          (traits.one_shape || allows(Optimisation::stage_shapes)) &&

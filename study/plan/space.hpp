@@ -34,6 +34,14 @@ struct Batching {
   auto operator<=>(const Batching&) const = default;
 };
 
+struct GpusInUse {
+  int count = 0;
+  /// This says of each of the cluster's GPU types whether it is among them.
+  std::vector<bool> types;
+};
+
+GpusInUse gpus_used_by(const Plan& plan, const Cluster& cluster);
+
 /// A space holds the plans that one search may return. In each list the plainest value comes first.
 struct Space {
   /// Holds every plan that keeps the keys which the scenario gives.
@@ -45,13 +53,13 @@ struct Space {
   void set(Optimisation optimisation, bool allowed) {
     optimisations.at(static_cast<std::size_t>(optimisation)) = allowed;
   }
+  [[nodiscard]] int most_microbatches() const { return problem->training().global_batch / batchings.front().size; }
   /// Keeps what the problem's framework can run.
   void narrow_to_framework();
   /// Takes the first value of each list.
   [[nodiscard]] PlanOptions plainest_options() const;
   [[nodiscard]] bool admits(const Plan& plan) const;
-  /// Tells whether a plan may use this many GPUs, of these types.
-  [[nodiscard]] bool admits_gpus(int gpus, const std::vector<bool>& uses_type) const;
+  [[nodiscard]] bool admits(const GpusInUse& gpus) const;
 
   const PlanningProblem* problem;
   std::vector<int> tps;
@@ -70,10 +78,9 @@ struct Space {
   bool own_cuts = true;
   /// The scenario's `pipelines` are the only layout.
   bool keeps_pipelines = false;
-  /// These say of each GPU type whether it may be used, and whether it must be unless GPUs may be left out.
   std::vector<bool> usable_types;
-  std::vector<bool> needed_types;
-  int needed_gpus = 0;
+  /// Unless GPUs may be left out, a plan uses all of these types and at least this many GPUs.
+  GpusInUse needed;
   /// The problem's framework must be able to run every plan.
   bool framework_only = false;
   std::array<bool, optimisation_names.size()> optimisations{true, true, true, true, true};

@@ -157,8 +157,6 @@ void Trials::record(const Plan& plan, std::string_view answer) {
   }
 }
 
-bool Trials::tried(const Plan& plan) const { return known_.contains(key_of(plan)); }
-
 std::optional<double> Trials::declined_effort(const Plan& plan) const {
   const auto found = declined_.find(key_of(plan));
   return found == declined_.end() || tried(plan) ? std::nullopt : std::optional(found->second);

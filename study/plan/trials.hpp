@@ -41,7 +41,7 @@ class Trials {
   /// deadline stops the simulations under way.
   void run(const std::vector<Plan>& plans, double allowance, const Deadline& deadline);
   [[nodiscard]] std::optional<double> declined_effort(const Plan& plan) const;
-  [[nodiscard]] bool tried(const Plan& plan) const;
+  [[nodiscard]] bool tried(const Plan& plan) const { return known_.contains(key_of(plan)); }
   /// Gives null if the plan was not simulated to the end.
   [[nodiscard]] const Trial* find(const Plan& plan) const;
   /// Lists the trials that the space admits, best first.
@@ -49,7 +49,7 @@ class Trials {
   [[nodiscard]] const Trial* best(const Space& space) const;
 
   [[nodiscard]] int count() const { return static_cast<int>(trials_.size()); }
-  /// Gives the effort spent so far, as `simulation_effort` counts it.
+  /// Gives the effort spent so far, in simulations of the smallest kind.
   [[nodiscard]] double effort() const { return effort_; }
   /// Gives what the simulator said of the plans that it refused or failed on.
   [[nodiscard]] const std::set<std::string>& failures() const { return failures_; }

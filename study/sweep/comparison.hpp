@@ -59,9 +59,8 @@ Comparison compare_outcomes(const Matrix& matrix, const std::vector<VariantOutco
 /// Says why a row of these repeats cannot be ranked, whatever the other rows did. The text is empty if every repeat did
 /// all its work.
 std::string shortfall_of(std::span<const VariantOutcome> repeats);
-/// Sets each row against the best by the first figure shown, if that is a time. A row that did less work than another
-/// takes no part, and gets the reason.
-void rank_rows(Comparison& comparison);
+/// Says what a result left undone of its own scenario, such as "2 jobs rejected". The text is empty if all was done.
+std::string shortfall_of(const Field& result);
 
 /// Gives the sentences that a result lists under a key such as `assumed`.
 std::vector<std::string> sentences_in(const VariantOutcome& outcome, std::string_view key);

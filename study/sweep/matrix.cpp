@@ -144,7 +144,8 @@ std::string axis_problem(const Axis& axis) {
   if (axis.levels.empty()) return "list at least one value";
   std::set<std::string_view> labels;
   for (const Level& level : axis.levels) {
-    if (!labels.insert(level.label).second) return fmt::format("{} is listed twice; keep one", printable(level.label));
+    const bool is_new = labels.insert(level.label).second;
+    if (!is_new) return fmt::format("{} is listed twice; keep one", printable(level.label));
   }
   return "";
 }

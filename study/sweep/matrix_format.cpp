@@ -48,11 +48,10 @@ void add_axis(const Field& field, Axis axis, Matrix& matrix) {
 }
 
 std::map<std::string, std::string> read_exclusion(const Field& field, const std::vector<Axis>& axes) {
-  field.allow(transformed(axes, [](const Axis& axis) { return std::string_view(axis.name); }));
+  field.allow(names_in(axes, &Axis::name));
   std::map<std::string, std::string> exclusion;
   for (const auto& [name, value] : field.members()) {
-    const std::vector<Level>& levels = std::ranges::find(axes, name, &Axis::name)->levels;
-    const auto labels = transformed(levels, [](const Level& level) { return std::string_view(level.label); });
+    const auto labels = names_in(std::ranges::find(axes, name, &Axis::name)->levels, &Level::label);
     const std::string label = label_of(value);
     if (std::ranges::find(labels, label) == labels.end()) value.fail("no variant has this; " + suggest(label, labels));
     exclusion[name] = label;
@@ -81,7 +80,8 @@ Keys<Matrix> matrix_keys() {
             for (const auto& [name, levels] : field.members()) add_axis(levels, read_axis(name, levels), matrix);
           }),
       Row("seeds", schemas::any_of({takes::integer(1, most_variants).schema, values}),
-          "Each variant is repeated with this many seeds, or with these.", {.by_default = "the scenario's seed"},
+          "Each variant is repeated with the seeds from 1 to this number, or with the seeds listed.",
+          {.by_default = "the scenario's seed"},
           [](const Field& field, Matrix& matrix, auto&) {
             if (std::ranges::any_of(matrix.axes, &Axis::repeats)) field.fail("\"vary\" also lists seeds; keep one");
             add_axis(field, field.is_list() ? read_axis("seed", field) : seed_axis(field.integer(1, most_variants)),

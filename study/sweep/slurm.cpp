@@ -40,6 +40,25 @@ std::optional<long> setting_in(const std::string& configuration, std::string_vie
   return std::strtol(&configuration[equals + 1], nullptr, 10);
 }
 
+struct Reply {
+  int status = 0;
+  std::string output;
+  std::string error;
+};
+
+Reply ask(std::vector<std::string> words, const fs::path& folder) {
+  const TemporaryFolder scratch;
+  const Command command{std::move(words), folder, scratch.path() / "reply", scratch.path() / "error"};
+  const int status = run_to_end(command);
+  Reply reply{status, read_text_file(command.output_file), read_text_file(command.error_file)};
+  if (status == cannot_start_status) {
+    throw MissingComponent(
+        fmt::format("{} is not on the PATH; use a login node of the Slurm cluster, or install slurm-client",
+                    command.words.front()));
+  }
+  return reply;
+}
+
 }  // namespace
 
 int largest_array(const std::string& configuration) {
@@ -58,24 +77,11 @@ SlurmArray::SlurmArray(const fs::path& sweep_folder)
 
 bool SlurmArray::outstanding() const { return files_.owns(in_subfolder(task_list)); }
 
-SlurmArray::Reply SlurmArray::ask(std::vector<std::string> words) const {
-  const TemporaryFolder scratch;
-  const Command command{std::move(words), folder_, scratch.path() / "reply", scratch.path() / "error"};
-  const int status = run_to_end(command);
-  Reply reply{status, read_text_file(command.output_file), read_text_file(command.error_file)};
-  if (status == cannot_start_status) {
-    throw MissingComponent(
-        fmt::format("{} is not on the PATH; use a login node of the Slurm cluster, or install slurm-client",
-                    command.words.front()));
-  }
-  return reply;
-}
-
 std::string SlurmArray::submit(const std::vector<std::string>& variant_folders, const fs::path& program,
                                const std::vector<std::string>& options, std::optional<int> at_once) const {
   files_.write({{in_subfolder(script_file), batch_script}}, std::cerr);
-  const int tasks =
-      std::min(static_cast<int>(variant_folders.size()), largest_array(ask({"scontrol", "show", "config"}).output));
+  const int tasks = std::min(static_cast<int>(variant_folders.size()),
+                             largest_array(ask({"scontrol", "show", "config"}, folder_).output));
   files_.write({{in_subfolder(task_list), Json(variant_folders).indented()}}, std::cerr);
   std::vector<std::string> words{"sbatch"};
   words.insert(words.end(), options.begin(), options.end());
@@ -86,7 +92,7 @@ std::string SlurmArray::submit(const std::vector<std::string>& variant_folders, 
                              plain_path ? "--output=%A_%a.log" : "--output=/dev/null",
                              fmt::format("--array=0-{}{}", tasks - 1, at_once ? fmt::format("%{}", *at_once) : ""),
                              script_file, program.string(), std::to_string(tasks)});
-  const Reply reply = ask(std::move(words));
+  const Reply reply = ask(std::move(words), folder_);
   if (reply.status != 0) {
     throw InputError(
         fmt::format("--slurm: {}; check the Slurm cluster, and any --slurm-option", one_line(reply.error)));
@@ -101,7 +107,7 @@ void SlurmArray::await(const std::function<void()>& on_poll) const {
   std::chrono::duration<double> pause(0.2);
   int failures = 0;
   while (true) {
-    const Reply reply = ask({"squeue", "--noheader", "--all", "--format=%i", "--name=" + job_name_});
+    const Reply reply = ask({"squeue", "--noheader", "--all", "--format=%i", "--name=" + job_name_}, folder_);
     failures = reply.status == 0 ? 0 : failures + 1;
     if (failures == most_failures) {
       throw MissingComponent(fmt::format(

@@ -31,14 +31,6 @@ class SlurmArray {
   void await(const std::function<void()>& on_poll) const;
 
  private:
-  struct Reply {
-    int status = 0;
-    std::string output;
-    std::string error;
-  };
-
-  [[nodiscard]] Reply ask(std::vector<std::string> words) const;
-
   OwnFiles files_;
   std::filesystem::path folder_;
   /// A sweep that was killed finds its tasks again by this name, as it has lost the job's id.

@@ -15,6 +15,7 @@
 #include "formats/output/recognition.hpp"
 #include "formats/scenario_format.hpp"
 #include "study/sweep/slurm.hpp"
+#include "workloads/jobs/job_model.hpp"
 
 namespace gputwin::study {
 namespace fs = std::filesystem;
@@ -59,13 +60,38 @@ bool has_measured_tables(const fs::path& folder) {
   return false;
 }
 
-std::string answer_of(char mark, const WorkAsked& work) { return fmt::format("{}{} {}", mark, work.size, work.batch); }
+WorkAsked work_asked(const Training& training) {
+  const double length = training.model.transformer() != nullptr ? training.sequence_length : 1;
+  return {.size = training.model.parameters(), .batch = static_cast<double>(training.global_batch) * length};
+}
 
-WorkAsked work_in(const std::string& answer) {
-  WorkAsked work;
-  std::istringstream(answer.substr(1)) >> work.size >> work.batch;
+WorkAsked work_asked(const JobList& list) {
+  WorkAsked work{.size = 0};
+  for (const Job& job : list.jobs) {
+    if (job.model) {
+      const WorkAsked step = work_asked(job.model->forms.front().training);
+      // This nominal rate only lets trainings be summed with jobs of a stated duration.
+      constexpr double parameter_tokens_per_second = 1e14;
+      work.size += static_cast<double>(job.steps) * step.size * step.batch / parameter_tokens_per_second;
+    } else {
+      // A share of a GPU and no GPU count as one, as the job is the same whether or not it shares.
+      work.size += job.duration.value() * std::max(1.0, job.gpus);
+    }
+  }
   return work;
 }
+
+WorkAsked work_asked(const CollectiveBenchmark& benchmark) {
+  WorkAsked work{.size = 0};
+  // The number of ranks is the cluster's matter, so the operations are weighed at one number.
+  for (const Bytes size : benchmark.sizes) work.size += size.value() * bus_factor(benchmark.op, limits::gpus);
+  return work;
+}
+
+/// A recorded step is re-timed whole on any cluster.
+WorkAsked work_asked(const TraceReplay& /*replay*/) { return {}; }
+
+std::string answer_of(char mark, const WorkAsked& work) { return fmt::format("{}{} {}", mark, work.size, work.batch); }
 
 std::string digest_of_program(const fs::path& program) {
   const Descriptor file(open(program.c_str(), O_RDONLY | O_CLOEXEC));
@@ -124,7 +150,7 @@ std::string Sweep::advance(int variant) const {
       return {ended_mark};
     }
     const std::string text = write_scenario(resolved).indented();
-    const WorkAsked work = work_of(resolved);
+    const WorkAsked work = std::visit([](const auto& workload) { return work_asked(workload); }, resolved.workload);
     status.inputs = digest_of(other_inputs_ + text);
     if (folder.is_done(status.inputs) || is_measured(folder, resolved)) return answer_of(reused_mark, work);
     folder.prepare(status, text);
@@ -190,7 +216,7 @@ VariantOutcome Sweep::outcome_of(int variant, const std::string& answer) const {
   }
   outcome.result = folder_of(variant).result();
   if (outcome.result) {
-    outcome.work = work_in(answer);
+    std::istringstream(answer.substr(1)) >> outcome.work.size >> outcome.work.batch;
   } else {
     outcome.failure = folder_of(variant).failure();
   }

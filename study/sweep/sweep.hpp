@@ -22,11 +22,6 @@ struct WorkAsked {
   double batch = 1;
 };
 
-WorkAsked work_of(const Scenario& scenario);
-
-/// Says what a result left undone of its own scenario, such as "2 jobs rejected". The text is empty if all was done.
-std::string shortfall_of(const Field& result);
-
 struct SweepSettings {
   std::filesystem::path folder;
   /// This copy of gputwin runs each variant.

@@ -100,7 +100,8 @@ std::string VariantFolder::failure() const {
 
 void VariantFolder::prepare(const VariantStatus& status, const std::string& scenario) const {
   // A result that is damaged cannot be told from a file of the user's, so it is kept.
-  if (has_damaged_result()) {
+  const bool succeeded = this->status().value_or(VariantStatus()).exit_status == 0;
+  if (succeeded && holds_data(path_ / result_file) && !result()) {
     keep_copy(path_ / result_file, std::cerr);
     fs::remove(path_ / result_file);
   }
@@ -145,10 +146,6 @@ int VariantFolder::execute(const fs::path& program) const {
   fs::remove(path_ / unfinished_result_file, ignored);
   if (exit_status == 0) folder.files().remove({earlier_result_file});
   return exit_status;
-}
-
-bool VariantFolder::has_damaged_result() const {
-  return status().value_or(VariantStatus()).exit_status == 0 && holds_data(path_ / result_file) && !result();
 }
 
 }  // namespace gputwin::study

@@ -52,8 +52,6 @@ class VariantFolder {
   [[nodiscard]] int execute(const std::filesystem::path& program) const;
 
  private:
-  [[nodiscard]] bool has_damaged_result() const;
-
   std::filesystem::path path_;
 };
 

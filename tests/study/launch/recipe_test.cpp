@@ -1,8 +1,9 @@
+#include "study/launch/recipe.hpp"
+
 #include <fmt/ranges.h>
 
 #include "base/io/files.hpp"
 #include "hardware/catalogue/catalogue.hpp"
-#include "study/launch/report.hpp"
 #include "study/launch/rules.hpp"
 #include "tests/study/launch/launching.hpp"
 

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "base/io/files.hpp"
-#include "study/launch/report.hpp"
+#include "study/launch/recipe.hpp"
 #include "tests/study/launch/launching.hpp"
 #include "workloads/training/plan.hpp"
 

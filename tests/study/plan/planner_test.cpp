@@ -6,7 +6,7 @@
 
 #include "base/io/files.hpp"
 #include "formats/scenario_format.hpp"
-#include "study/plan/apportion.hpp"
+#include "study/plan/balance.hpp"
 #include "study/plan/estimate.hpp"
 #include "study/plan/report.hpp"
 #include "tests/study/plan/planning.hpp"
