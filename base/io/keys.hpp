@@ -19,7 +19,7 @@
 
 namespace gputwin::inline base {
 
-enum class Written : std::uint8_t { always, unless_default, never };
+enum class Written : std::uint8_t { always, unless_default };
 
 struct KeyOptions {
   bool required = false;
@@ -124,7 +124,7 @@ class Keys {
   [[nodiscard]] Json write(const Object& object, const Context& context = no_context) const {
     Json json = Json::object();
     for (const Row& row : rows_) {
-      if (row.write && row.options.written != Written::never) row.write_into(json, row.write(object, context));
+      if (row.write) row.write_into(json, row.write(object, context));
     }
     return json;
   }

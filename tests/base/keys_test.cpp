@@ -23,7 +23,8 @@ const Keys<Pump>& pump_keys() {
       Key("warm_up", &Pump::warm_up, takes::quantity_or_zero(hours(1)), "It starts in this time.",
           {.written = Written::unless_default}),
       Key("power", &Pump::power, takes::quantity<Watts>(), "It draws this much.", {.by_default = "unknown"}),
-      Key("tags", &Pump::tags, takes::one_or_many(takes::text()), "It has these tags.", {.written = Written::never}),
+      Key("tags", &Pump::tags, takes::one_or_many(takes::text()), "It has these tags.",
+          {.written = Written::unless_default}),
       Key("spares", &Pump::spares, takes::integer(0, 9), "It has this many spares.",
           {.written = Written::unless_default, .deferred = true}));
   return keys;
@@ -32,7 +33,8 @@ const Keys<Pump>& pump_keys() {
 Pump pump_of(std::string_view text) { return takes::object(pump_keys()).read(field_of(text)); }
 
 TEST(Keys, WriteInTheOrderOfTheRowsAndLeaveOutWhatIsAbsentOrUsual) {
-  EXPECT_EQ(pump_keys().write(pump_of(R"({"tags": "x", "name": "a"})")).compact(), R"({"name":"a","stages":2})");
+  EXPECT_EQ(pump_keys().write(pump_of(R"({"tags": "x", "name": "a"})")).compact(),
+            R"({"name":"a","stages":2,"tags":["x"]})");
   EXPECT_EQ(pump_keys().write(pump_of(R"({"power": "2kW", "warm_up": 60, "stages": 3, "name": "a"})")).compact(),
             R"({"name":"a","stages":3,"warm_up":"60s","power":"2kW"})");
 }
