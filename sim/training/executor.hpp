@@ -47,7 +47,7 @@ struct CriticalPath {
   int link = Activity::none;
 };
 
-/// What to keep of a step beside its totals.
+/// A run keeps these records of a step beside its totals.
 struct Recording {
   bool critical_chain = false;
   /// The marked workers are recorded, with the transfers of their channels. An empty list marks none.

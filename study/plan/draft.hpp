@@ -25,13 +25,15 @@ struct PlanDraft {
   std::vector<PipelineWork> works;
 };
 
-/// Whether the options are valid on the layout, and are not a costlier spelling of plainer ones that the space has.
+/// Says whether the options are valid on the layout, and are not a costlier spelling of plainer ones that the space
+/// has.
 bool suits(const PlanOptions& options, const PlanLayout& layout, const Space& space);
 bool needs_same_cuts(const PlanOptions& options, const PlanLayout& layout, const Space& space);
 bool needs_equal_batches(const PlanOptions& options, const PlanLayout& layout, const Space& space);
-/// Whether pipelines with different batches must differ in the size of their microbatches, and not in their number.
+/// Says whether pipelines with different batches must differ in the size of their microbatches, and not in their
+/// number.
 bool needs_equal_counts(const PlanOptions& options, const Space& space);
-/// Whether a scenario may hold this plan, and its cuts and batches are as alike as the space asks.
+/// Says whether a scenario may hold this plan, and its cuts and batches are as alike as the space asks.
 bool is_valid(const PlanDraft& draft, const PlanLayout& layout, const Space& space);
 
 /// Takes the batches and cuts that the layout's own pipelines have.

@@ -30,7 +30,7 @@ struct PlanContext {
   double exposed_traffic_share = 1;
 };
 
-/// What one stage needs for one microbatch.
+/// One microbatch puts this load on one stage.
 struct StageLoad {
   Seconds forward;
   Seconds backward;

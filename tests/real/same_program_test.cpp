@@ -21,7 +21,7 @@ void PrintTo(const Case& of, std::ostream* out) { *out << of.name; }  // NOLINT(
 
 using Lanes = std::map<std::string, std::vector<Span>>;
 
-/// By GPU.
+/// Gives the lanes of each GPU.
 std::map<int, Lanes> read_timeline(const Field& file) {
   std::map<int, Lanes> gpus;
   std::string lane;

@@ -13,7 +13,7 @@ struct Replayed : JobsResult {
   [[nodiscard]] std::size_t position_of(std::string_view id) const;
   [[nodiscard]] const JobOutcome& of(std::string_view id) const { return outcomes.at(position_of(id)); }
   [[nodiscard]] const std::vector<GpuId>& gpus_of(std::string_view id) const { return places.at(position_of(id)).gpus; }
-  /// In order of submission.
+  /// These are in order of submission.
   [[nodiscard]] std::vector<double> starts() const;
   [[nodiscard]] std::vector<double> finishes() const;
 

@@ -15,7 +15,7 @@ struct Checkpoint {
   bool operator==(const Checkpoint&) const = default;
 };
 
-/// What a run takes beyond its steps.
+/// A run takes these times beyond its steps.
 struct Interruptions {
   Seconds checkpoints;
   Seconds lost_work;

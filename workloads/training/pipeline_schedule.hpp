@@ -30,9 +30,9 @@ class SendRules {
         overlapped_(schedule == Schedule::zero_bubble ||
                     (schedule == Schedule::interleaved && framework.overlaps_sends)) {}
 
-  /// Whether every send runs beside the next pass.
+  /// Says whether every send runs beside the next pass.
   [[nodiscard]] bool overlapped() const { return overlapped_; }
-  /// Whether the receiver has room for the tensor, so that it leaves as soon as the sender starts it.
+  /// Says whether the receiver has room for the tensor, so that it leaves as soon as the sender starts it.
   [[nodiscard]] bool is_buffered(Bytes bytes) const { return receives_ahead_ || bytes <= connection_buffer; }
   [[nodiscard]] bool holds_up_sender(Bytes bytes) const { return !overlapped_ && bytes > connection_buffer; }
 

@@ -23,7 +23,8 @@ std::optional<PlanFault> plan_fault(const Training& training, const PlanOptions&
 /// Finds why the schedule cannot run this many microbatches through a pipeline.
 std::optional<PlanFault> microbatch_fault(const PlanOptions& options, int microbatches, int depth);
 
-/// Whether a plan of `gpus` GPUs may use this type. NCCL does not run across MIG slices, so a slice trains only alone.
+/// Says whether a plan of `gpus` GPUs may use this type. NCCL does not run across MIG slices, so a slice trains only
+/// alone.
 inline bool trains_on(const Cluster& cluster, int type, int gpus) {
   return gpus == 1 || cluster.slice_kind(type) == nullptr;
 }

@@ -63,11 +63,11 @@ struct Training {
 
   /// Finds the row of `layer_profile` for this GPU, by its name or else its family. It gives null if there is none.
   [[nodiscard]] const LayerTiming* timing_for(const GpuType& gpu, int tp, int batch, LayerPart part) const;
-  /// Whether the framework has this kernel for the GPU, in the training's precision.
+  /// Says whether the framework has this kernel for the GPU, in the training's precision.
   [[nodiscard]] bool has_attention(Attention kernel, const GpuType& gpu) const;
   /// Gives the kernel that the GPU runs, which is never `automatic`.
   [[nodiscard]] Attention attention_on(const GpuType& gpu) const;
-  /// Whether the GPU has both the precision and the attention kernel.
+  /// Says whether the GPU has both the precision and the attention kernel.
   [[nodiscard]] bool runs_on(const GpuType& gpu) const;
 };
 

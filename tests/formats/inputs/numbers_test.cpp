@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 struct Place {
   std::shared_ptr<const Json> scenario;
   std::string key;
-  /// Empty for a bare number.
+  /// It is empty for a bare number.
   std::string unit;
 };
 

@@ -17,7 +17,7 @@ using Words = std::vector<std::string>;
 
 struct Writer {
   Words words;
-  /// What it writes.
+  /// The command writes these.
   Words files;
 };
 

@@ -26,7 +26,7 @@ class Recorded {
                  args.set("correlation", correlation_).set("stream", stream).set("device", 0));
   }
 
-  /// With the wait by which its stream follows the one that issues it.
+  /// Also adds the wait by which its stream follows the one that issues it.
   Recorded& collective(std::string_view name, double floats, double launch, double start, double length,
                        Json args = Json::object(), int stream = nccl_stream) {
     call("cudaStreamWaitEvent", launch - 1);

@@ -24,7 +24,7 @@ Program program_of(const std::vector<std::string>& overrides) {
   return compile(std::get<Training>(scenario.workload), scenario.cluster);
 }
 
-/// What one GPU of a worker does in a step.
+/// One GPU of a worker does this much in a step.
 struct Tally {
   double flops = 0;
   std::map<std::pair<int, CollectiveOp>, double> bytes;
