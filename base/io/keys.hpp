@@ -167,7 +167,7 @@ Key<Object> within(Part Object::* part, const Key<Part>& row) {
 
 /// The row is written only for the objects that pass the test.
 template <class Object>
-Key<Object> written_if(auto test, Key<Object> row) {
+Key<Object> written_if(const auto& test, Key<Object> row) {
   row.write = [test, write = row.write](const Object& object, auto& context) {
     return test(object) ? write(object, context) : Json();
   };

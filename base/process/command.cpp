@@ -181,7 +181,7 @@ pid_t start_program(const Command& command, int orphan_signal, const std::functi
   for (const auto& [name, value] : environment) assignments.push_back(fmt::format("{}={}", name, value));
   std::vector<std::string> words = command.words;
   return fork_child(orphan_signal, [&] {
-    prepare();
+    if (prepare) prepare();
     const char* program = words.front().c_str();
     if (set_folder_and_streams(command)) execvpe(program, pointers_to(words).data(), pointers_to(assignments).data());
     std::perror(program);

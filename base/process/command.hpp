@@ -39,7 +39,7 @@ inline constexpr int timed_out_status = 124;
 int run_to_end(const Command& command, std::optional<Seconds> timeout = {}, const std::stop_token& stop = {});
 
 /// Starts the program as `fork_child` does. `prepare` runs in the child first.
-pid_t start_program(const Command& command, int orphan_signal, const std::function<void()>& prepare = [] {});
+pid_t start_program(const Command& command, int orphan_signal, const std::function<void()>& prepare = {});
 
 /// Replaces this process by the program whose path is the first word. It returns only if that fails.
 void become_program(std::vector<std::string> words);

@@ -55,7 +55,7 @@ def problem_of(include: Include) -> str | None:
         return next((f"only {home} may include it" for home in homes if not include.file.startswith(home)), None)
     own, used = layer_of(include.file), layer_of(include.header)
     if used is None or own is None or used > own:
-        return "a folder may use only the layers below it"
+        return "a folder may use only those before it"
     for folder, users in KEPT_OUT.items():
         if include.header.startswith(folder) and include.file.startswith(users):
             return f"this folder must build without {folder}"

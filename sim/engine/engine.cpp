@@ -48,36 +48,6 @@ namespace s4u = simgrid::s4u;
 namespace kernel = simgrid::kernel;
 using Links = std::vector<kernel::resource::StandardLinkImpl*>;
 
-/// This zone has two hosts, and its route is whatever it was last told, so a flow can cross any set of links.
-class SwitchboardZone final : public kernel::routing::NetZoneImpl {
- public:
-  SwitchboardZone() : NetZoneImpl("cluster") {}
-
-  void route_next_over(const Links& links) { next_ = &links; }
-
-#if SIMGRID_VERSION >= 40000
-  s4u::Host* new_host(const std::string& name) { return get_iface()->add_host(name, 1.0); }
-  s4u::Link* new_link(const std::string& name, double rate) { return get_iface()->add_link(name, rate); }
-#else
-  s4u::Host* new_host(const std::string& name) { return get_iface()->create_host(name, 1.0); }
-  s4u::Link* new_link(const std::string& name, double rate) { return get_iface()->create_link(name, rate); }
-#endif
-
-#if SIMGRID_VERSION >= 33400
-  void get_graph(const s_xbt_graph_t* /*graph*/, std::map<std::string, xbt_node_t, std::less<>>* /*nodes*/,
-                 std::map<std::string, xbt_edge_t, std::less<>>* /*edges*/) override {}
-#endif
-
- protected:
-  void get_local_route(const kernel::routing::NetPoint* /*source*/, const kernel::routing::NetPoint* /*destination*/,
-                       kernel::routing::Route* route, double* /*latency*/) override {
-    route->link_list_ = *next_;
-  }
-
- private:
-  const Links* next_ = nullptr;
-};
-
 /// Asks for plain max-min sharing, since SimGrid's defaults model TCP over the internet.
 s4u::Engine* make_engine() {
   static bool made = false;
@@ -128,6 +98,36 @@ std::string answer_with(Engine& engine, std::string_view question) {
 }
 
 }  // namespace
+
+/// This zone has two hosts, and its route is whatever it was last told, so a flow can cross any set of links.
+class SwitchboardZone final : public kernel::routing::NetZoneImpl {
+ public:
+  SwitchboardZone() : NetZoneImpl("cluster") {}
+
+  void route_next_over(const Links& links) { next_ = &links; }
+
+#if SIMGRID_VERSION >= 40000
+  s4u::Host* new_host(const std::string& name) { return get_iface()->add_host(name, 1.0); }
+  s4u::Link* new_link(const std::string& name, double rate) { return get_iface()->add_link(name, rate); }
+#else
+  s4u::Host* new_host(const std::string& name) { return get_iface()->create_host(name, 1.0); }
+  s4u::Link* new_link(const std::string& name, double rate) { return get_iface()->create_link(name, rate); }
+#endif
+
+#if SIMGRID_VERSION >= 33400
+  void get_graph(const s_xbt_graph_t* /*graph*/, std::map<std::string, xbt_node_t, std::less<>>* /*nodes*/,
+                 std::map<std::string, xbt_edge_t, std::less<>>* /*edges*/) override {}
+#endif
+
+ protected:
+  void get_local_route(const kernel::routing::NetPoint* /*source*/, const kernel::routing::NetPoint* /*destination*/,
+                       kernel::routing::Route* route, double* /*latency*/) override {
+    route->link_list_ = *next_;
+  }
+
+ private:
+  const Links* next_ = nullptr;
+};
 
 FlowNetwork with_whole_weights(FlowNetwork network) {
   std::vector<std::vector<double>> weights(network.capacities.size());

@@ -149,10 +149,10 @@ class ReplayReporter {
               .duration = time.end - time.start,
               .critical = critical_[task]};
     if (time.last_arrival != PlayedTask::none && time.last_arrival != task) {
-      span.facts.push_back(
-          {"waited_for", cluster_.gpu_name(model_.played_ranks[model_.tasks[time.last_arrival].played_rank].gpu)});
+      span.facts.emplace_back("waited_for",
+                              cluster_.gpu_name(model_.played_ranks[model_.tasks[time.last_arrival].played_rank].gpu));
     } else if (time.cause != PlayedTask::none && model_.op_of(time.cause).lane != op.lane) {
-      span.facts.push_back({"waited_for", printable(name_of_task(time.cause))});
+      span.facts.emplace_back("waited_for", printable(name_of_task(time.cause)));
     }
     const std::optional<int> index = model_.tasks[task].transfer;
     if (!index) return span;

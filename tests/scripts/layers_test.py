@@ -36,9 +36,9 @@ class Layers(unittest.TestCase):
 
     def test_refuses_each_wrong_include(self) -> None:
         breaches = [
-            ("base/a.cpp", '"hardware/b.hpp"', "a folder may use only the layers below it"),
-            ("base/a.cpp", "<hardware/b.hpp>", "a folder may use only the layers below it"),
-            ("cli/a.cpp", '"tests/b.hpp"', "a folder may use only the layers below it"),
+            ("base/a.cpp", '"hardware/b.hpp"', "a folder may use only those before it"),
+            ("base/a.cpp", "<hardware/b.hpp>", "a folder may use only those before it"),
+            ("cli/a.cpp", '"tests/b.hpp"', "a folder may use only those before it"),
             ("viz/a.cpp", '"sim/b.hpp"', "this folder must build without sim/"),
             ("study/a.cpp", '"real/b.hpp"', "this folder must build without real/"),
             ("cli/a.cpp", '"calibrate/measure/b.hpp"', "this folder must build without calibrate/measure/"),

@@ -31,7 +31,7 @@ struct JobValue {
 /// `problem_with` gives no text for a good value.
 template <class T>
 JobValue<T> checked(JobValue<T> value, std::string_view (*problem_with)(T)) {
-  const auto with_check = [problem_with](auto read) {
+  const auto with_check = [problem_with](const auto& read) {
     return [problem_with, read](const auto& place) {
       const T given = read(place);
       if (const std::string_view problem = problem_with(given); !problem.empty()) place.fail(problem);
@@ -161,7 +161,7 @@ struct JobRows {
   std::vector<std::pair<std::string_view, std::function<void(const JobCell&, Job&)>>> columns;
 
   template <class Member, class T>
-  void add_written_if(auto test, std::string_view name, Member Job::* member, const JobValue<T>& value,
+  void add_written_if(const auto& test, std::string_view name, Member Job::* member, const JobValue<T>& value,
                       std::string_view meaning, std::string_view by_default = "") {
     rows.push_back(written_if(test, Key<Job>(name, member, value.json, meaning, {.by_default = by_default})));
     if (!value.read_cell) return;

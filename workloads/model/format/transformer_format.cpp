@@ -153,6 +153,7 @@ Transformer read_transformer(const Field& field) {
   TransformerObject object;
   transformer_keys().read(field, object);
   Block& block = object.block;
+  if (const auto full = field.find("full_attention_layers")) part_for<GroupedAttention>(*full, block);
   if (auto* attention = part_of<GroupedAttention>(block)) complete_attention(field, object, *attention);
   if (auto* dense = described_part<DenseMlp>(block); dense != nullptr && !field.has("ffn"))
     dense->width = 4 * object.trunk.hidden;
