@@ -87,8 +87,8 @@ Cluster stand_in_for(const Cluster& cluster, int type, int gpus) {
   return stand_in;
 }
 
-std::optional<SimulatedStep> simulate_form(const JobModel::Form& form, const Cluster& cluster,
-                                           const std::vector<GpuId>& gpus) {
+std::optional<JobStep> simulate_form(const JobModel::Form& form, const Cluster& cluster,
+                                     const std::vector<GpuId>& gpus) {
   if (!std::ranges::all_of(gpus, [&](GpuId gpu) { return form.training.runs_on(cluster.type_of(gpu)); }))
     return std::nullopt;
   const Training training = placed_on(form.training, gpus);
@@ -99,7 +99,7 @@ std::optional<SimulatedStep> simulate_form(const JobModel::Form& form, const Clu
   const StepRecord record = run_step(model);
 
   const auto rank_of = [&](GpuId gpu) { return static_cast<int>(std::ranges::lower_bound(gpus, gpu) - gpus.begin()); };
-  SimulatedStep step{.time = record.step_time / form.gain};
+  JobStep step{.time = record.step_time / form.gain};
   step.work.kernels.resize(gpus.size());
   step.work.transfers.resize(gpus.size());
   for (std::size_t index = 0; index < program.workers.size(); ++index) {
@@ -122,8 +122,8 @@ std::optional<SimulatedStep> simulate_form(const JobModel::Form& form, const Clu
   return step;
 }
 
-std::optional<SimulatedStep> best_step(const JobModel& model, const Cluster& cluster, const std::vector<GpuId>& gpus) {
-  std::optional<SimulatedStep> best;
+std::optional<JobStep> best_step(const JobModel& model, const Cluster& cluster, const std::vector<GpuId>& gpus) {
+  std::optional<JobStep> best;
   for (const JobModel::Form& form : model.forms) {
     if (form.gpus != std::ssize(gpus)) continue;
     auto step = simulate_form(form, cluster, gpus);
@@ -171,7 +171,7 @@ WorkProfiles::Nominal WorkProfiles::nominal_step(const JobModel& model, int type
 
 WorkProfile WorkProfiles::step_on(const JobModel& model, const std::vector<GpuId>& gpus) {
   const auto [known, is_new] = steps_.try_emplace({&model, shape_of(gpus, cluster_, links())});
-  std::optional<SimulatedStep>& step = known->second;
+  std::optional<JobStep>& step = known->second;
   if (is_new) step = best_step(model, cluster_, gpus);
   if (!step) throw SimulationError("a job was placed on GPUs that cannot train its model");
   std::map<int, Bytes> by_link;

@@ -27,7 +27,7 @@ struct WorkProfile {
   [[nodiscard]] Seconds time(Seconds busiest) const { return std::max(fixed + busiest * exposure, busiest); }
 };
 
-struct SimulatedStep {
+struct JobStep {
   Seconds time;
   /// This leaves the traffic out.
   WorkProfile work;
@@ -70,7 +70,7 @@ class WorkProfiles final : public Speeds {
   Router router_;
   ListedSpeeds listed_;
   std::map<std::tuple<const JobModel*, int, int>, Nominal> nominal_;
-  std::map<std::pair<const JobModel*, std::vector<int>>, std::optional<SimulatedStep>> steps_;
+  std::map<std::pair<const JobModel*, std::vector<int>>, std::optional<JobStep>> steps_;
   /// By type, this is the last job that was asked about and its listed speed. Matching names is slow, and questions
   /// about one job come together.
   std::vector<std::pair<JobId, double>> last_speeds_;
