@@ -14,7 +14,7 @@ function(gputwin_unity target)
 endfunction()
 
 # Makes a library of every source file below the calling folder, linked to the layers that follow its name.
-# Files that match EXCEPT belong to another target.
+# Files that match EXCEPT belong to another target. All layers share one precompiled header of other libraries.
 function(gputwin_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" EXCEPT "")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
@@ -26,4 +26,10 @@ function(gputwin_layer name)
   gputwin_unity(gputwin_${name})
   target_include_directories(gputwin_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/gputwin>)
   target_link_libraries(gputwin_${name} PUBLIC ${layer_UNPARSED_ARGUMENTS} PRIVATE fmt::fmt $<BUILD_INTERFACE:Boost::headers>)
+  if(name STREQUAL base)
+    target_precompile_headers(gputwin_base PRIVATE <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map> <memory>
+      <numeric> <optional> <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+  else()
+    target_precompile_headers(gputwin_${name} REUSE_FROM gputwin_base)
+  endif()
 endfunction()

@@ -84,7 +84,7 @@ class UnitCosts {
   template <class Cost>
   struct Tables {
     std::map<TableKey, Table<Cost>> known;
-    TableKey last_key{};
+    TableKey last_key;
     const Table<Cost>* last = nullptr;
   };
   struct KnownStage {
