@@ -11,6 +11,8 @@
 
 namespace gputwin::study {
 
+inline void ignore_progress(double /*done*/) {}
+
 struct PlanRequest {
   Goal goal;
   /// The plans may not use these.
@@ -26,7 +28,7 @@ struct PlanRequest {
   int top = 5;
   int workers = 1;
   /// This is told the share of the work that is done.
-  std::function<void(double)> progress = [](double) {};
+  std::function<void(double)> progress = ignore_progress;
 };
 
 /// The trial is the best plan with this optimisation and all those before it.

@@ -197,7 +197,7 @@ TEST(Command, ReportsAsAShellWould) {
 }
 
 TEST(Command, EndsWhenAStopIsRequested) {
-  std::stop_source stop;
+  std::stop_source stop;  // NOLINT(misc-const-correctness): only libstdc++ stops a const source.
   stop.request_stop();
   EXPECT_EQ(run_to_end({.words = {"sleep", "600"}}, std::nullopt, stop.get_token()), timed_out_status);
 }
