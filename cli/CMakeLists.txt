@@ -1,5 +1,6 @@
 # Options and text take no time to run, so optimising them further would only slow the build.
-add_compile_options($<$<CONFIG:Release>:-O1>)
+# Only GCC is known to reuse a precompiled header at another level.
+add_compile_options($<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-O1>)
 
 gputwin_layer(cli gputwin_study gputwin_viz)
 
